@@ -1,0 +1,4 @@
+//! x
+mod model;
+mod read;
+mod replay;

@@ -1,0 +1,137 @@
+//! One entry of a device's trace, and positions between entries.
+
+use super::{StackId, StrId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Alloc,
+    FreeRequested,
+    FreeCompleted,
+    /// A request and its completion in one event.
+    Free,
+    SegmentAlloc,
+    SegmentFree,
+    SegmentMap,
+    SegmentUnmap,
+    Oom,
+    Snapshot,
+    /// Changes no state; includes every action that we have never seen.
+    Other,
+}
+
+impl Action {
+    /// Every action with its name in a snapshot, in declaration order.
+    pub const ALL: [(Self, &str); 11] = [
+        (Self::Alloc, "alloc"),
+        (Self::FreeRequested, "free_requested"),
+        (Self::FreeCompleted, "free_completed"),
+        (Self::Free, "free"),
+        (Self::SegmentAlloc, "segment_alloc"),
+        (Self::SegmentFree, "segment_free"),
+        (Self::SegmentMap, "segment_map"),
+        (Self::SegmentUnmap, "segment_unmap"),
+        (Self::Oom, "oom"),
+        (Self::Snapshot, "snapshot"),
+        (Self::Other, "other"),
+    ];
+
+    pub fn changes_state(self) -> bool {
+        !matches!(self, Self::Oom | Self::Snapshot | Self::Other)
+    }
+}
+
+/// 32 bytes: a trace's memory is mostly these.
+#[derive(Clone, Copy)]
+pub struct Event {
+    /// For [`Action::Oom`], the bytes free on the device, or [`Event::UNKNOWN_FREE`].
+    pub address: u64,
+    /// Requested bytes for a block; exact bytes for a segment.
+    pub size: u64,
+    /// Nanoseconds, or [`Event::NO_TIME`].
+    pub time: i64,
+    pub stack: StackId,
+    /// The context id above a four-bit action.
+    tag: u32,
+}
+
+impl Event {
+    pub const NO_TIME: i64 = i64::MIN;
+    pub const UNKNOWN_FREE: u64 = u64::MAX;
+
+    pub fn new(action: Action, address: u64, size: u64, time: i64, stack: StackId, context: ContextId) -> Self {
+        Self { address, size, time, stack, tag: context.0 << 4 | action as u32 }
+    }
+
+    #[inline]
+    pub fn action(&self) -> Action {
+        Action::ALL[(self.tag as usize & 15).min(Action::Other as usize)].0
+    }
+
+    pub fn context(&self) -> ContextId {
+        ContextId(self.tag >> 4)
+    }
+}
+
+/// A private pool's id; `(0, 0)` is the default pool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pool(pub u64, pub u64);
+
+impl Pool {
+    pub fn is_private(self) -> bool {
+        self != Self::default()
+    }
+}
+
+impl std::fmt::Display for Pool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.is_private() { write!(f, "({}, {})", self.0, self.1) } else { f.write_str("default") }
+    }
+}
+
+/// The fields of an event or block that seldom change from one to the next. Absent strings are empty.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Context {
+    pub stream: i64,
+    pub pool: Option<Pool>,
+    pub compile_context: StrId,
+    pub user_metadata: StrId,
+    pub category: StrId,
+    /// The operator's input shapes, in a profiler trace.
+    pub input_shapes: StrId,
+    /// For an allocation in backward, the forward call that it differentiates.
+    pub forward: StackId,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct ContextId(pub(super) u32);
+
+/// The allocator's counters as a profiler trace gives them.
+#[derive(Clone, Copy)]
+pub struct Totals {
+    pub allocated: u64,
+    pub reserved: u64,
+}
+
+/// A state of the allocator: the number of events that have happened.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(pub u32);
+
+impl Moment {
+    pub const START: Self = Self(0);
+    /// Later than every real moment.
+    pub const NEVER: Self = Self(u32::MAX);
+
+    /// The readers' limit on events keeps this within `u32`.
+    pub fn after(event: usize) -> Self {
+        Self(event as u32 + 1)
+    }
+
+    /// The event that led to this state; `None` for the starting state.
+    pub fn event(self) -> Option<usize> {
+        self.index().checked_sub(1)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}

@@ -1,0 +1,68 @@
+//! The four counters, and what our own pickles store beside PyTorch's keys.
+
+use serde::{Deserialize, Serialize};
+
+use super::Tensor;
+
+/// One of the allocator's counters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Metric {
+    /// Blocks that tensors hold, as max_memory_allocated() counts them
+    #[default]
+    Allocated,
+    /// Allocated blocks, and freed ones that another stream still uses
+    Active,
+    /// Active memory before rounding
+    Requested,
+    /// All that PyTorch holds, cache included, as max_memory_reserved() counts it
+    Reserved,
+}
+
+impl std::fmt::Display for Metric {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(["allocated", "active", "requested", "reserved"][*self as usize])
+    }
+}
+
+/// The highest value of each counter, in bytes. A profiler trace lacks some of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Peaks {
+    pub allocated: u64,
+    pub active: Option<u64>,
+    pub requested: Option<u64>,
+    pub reserved: Option<u64>,
+}
+
+impl Peaks {
+    /// The peak of one counter, if the file has it.
+    pub fn get(&self, metric: Metric) -> Option<u64> {
+        [Some(self.allocated), self.active, self.requested, self.reserved][metric as usize]
+    }
+}
+
+/// The format of [`Saved`] and of the frames beside it. Every version ever written must stay readable.
+pub const SAVED_VERSION: u64 = 1;
+
+/// What a saved state knows of the run that it was cut from.
+#[derive(Serialize, Deserialize)]
+pub struct Saved {
+    pub device: String,
+    /// The counter that chose the moment.
+    pub metric: Metric,
+    /// The event that the state follows, numbered as in the original trace.
+    pub event: Option<usize>,
+    /// The moment is the peak of `metric`.
+    pub at_peak: bool,
+    /// Events in the original trace.
+    pub events: usize,
+    pub has_history: bool,
+    /// The original had segments and requested sizes, so those stored here are real.
+    pub has_segments: bool,
+    /// The peaks of the whole original trace.
+    pub peaks: Peaks,
+    /// Annotations open at the moment, outermost first.
+    pub phases: Vec<String>,
+    pub tensors: Vec<(u64, Tensor)>,
+}

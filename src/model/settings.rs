@@ -1,0 +1,12 @@
+//! The allocator's settings, as they stood at the dump.
+
+#[derive(Default)]
+pub struct Settings {
+    /// Requests of this many bytes or more never split a block.
+    pub max_split_size: Option<u64>,
+    pub expandable_segments: bool,
+    /// `roundup_power2_divisions` for requests from 2^(20 + i) bytes; 0 and 1 mean none.
+    pub divisions: [u64; 16],
+    /// Every setting as text, in the file's order. Empty before PyTorch stored them.
+    pub listed: Vec<(String, String)>,
+}

@@ -1,0 +1,216 @@
+//! Interned strings, frames, stacks and contexts. Id 0 is the empty value of each but frames.
+
+use std::hash::{BuildHasher, Hash};
+
+use hashbrown::HashTable;
+
+use super::{Context, ContextId, Hasher, IndexSet};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StrId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FrameId(pub u32);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StackId(pub u32);
+
+impl StrId {
+    pub const EMPTY: Self = Self(0);
+}
+
+impl StackId {
+    pub const EMPTY: Self = Self(0);
+}
+
+/// What a step of a call path is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Python code of the user, or of a model library.
+    User,
+    /// Python code of PyTorch, a training framework or the standard library.
+    Library,
+    /// A module, named by its type.
+    Module,
+    /// An operator or an autograd node.
+    Operator,
+    /// A C or C++ frame.
+    Native,
+    /// A `record_function`.
+    Annotation,
+    /// A bracketed row that is not code, or another grouping such as a category.
+    Group,
+    /// Blocks of one size; shown with their count.
+    Size,
+}
+
+impl Role {
+    /// Every role with the name that our pickles store, in declaration order.
+    pub(crate) const ALL: [(Self, &str); 8] = [
+        (Self::User, "user"),
+        (Self::Library, "library"),
+        (Self::Module, "module"),
+        (Self::Operator, "operator"),
+        (Self::Native, "native"),
+        (Self::Annotation, "annotation"),
+        (Self::Group, "group"),
+        (Self::Size, "size"),
+    ];
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub name: StrId,
+    pub file: StrId,
+    /// 0 when unknown.
+    pub line: u32,
+    /// Set when the file states it; snapshots do not.
+    pub role: Option<Role>,
+    /// For a frame of FX-generated code, the model's source frames.
+    pub source: StackId,
+}
+
+impl Frame {
+    pub fn new(name: StrId, file: StrId, line: u32, role: Option<Role>) -> Self {
+        Self { name, file, line, role, source: StackId::EMPTY }
+    }
+}
+
+/// Distinct slices, stored end to end.
+struct Slices<T> {
+    items: Vec<T>,
+    /// Slice `i` is `items[bounds[i]..bounds[i + 1]]`.
+    bounds: Vec<usize>,
+    /// Each id with its hash, so that growing does not read every slice again.
+    ids: HashTable<(u64, u32)>,
+}
+
+impl<T: Copy + PartialEq> Slices<T> {
+    fn new() -> Self {
+        Self { items: Vec::new(), bounds: vec![0], ids: HashTable::new() }
+    }
+
+    fn get(&self, id: u32) -> &[T] {
+        &self.items[self.bounds[id as usize]..self.bounds[id as usize + 1]]
+    }
+
+    #[inline]
+    fn find(&self, hash: u64, slice: &[T]) -> Option<u32> {
+        self.ids.find(hash, |&(other, id)| other == hash && self.get(id) == slice).map(|&(_, id)| id)
+    }
+
+    fn insert(&mut self, hash: u64, slice: &[T]) -> u32 {
+        let id = self.bounds.len() as u32 - 1;
+        self.items.extend_from_slice(slice);
+        self.bounds.push(self.items.len());
+        self.ids.insert_unique(hash, (hash, id), |&(hash, _)| hash);
+        id
+    }
+}
+
+pub struct Tables {
+    hasher: Hasher,
+    strings: Vec<Box<str>>,
+    string_ids: HashTable<StrId>,
+    frames: IndexSet<Frame>,
+    /// Innermost frame first.
+    stacks: Slices<FrameId>,
+    contexts: IndexSet<Context>,
+}
+
+impl Default for Tables {
+    fn default() -> Self {
+        let mut tables = Self {
+            hasher: Hasher::default(),
+            strings: Vec::new(),
+            string_ids: HashTable::new(),
+            frames: IndexSet::default(),
+            stacks: Slices::new(),
+            contexts: IndexSet::default(),
+        };
+        tables.add_str(b"");
+        tables.add_stack(&[]);
+        tables.add_context(Context::default());
+        tables
+    }
+}
+
+impl Tables {
+    /// Invalid UTF-8 is replaced. Known strings are found by their bytes and not validated again.
+    #[inline]
+    pub fn add_str(&mut self, bytes: &[u8]) -> StrId {
+        let hash = self.hasher.hash_one(bytes);
+        match self.string_ids.find(hash, |id| self.strings[id.0 as usize].as_bytes() == bytes) {
+            Some(&id) => id,
+            None => self.add_new_str(hash, bytes),
+        }
+    }
+
+    fn add_new_str(&mut self, hash: u64, bytes: &[u8]) -> StrId {
+        let Ok(text) = str::from_utf8(bytes) else {
+            return self.add_str(String::from_utf8_lossy(bytes).as_bytes());
+        };
+        let id = StrId(self.strings.len() as u32);
+        self.strings.push(text.into());
+        let Self { hasher, strings, string_ids, .. } = self;
+        string_ids.insert_unique(hash, id, |id| hasher.hash_one(strings[id.0 as usize].as_bytes()));
+        id
+    }
+
+    #[inline]
+    pub fn add_frame(&mut self, frame: Frame) -> FrameId {
+        FrameId(self.frames.insert_full(frame).0 as u32)
+    }
+
+    pub fn add_stack(&mut self, frames: &[FrameId]) -> StackId {
+        let hash = self.hasher.hash_one(Packed(frames));
+        StackId(self.stacks.find(hash, frames).unwrap_or_else(|| self.stacks.insert(hash, frames)))
+    }
+
+    pub fn add_context(&mut self, context: Context) -> ContextId {
+        ContextId(self.contexts.insert_full(context).0 as u32)
+    }
+
+    pub fn str(&self, id: StrId) -> &str {
+        &self.strings[id.0 as usize]
+    }
+
+    pub fn frame(&self, id: FrameId) -> &Frame {
+        &self.frames[id.0 as usize]
+    }
+
+    pub fn frames(&self) -> impl ExactSizeIterator<Item = &Frame> {
+        self.frames.iter()
+    }
+
+    /// Innermost frame first.
+    pub fn stack(&self, id: StackId) -> &[FrameId] {
+        self.stacks.get(id.0)
+    }
+
+    pub fn stack_count(&self) -> usize {
+        self.stacks.bounds.len() - 1
+    }
+
+    pub fn string_count(&self) -> usize {
+        self.strings.len()
+    }
+
+    pub fn context(&self, id: ContextId) -> &Context {
+        &self.contexts[id.0 as usize]
+    }
+}
+
+/// Hashes four frame ids at a time, where a plain slice would feed them singly.
+struct Packed<'a>(&'a [FrameId]);
+
+impl Hash for Packed<'_> {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        let (quads, rest) = self.0.as_chunks::<4>();
+        for quad in quads {
+            state.write_u128(quad.iter().fold(0, |packed, frame| packed << 32 | u128::from(frame.0)));
+        }
+        rest.hash(state);
+    }
+}

@@ -1,0 +1,65 @@
+//! Bytes to a recording. Inputs are known by their content, never by their name.
+
+mod container;
+mod error;
+mod input;
+mod json;
+mod limits;
+mod pickle;
+mod profiler;
+mod snapshot;
+mod tensors;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+pub use error::ReadError;
+use error::Result;
+pub use tensors::TENSOR_INDEX_NAME;
+
+use crate::model::{Action, Recording};
+use container::Content;
+
+impl Recording {
+    /// Reads a snapshot or a profiler trace from a file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read(File::open(path).map_err(ReadError::Io)?, true)
+    }
+
+    /// Reads a snapshot (pickle, JSON or `trace_plot` page) or a profiler trace, plain or compressed with
+    /// gzip or zstd. With `read_ahead`, a second thread reads and decompresses a long input.
+    pub fn read(bytes: impl Read + Send + 'static, read_ahead: bool) -> Result<Self> {
+        let (content, bytes) = container::unwrap(Box::new(bytes))?;
+        let mut input = input::Input::new(bytes, read_ahead);
+        let recording = match content {
+            Content::Pickle => pickle::read(&mut input)?,
+            Content::Json => json::read(&mut input)?,
+        };
+        input.drain()?;
+        recording.check_sizes()?;
+        Ok(recording)
+    }
+
+    /// Adds tensor names, shapes and dtypes from Stormlog's `cuda_tensor_attribution.json`.
+    pub fn read_tensor_index(&mut self, bytes: impl Read + Send) -> Result<()> {
+        self.tensors = tensors::read(bytes)?;
+        Ok(())
+    }
+
+    fn check_sizes(&self) -> Result<()> {
+        let mut total = 0u64;
+        let mut add = |bytes| total = total.saturating_add(bytes);
+        for device in &self.devices {
+            // A failed request may be of any size: it is never added to anything.
+            let events = self.events_of(device).iter();
+            events.filter(|event| event.action() != Action::Oom && event.action() != Action::Other).for_each(|event| add(event.size));
+            for segment in &device.segments {
+                add(segment.size);
+                segment.blocks.iter().for_each(|block| add(block.size.max(block.requested)));
+            }
+            device.totals.iter().for_each(|totals| add(totals.allocated.max(totals.reserved)));
+        }
+        limits::TOTAL_BYTES.check(total)
+    }
+}

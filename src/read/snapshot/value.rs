@@ -1,0 +1,222 @@
+//! The values that pass between a decoder and the snapshot builder. None owns memory: a container is
+//! reduced to an id as it closes, so cycles and shared subtrees cannot be expressed.
+
+use crate::model::{Action, StackId, StrId};
+
+macro_rules! listed_enum {
+    ($(#[$doc:meta])* $name:ident { $($(#[$item_doc:meta])* $item:ident $(= $text:literal)?,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        #[repr(u8)]
+        pub enum $name { $($(#[$item_doc])* $item,)* }
+
+        impl $name {
+            /// Every variant in declaration order, with its spelling in a snapshot if it has one.
+            pub const ALL: &[(Self, &str)] = &[$((Self::$item, concat!($($text)?)),)*];
+        }
+    };
+}
+
+listed_enum! {
+    /// What [`Value::data`] holds. Unless said otherwise, it is an index into the table of that name.
+    Kind {
+        /// A memo slot that was never written.
+        Unset,
+        /// Anything that a snapshot has no use for.
+        Other,
+        None,
+        Bool,
+        /// Two's complement, so that the C++ writer's negative addresses come out right.
+        Int,
+        /// The bits of an `f64`.
+        Float,
+        Str,
+        EmptyList,
+        EmptyDict,
+        /// A dict that may get more items; the pickle decoder holds them.
+        OpenDict,
+        Pool,
+        Frame,
+        Stack,
+        Event,
+        Block,
+        Segment,
+        Annotation,
+        List,
+        /// A dict of allocator settings, or a snapshot's root.
+        Map,
+    }
+}
+
+listed_enum! {
+    /// Dict keys that we use. They are interned first and in this order, so a string's id is its key.
+    Key {
+        Unknown = "",
+        Action = "action",
+        Addr = "addr",
+        Size = "size",
+        Stream = "stream",
+        TimeUs = "time_us",
+        Frames = "frames",
+        CompileContext = "compile_context",
+        UserMetadata = "user_metadata",
+        PoolId = "pool_id",
+        Category = "category",
+        ForwardFrames = "forward_frames",
+        DeviceFree = "device_free",
+        Name = "name",
+        Filename = "filename",
+        Line = "line",
+        FxOriginalTrace = "fx_original_trace",
+        SavedRole = "stormlog_peak_role",
+        Address = "address",
+        RequestedSize = "requested_size",
+        State = "state",
+        History = "history",
+        RealSize = "real_size",
+        Device = "device",
+        TotalSize = "total_size",
+        Blocks = "blocks",
+        SegmentType = "segment_type",
+        SegmentPoolId = "segment_pool_id",
+        IsExpandable = "is_expandable",
+        Stage = "stage",
+        Segments = "segments",
+        DeviceTraces = "device_traces",
+        AllocatorSettings = "allocator_settings",
+        ExternalAnnotations = "external_annotations",
+        SavedVersion = "stormlog_peak_version",
+        SavedState = "stormlog_peak",
+        AllocConf = "PYTORCH_CUDA_ALLOC_CONF",
+        MaxSplitSize = "max_split_size",
+        ExpandableSegments = "expandable_segments",
+        Divisions = "roundup_power2_divisions",
+        FirstDivision = "1",
+    }
+}
+
+/// Action names are interned right after the keys.
+#[inline]
+pub fn action_named(name: StrId) -> Action {
+    let index = (name.0 as usize).wrapping_sub(Key::ALL.len());
+    Action::ALL.get(index).map_or(Action::Other, |&(action, _)| action)
+}
+
+#[derive(Clone, Copy)]
+pub struct Value {
+    pub data: u64,
+    pub kind: Kind,
+    /// It came from the pickle's memo, so an earlier object holds it too.
+    pub shared: bool,
+}
+
+const ID_BITS: u32 = 27;
+
+impl Value {
+    pub const OTHER: Self = Self::new(Kind::Other, 0);
+
+    #[inline]
+    pub const fn new(kind: Kind, data: u64) -> Self {
+        Self { data, kind, shared: false }
+    }
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.data as usize
+    }
+
+    /// Four bytes, for the memo and for lists. Wide numbers do not survive, and no writer memoizes one.
+    #[inline]
+    pub fn pack(self) -> Packed {
+        let value = if self.data >> ID_BITS == 0 { self } else { Self::OTHER };
+        Packed((value.kind as u32) << ID_BITS | value.data as u32)
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Packed(pub u32);
+
+impl Packed {
+    #[inline]
+    pub fn unpack(self) -> Value {
+        let kind = Kind::ALL.get((self.0 >> ID_BITS) as usize).map_or(Kind::Other, |&(kind, _)| kind);
+        Value::new(kind, u64::from(self.0 & ((1 << ID_BITS) - 1)))
+    }
+
+    /// The key that this string spells, without unpacking it.
+    #[inline]
+    pub fn key(self) -> Option<usize> {
+        let id = self.0.wrapping_sub((Kind::Str as u32) << ID_BITS);
+        (id >> ID_BITS == 0).then_some(if (id as usize) < Key::ALL.len() { id as usize } else { 0 })
+    }
+}
+
+/// The known keys of one dict. Reused from dict to dict: only `present` is cleared.
+pub struct Fields {
+    present: u64,
+    values: [Value; 64],
+}
+
+impl Default for Fields {
+    fn default() -> Self {
+        Self { present: 0, values: [Value::OTHER; 64] }
+    }
+}
+
+impl Fields {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.present = 0;
+    }
+
+    /// `key` comes from [`Packed::key`].
+    #[inline]
+    pub fn set(&mut self, key: usize, value: Value) {
+        self.present |= 1 << (key & 63);
+        self.values[key & 63] = value;
+    }
+
+    /// Replaces the contents with alternating keys and values.
+    pub fn load(&mut self, pairs: &[Value]) {
+        self.clear();
+        for [key, value] in pairs.as_chunks().0 {
+            self.set(key.pack().key().unwrap_or(0), *value);
+        }
+    }
+
+    #[inline]
+    pub fn has(&self, key: Key) -> bool {
+        self.present >> key as u32 & 1 == 1
+    }
+
+    #[inline]
+    pub fn get(&self, key: Key) -> Option<Value> {
+        self.has(key).then(|| self.values[key as usize])
+    }
+
+    #[inline]
+    pub fn of_kind(&self, key: Key, kind: Kind) -> Option<u64> {
+        self.get(key).filter(|value| value.kind == kind).map(|value| value.data)
+    }
+
+    #[inline]
+    pub fn int(&self, key: Key) -> Option<u64> {
+        self.of_kind(key, Kind::Int)
+    }
+
+    /// Empty if absent.
+    #[inline]
+    pub fn str(&self, key: Key) -> StrId {
+        StrId(self.of_kind(key, Kind::Str).unwrap_or(0) as u32)
+    }
+
+    pub fn flag(&self, key: Key) -> bool {
+        self.get(key).is_some_and(|value| matches!(value.kind, Kind::Bool | Kind::Int) && value.data != 0)
+    }
+}
+
+impl From<StackId> for Value {
+    fn from(stack: StackId) -> Self {
+        Self::new(Kind::Stack, stack.0.into())
+    }
+}
