@@ -1,4 +1,38 @@
-//! x
+//! Tells a PyTorch user what filled the GPU: reads a memory snapshot or a profiler trace, replays it to the
+//! byte, and folds the allocations live at the peak into a call tree.
+//!
+//! ```
+//! use stormlog_peak::{Analysis, Format, Query, Recording, Style};
+//!
+//! let analysis = Analysis::new("my run", Recording::open("fixtures/simulated-oom.pickle.gz")?);
+//! let report = analysis.report(&Query::default())?;
+//!
+//! let peak = report.breakdown.as_ref().expect("the file has a device");
+//! assert_eq!(peak.bytes(), report.files[0].devices[0].peaks.allocated);
+//! for (category, bytes) in &peak.categories {
+//!     println!("{category}: {bytes} bytes");
+//! }
+//! report.write(Format::Text, &Style::default(), &mut std::io::stdout())?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A [`Recording`] is a file as plain data, an [`Analysis`] its replay, and a [`Report`], [`Diff`] or [`Leaks`]
+//! the answer to a [`Query`], which can be written in any [`Format`]. None of them prints or exits.
+
+mod analysis;
+mod attribute;
+#[doc(hidden)]
+pub mod cli;
 mod model;
 mod read;
+mod render;
 mod replay;
+
+pub use analysis::{
+    Allowance, Amount, Analysis, At, Breakdown, By, Cause, DeviceSummary, Diff, Excess, FileSummary, Gate, Leak, Leaks,
+    Node, NodeId, Oom, Query, QueryError, Report, Tree,
+};
+pub use attribute::{CategoryRule, Frames, Label, Naming};
+pub use model::{DeviceId, Metric, Peaks, Phase, Recording, Role};
+pub use read::ReadError;
+pub use render::{Format, Style};

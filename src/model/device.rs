@@ -23,6 +23,12 @@ impl DeviceId {
             Self::Cpu => None,
         }
     }
+
+    /// Whether `wanted` names this device. A bare index has no backend, so it matches any accelerator's.
+    pub fn answers_to(&self, wanted: &Self) -> bool {
+        self == wanted
+            || self.index() == wanted.index() && (matches!(self, Self::Index(_)) || matches!(wanted, Self::Index(_)))
+    }
 }
 
 impl fmt::Display for DeviceId {
@@ -48,7 +54,9 @@ impl FromStr for DeviceId {
         match (backend, index.parse()) {
             ("cpu", _) => Ok(Self::Cpu),
             ("cuda", Ok(index)) => Ok(Self::Index(index)),
-            (_, Ok(index)) if backend.bytes().all(|b| b.is_ascii_alphanumeric()) => Ok(Self::Named(backend.into(), index)),
+            (_, Ok(index)) if backend.bytes().all(|b| b.is_ascii_alphanumeric()) => {
+                Ok(Self::Named(backend.into(), index))
+            }
             _ => Err("expected an index, `cuda:N` or `cpu`".into()),
         }
     }

@@ -102,7 +102,7 @@ pub struct Context {
     pub forward: StackId,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct ContextId(pub(super) u32);
 
 /// The allocator's counters as a profiler trace gives them.

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub use device::DeviceId;
 pub use event::{Action, Context, ContextId, Event, Moment, Pool, Totals};
-pub use saved::{Metric, Peaks, SAVED_VERSION, Saved};
+pub use saved::{Metric, Peaks, Phase, SAVED_VERSION, Saved};
 pub use settings::Settings;
 pub use tables::{Frame, FrameId, Role, StackId, StrId, Tables};
 pub use tensor::{Tensor, TensorIndex};
@@ -60,6 +60,15 @@ pub struct Recording {
 impl Recording {
     pub(crate) fn events_of(&self, device: &Device) -> &[Event] {
         &self.events[device.events.clone()]
+    }
+
+    pub(crate) fn saved(&self) -> Option<&Saved> {
+        if let Origin::Saved(saved) = &self.origin { Some(saved) } else { None }
+    }
+
+    /// Whether segments, streams and requested sizes are known.
+    pub(crate) fn has_segments(&self) -> bool {
+        !matches!(self.origin, Origin::Profiler) && self.saved().is_none_or(|saved| saved.has_segments)
     }
 }
 

@@ -42,6 +42,19 @@ impl Peaks {
     }
 }
 
+/// What the program was doing at a moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Phase {
+    /// `setup`, `forward`, `backward` or `optimizer`, if the latest allocation's stack shows it.
+    pub stage: Option<String>,
+    /// Those that are open, outermost first.
+    pub annotations: Vec<String>,
+    /// The compiled region that was running.
+    pub compile_context: Option<String>,
+    /// What the program had set as the allocator's metadata.
+    pub user_metadata: Option<String>,
+}
+
 /// The format of [`Saved`] and of the frames beside it. Every version ever written must stay readable.
 pub const SAVED_VERSION: u64 = 1;
 
@@ -60,9 +73,10 @@ pub struct Saved {
     pub has_history: bool,
     /// The original had segments and requested sizes, so those stored here are real.
     pub has_segments: bool,
+    /// Without segments: reserved bytes that no block holds, if `metric` is reserved.
+    pub cached: u64,
     /// The peaks of the whole original trace.
     pub peaks: Peaks,
-    /// Annotations open at the moment, outermost first.
-    pub phases: Vec<String>,
+    pub phase: Phase,
     pub tensors: Vec<(u64, Tensor)>,
 }

@@ -57,6 +57,10 @@ impl Role {
         (Self::Group, "group"),
         (Self::Size, "size"),
     ];
+
+    pub(crate) fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -191,10 +195,6 @@ impl Tables {
 
     pub fn stack_count(&self) -> usize {
         self.stacks.bounds.len() - 1
-    }
-
-    pub fn string_count(&self) -> usize {
-        self.strings.len()
     }
 
     pub fn context(&self, id: ContextId) -> &Context {

@@ -18,6 +18,12 @@ pub struct Tensor {
     pub(crate) trainable: bool,
 }
 
+impl std::fmt::Display for Tensor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {:?} {}", self.name.as_deref().unwrap_or("[unnamed]"), self.shape, self.dtype)
+    }
+}
+
 #[derive(Default)]
 pub struct TensorIndex {
     /// The one device that the index covers, if it says.

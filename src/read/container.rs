@@ -78,12 +78,13 @@ fn identify(head: &[u8]) -> Result<Layer> {
         [0x04, 0x22, 0x4d, 0x18, ..] => ReadError::Packed("an lz4 file"),
         [b'7', b'z', 0xbc, 0xaf, ..] => ReadError::Packed("a 7z archive"),
         _ if head.get(257..262) == Some(b"ustar") => ReadError::Packed("a tar archive"),
+        _ if head.starts_with(b"{\"schema\":") => ReadError::SomethingElse("a JSON report"),
         _ if head.starts_with(b"version https://git-lfs") => ReadError::LfsPointer,
         _ => match (head.trim_ascii_start().first(), holds(PAGE_PAYLOAD)) {
             (Some(b'{' | b'['), _) => return Ok(Layer::Content(Content::Json)),
             (Some(b'<'), Some(at)) => return Ok(Layer::Page(at + PAGE_PAYLOAD.len())),
             (Some(b'<'), None) => ReadError::SomethingElse("an HTML or XML page with no snapshot inside"),
-            _ => ReadError::SomethingElse("a file of unknown kind"),
+            _ => ReadError::Unknown,
         },
     })
 }

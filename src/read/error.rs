@@ -32,6 +32,10 @@ pub enum ReadError {
     Code(String),
     #[error("this is {0}, not a memory snapshot or a profiler trace. {HOW_TO_DUMP}")]
     SomethingElse(&'static str),
+    #[error(
+        "this is not a memory snapshot or a profiler trace: it is no pickle, JSON or trace_plot page. {HOW_TO_DUMP}"
+    )]
+    Unknown,
     #[error("this is {0}, which is not read directly. Unpack it first; gzip and zstd need no unpacking")]
     Packed(&'static str),
     #[error("this pickle uses protocol {0}; protocols 2 to 5 are read. Save it again with pickle.dump(…, protocol=4)")]
@@ -54,10 +58,17 @@ pub enum ReadError {
 const HOW_TO_DUMP: &str = "Write one with torch.cuda.memory._dump_snapshot()";
 
 impl ReadError {
-    /// The file is of some other kind, as opposed to a snapshot that cannot be used.
-    pub fn is_other_kind(&self) -> bool {
-        use ReadError::*;
-        matches!(self, Checkpoint | Code(_) | SomethingElse(_) | Packed(_) | Protocol(_) | NoMemoryEvents)
+    /// Whether the file is a snapshot or trace that cannot be used. `None` if its content does not show.
+    pub fn is_recording(&self) -> Option<bool> {
+        match self {
+            Self::Checkpoint | Self::Code(_) | Self::SomethingElse(_) => Some(false),
+            Self::Damaged { .. }
+            | Self::Truncated { .. }
+            | Self::Incomplete
+            | Self::NoMemoryEvents
+            | Self::Newer(_) => Some(true),
+            _ => None,
+        }
     }
 
     pub(super) fn damaged(offset: u64, what: impl Into<String>) -> Self {

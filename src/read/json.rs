@@ -26,8 +26,8 @@ pub fn read(input: &mut Input) -> Result<Recording> {
     match (root, trace) {
         (Ok(_), Some(trace)) => profiler::finish(trace),
         (Ok(root), None) => builder.finish(root, SOMETHING_ELSE),
-        // A log that happens to start with a bracket.
-        (Err(ReadError::Damaged { offset: ..16, .. }), None) => Err(ReadError::SomethingElse("a file of unknown kind")),
+        // Such as a log that happens to start with a bracket.
+        (Err(ReadError::Damaged { .. }), None) if !builder.has_content() => Err(ReadError::Unknown),
         (Err(error), _) => Err(error),
     }
 }
@@ -112,7 +112,12 @@ impl Json<'_> {
     }
 
     /// Feeds one value to the builder, but for a root's `traceEvents`, which go to `trace`.
-    fn snapshot_value(&mut self, builder: &mut Builder, depth: u64, trace: &mut Option<profiler::Trace>) -> Result<Value> {
+    fn snapshot_value(
+        &mut self,
+        builder: &mut Builder,
+        depth: u64,
+        trace: &mut Option<profiler::Trace>,
+    ) -> Result<Value> {
         NESTING.check(depth)?;
         let mut values = Vec::new();
         match self.peek()? {
@@ -122,7 +127,9 @@ impl Json<'_> {
                     let key = json.string(builder)?;
                     json.expect(b':')?;
                     match builder.text(key) {
-                        Some("traceEvents") if depth == 0 => trace.insert(profiler::Trace::default()).read_events(json)?,
+                        Some("traceEvents") if depth == 0 => {
+                            trace.insert(profiler::Trace::default()).read_events(json)?
+                        }
                         _ => values.extend([key, json.snapshot_value(builder, depth + 1, trace)?]),
                     }
                     PENDING_VALUES.check(values.len() as u64)

@@ -41,6 +41,11 @@ impl Recording {
         Ok(recording)
     }
 
+    /// Fails as [`Self::open`] would if the first bytes already show that the file is none of ours.
+    pub(crate) fn sniff(path: &Path) -> Result<()> {
+        container::unwrap(Box::new(File::open(path).map_err(ReadError::Io)?)).map(drop)
+    }
+
     /// Adds tensor names, shapes and dtypes from Stormlog's `cuda_tensor_attribution.json`.
     pub fn read_tensor_index(&mut self, bytes: impl Read + Send) -> Result<()> {
         self.tensors = tensors::read(bytes)?;
@@ -53,7 +58,9 @@ impl Recording {
         for device in &self.devices {
             // A failed request may be of any size: it is never added to anything.
             let events = self.events_of(device).iter();
-            events.filter(|event| event.action() != Action::Oom && event.action() != Action::Other).for_each(|event| add(event.size));
+            events
+                .filter(|event| event.action() != Action::Oom && event.action() != Action::Other)
+                .for_each(|event| add(event.size));
             for segment in &device.segments {
                 add(segment.size);
                 segment.blocks.iter().for_each(|block| add(block.size.max(block.requested)));

@@ -21,7 +21,11 @@ pub struct Layout<'a> {
 impl<'a> Layout<'a> {
     pub fn new(history: &'a History, at: Moment) -> Self {
         let blocks = (0..).zip(&history.allocations).filter(|(_, allocation)| allocation.is_live(Metric::Active, at));
-        Self::of(history.segments.iter().filter(|span| span.born <= at && at < span.freed), blocks.collect())
+        Self::of(history.segments.iter().filter(|span| span.is_present(at)), blocks.collect())
+    }
+
+    pub fn segments_only(history: &'a History, at: Moment) -> Self {
+        Self::of(history.segments.iter().filter(|span| span.is_present(at)), Vec::new())
     }
 
     /// From the spans and blocks that are present at some moment.

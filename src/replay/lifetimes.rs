@@ -80,7 +80,8 @@ pub fn pair(events: &[Event], device: &Device, frees_share_stacks: bool, history
     history.frees_repeat_allocations = !pairer.frees_differ && pairer.shows_repeats(frees_share_stacks);
     if history.frees_repeat_allocations {
         for older in pairer.older.iter_mut().filter(|older| older.stack == StackId::EMPTY) {
-            older.stack = older.released.event().and_then(|event| events.get(event)).map_or(StackId::EMPTY, |e| e.stack);
+            older.stack =
+                older.released.event().and_then(|event| events.get(event)).map_or(StackId::EMPTY, |e| e.stack);
         }
     }
     history.traced = pairer.traced.len();
@@ -88,7 +89,8 @@ pub fn pair(events: &[Event], device: &Device, frees_share_stacks: bool, history
     history.time_runs_backwards = pairer.time_runs_backwards;
     history.allocations = pairer.traced;
     history.allocations.append(&mut pairer.older);
-    let join = |index: &mut u32| *index = if *index & OLDER == 0 { *index } else { (*index ^ OLDER) + history.traced as u32 };
+    let join =
+        |index: &mut u32| *index = if *index & OLDER == 0 { *index } else { (*index ^ OLDER) + history.traced as u32 };
     pairer.completions.iter_mut().for_each(join);
     survivors.iter_mut().for_each(|(index, _)| join(index));
     Pairing { completions: pairer.completions, survivors, other_events: pairer.other_events }
@@ -109,7 +111,8 @@ impl Pairer {
                     pairer.requests += 1;
                     // Nearly every request completes in the next event; one look-up then serves both.
                     let next = events.get(number + 1);
-                    if next.is_some_and(|next| next.action() == Action::FreeCompleted && next.address == event.address) {
+                    if next.is_some_and(|next| next.action() == Action::FreeCompleted && next.address == event.address)
+                    {
                         number += 1;
                         pairer.free(event, now, Moment::after(number));
                     } else {
@@ -193,7 +196,8 @@ impl Pairer {
         let starts: Vec<u64> = unseen.iter().map(|block| block.address).collect();
         let mut late = vec![false; unseen.len()];
         for allocation in self.traced.iter().chain(&self.older) {
-            let after = starts.partition_point(|&start| start < allocation.address.saturating_add(allocation.requested));
+            let after =
+                starts.partition_point(|&start| start < allocation.address.saturating_add(allocation.requested));
             if let Some(last) = after.checked_sub(1) {
                 late[last] |= starts[last].saturating_add(unseen[last].size) > allocation.address;
             }

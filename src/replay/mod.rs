@@ -11,7 +11,7 @@ mod sizes;
 mod totals;
 
 pub use annotations::{Annotation, merged};
-pub use layout::{Layout, LaidSegment};
+pub use layout::Layout;
 pub use segments::SegmentSpan;
 
 use crate::model::{Action, ContextId, Device, Event, Metric, Moment, Origin, Peaks, Recording, StackId};
@@ -128,7 +128,7 @@ impl History {
         history.annotations = annotations::spans(&recording.annotations, &device.id, events);
         let checksums = pairing.other_events.iter().filter(|&&index| events[index].action() == Action::Snapshot);
         history.find_peaks(is_profile, checksums.map(|&index| (index, &events[index])).collect());
-        if let Origin::Saved(saved) = &recording.origin {
+        if let Some(saved) = recording.saved() {
             history.peaks = saved.peaks;
         }
         history
@@ -201,7 +201,9 @@ impl History {
             (self.peak_moments[metric as usize], peaks[metric as usize]) = (Moment(moment as u32), Some(peak));
             if metric == Metric::Active {
                 let doubt = self.uncertain.len() as u64 * MIB;
-                let differs = |&&(index, event): &&(usize, &Event)| !(levels[index]..=levels[index] + doubt).contains(&event.size);
+                let differs = |&&(index, event): &&(usize, &Event)| {
+                    !(levels[index]..=levels[index] + doubt).contains(&event.size)
+                };
                 self.mismatches.checksums += checksums.iter().filter(differs).count();
             }
         }

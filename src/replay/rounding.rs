@@ -54,10 +54,14 @@ impl Rounding {
             return exact;
         }
         if evidence.len() < 16 && recording.settings.listed.is_empty() {
-            let neighbours = traced.windows(2).take(SAMPLE).filter(|pair| pair[0].requested < MIB && pair[0].completed > pair[1].born);
+            let neighbours = traced
+                .windows(2)
+                .take(SAMPLE)
+                .filter(|pair| pair[0].requested < MIB && pair[0].completed > pair[1].born);
             evidence.extend(neighbours.map(|pair| (pair[0].requested, pair[1].address.wrapping_sub(pair[0].address))));
         }
-        let explained = |rounding: &Self| evidence.iter().filter(|&&(request, size)| rounding.round(request) == size).count();
+        let explained =
+            |rounding: &Self| evidence.iter().filter(|&&(request, size)| rounding.round(request) == size).count();
         // Reversed, so that the earlier candidate wins a tie.
         candidates.into_iter().rev().max_by_key(explained).unwrap_or(stated)
     }

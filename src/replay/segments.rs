@@ -22,6 +22,10 @@ impl SegmentSpan {
     pub fn end(&self) -> u64 {
         self.address.saturating_add(self.size)
     }
+
+    pub fn is_present(&self, at: Moment) -> bool {
+        self.born <= at && at < self.freed
+    }
 }
 
 /// Spans past and present, while segment events are applied one by one.
@@ -37,7 +41,11 @@ pub struct Segments {
 
 impl Segments {
     /// The state at the trace's start, found by undoing `events` from the final segments.
-    pub fn rewind<'a>(tables: &Tables, device: &Device, events: impl DoubleEndedIterator<Item = (usize, &'a Event)>) -> Self {
+    pub fn rewind<'a>(
+        tables: &Tables,
+        device: &Device,
+        events: impl DoubleEndedIterator<Item = (usize, &'a Event)>,
+    ) -> Self {
         let mut state = Self::default();
         for segment in &device.segments {
             state.reserve(SegmentSpan {
@@ -130,7 +138,12 @@ impl Segments {
             }
             self.present.remove(&span.address);
             self.spans[index].freed = range.born;
-            let rest = |address, end: u64| SegmentSpan { address, size: end.saturating_sub(address), born: range.born, ..span };
+            let rest = |address, end: u64| SegmentSpan {
+                address,
+                size: end.saturating_sub(address),
+                born: range.born,
+                ..span
+            };
             self.insert(rest(span.address, range.address));
             self.insert(rest(range.end(), span.end()));
             removed += span.end().min(range.end()) - span.address.max(range.address);

@@ -27,7 +27,8 @@ pub fn reconcile(events: &[Event], totals: &[Totals], history: &mut History) {
 
     let mut tracked = Vec::new();
     history.fill_levels(Metric::Allocated, &mut tracked);
-    let untracked: Vec<i64> = stated.iter().zip(&tracked).map(|(&stated, &tracked)| stated as i64 - tracked as i64).collect();
+    let untracked: Vec<i64> =
+        stated.iter().zip(&tracked).map(|(&stated, &tracked)| stated as i64 - tracked as i64).collect();
     // Whatever is untracked throughout was there before the trace.
     let floor = untracked.iter().min().map_or(0, |&least| least.max(0));
     let mut add = |born: usize, end: usize, bytes: i64| {
@@ -54,7 +55,8 @@ pub fn reconcile(events: &[Event], totals: &[Totals], history: &mut History) {
 
 /// Where the total drops with no event, by the size of a block that no event frees, that block has gone.
 fn end_unreported_frees(events: &[Event], stated: &[u64], history: &mut History) {
-    let is_reported = |a: &Allocation| a.released.event().and_then(|e| events.get(e)).is_some_and(|e| e.action() == Action::Free);
+    let is_reported =
+        |a: &Allocation| a.released.event().and_then(|e| events.get(e)).is_some_and(|e| e.action() == Action::Free);
     let mut candidates: Map<u64, Vec<usize>> = Map::default();
     let mut next = 0;
     for (number, event) in events.iter().enumerate() {

@@ -30,7 +30,7 @@ pub fn read(input: &mut Input) -> Result<Recording> {
         open_dicts: Map::default(),
     };
     let root = decoder.run(input).map_err(|error| match error {
-        // Other pickles use opcodes and shapes that we do not follow; only a snapshot can be called damaged.
+        // In a snapshot, a refused opcode that names nothing is a stray byte.
         ReadError::Code(_) if decoder.builder.has_content() && !decoder.names_code(input) => {
             ReadError::damaged(input.offset(), "an opcode that no snapshot uses")
         }
@@ -135,7 +135,11 @@ impl Decoder {
             EMPTY_DICT => Value::new(Kind::EmptyDict, 0),
             EMPTY_SET => Value::OTHER,
             TUPLE1 | TUPLE2 | TUPLE3 | TUPLE | LIST | FROZENSET => {
-                let from = if op >= TUPLE1 && op <= TUPLE3 { self.take((op - TUPLE1 + 1).into()) } else { self.take_marked() }?;
+                let from = if op >= TUPLE1 && op <= TUPLE3 {
+                    self.take((op - TUPLE1 + 1).into())
+                } else {
+                    self.take_marked()
+                }?;
                 let list = self.builder.extend(Value::new(Kind::EmptyList, 0), &self.stack[from..])?;
                 self.stack.truncate(from);
                 list
@@ -266,7 +270,14 @@ impl Decoder {
     fn global_name(&self, op: u8, cursor: &Cursor) -> String {
         let parts: Vec<_> = match op {
             GLOBAL => cursor.0.splitn(3, |&byte| byte == b'\n').take(2).map(String::from_utf8_lossy).collect(),
-            _ => self.stack.last_chunk::<2>().into_iter().flatten().flat_map(|&part| self.builder.text(part)).map(Into::into).collect(),
+            _ => self
+                .stack
+                .last_chunk::<2>()
+                .into_iter()
+                .flatten()
+                .flat_map(|&part| self.builder.text(part))
+                .map(Into::into)
+                .collect(),
         };
         parts.join(".").chars().take(80).collect()
     }

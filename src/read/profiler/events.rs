@@ -116,7 +116,12 @@ impl Trace {
         let name = self.recording.tables.add_str(name);
         if kind == SpanKind::Annotation {
             let edges = [(true, start), (false, end)];
-            self.recording.annotations.extend(edges.map(|(start, time)| AnnotationEdge { name, start, device: None, time }));
+            self.recording.annotations.extend(edges.map(|(start, time)| AnnotationEdge {
+                name,
+                start,
+                device: None,
+                time,
+            }));
         }
         let line = entry.args.called_from.0.rsplit(|&byte| byte == b':').next();
         let span = Span {
@@ -162,7 +167,8 @@ impl Trace {
             device,
             address: address as u64,
             bytes,
-            totals: total(args.allocated).map(|allocated| Totals { allocated, reserved: total(args.reserved).unwrap_or(0) }),
+            totals: total(args.allocated)
+                .map(|allocated| Totals { allocated, reserved: total(args.reserved).unwrap_or(0) }),
             out_of_memory,
             stack: StackId::EMPTY,
             forward: StackId::EMPTY,
@@ -187,7 +193,11 @@ impl Trace {
     fn shapes(&mut self, raw: Raw) -> StrId {
         self.scratch.clear();
         self.scratch.extend(raw.map_or("", RawValue::get).bytes().filter(|byte| !byte.is_ascii_whitespace()));
-        if self.scratch.iter().any(u8::is_ascii_digit) { self.recording.tables.add_str(&self.scratch) } else { StrId::EMPTY }
+        if self.scratch.iter().any(u8::is_ascii_digit) {
+            self.recording.tables.add_str(&self.scratch)
+        } else {
+            StrId::EMPTY
+        }
     }
 
     fn frame(&mut self, name: StrId, kind: SpanKind) -> FrameId {
@@ -197,7 +207,12 @@ impl Trace {
             let (name, file, line, role) = match kind {
                 SpanKind::Python => python_frame(&text),
                 SpanKind::Annotation => (annotation_kind(&text), "", 0, Some(Role::Annotation)),
-                _ => (text.trim_start_matches(EVALUATE).trim_start_matches("torch::autograd::"), "", 0, Some(Role::Operator)),
+                _ => (
+                    text.trim_start_matches(EVALUATE).trim_start_matches("torch::autograd::"),
+                    "",
+                    0,
+                    Some(Role::Operator),
+                ),
             };
             let frame = Frame::new(tables.add_str(name.as_bytes()), tables.add_str(file.as_bytes()), line, role);
             tables.add_frame(frame)

@@ -28,14 +28,27 @@ impl Trace {
                     ..0 => (Action::Free, event.address),
                     _ => (Action::Alloc, event.address),
                 };
-                let context = Context { input_shapes: event.input_shapes, forward: event.forward, ..Context::default() };
+                let context =
+                    Context { input_shapes: event.input_shapes, forward: event.forward, ..Context::default() };
                 let context = recording.tables.add_context(context);
                 latest = latest.max(event.time);
-                recording.events.push(Event::new(action, address, event.bytes.unsigned_abs(), latest, event.stack, context));
+                recording.events.push(Event::new(
+                    action,
+                    address,
+                    event.bytes.unsigned_abs(),
+                    latest,
+                    event.stack,
+                    context,
+                ));
             }
             let totals = events.iter().map(|event| event.totals).collect::<Option<Vec<Totals>>>().unwrap_or_default();
             if !events.is_empty() {
-                recording.devices.push(Device { id, events: first..recording.events.len(), segments: Vec::new(), totals });
+                recording.devices.push(Device {
+                    id,
+                    events: first..recording.events.len(),
+                    segments: Vec::new(),
+                    totals,
+                });
             }
         }
     }

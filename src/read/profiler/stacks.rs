@@ -107,8 +107,10 @@ impl Thread {
     fn innermost(&self, time: i64, is_free: bool) -> u32 {
         let started = self.spans.partition_point(|span| span.start < time);
         let before = covering(&self.spans, started, time);
-        let at = covering(&self.spans, started + self.spans[started..].partition_point(|span| span.start == time), time);
-        let is_operator = |index: u32| self.spans.get(index as usize).is_some_and(|span| span.kind >= SpanKind::Backward);
+        let at =
+            covering(&self.spans, started + self.spans[started..].partition_point(|span| span.start == time), time);
+        let is_operator =
+            |index: u32| self.spans.get(index as usize).is_some_and(|span| span.kind >= SpanKind::Backward);
         if before != NONE && (is_free || is_operator(before) && !is_operator(at)) { before } else { at }
     }
 
@@ -122,7 +124,8 @@ impl Thread {
 }
 
 fn ancestors(spans: &[Span], leaf: u32) -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(leaf), |&index| Some(spans.get(index as usize)?.parent)).take_while(|&index| index != NONE)
+    std::iter::successors(Some(leaf), |&index| Some(spans.get(index as usize)?.parent))
+        .take_while(|&index| index != NONE)
 }
 
 /// The innermost of the first `started` spans that is still open at `time`.

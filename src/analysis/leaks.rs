@@ -1,0 +1,139 @@
+//! Call paths whose live bytes keep growing from step to step. Surviving is not leaking: what is made once,
+//! or stops growing, is not reported.
+
+use serde::Serialize;
+
+use super::steps::{self, MIN_STEPS};
+use super::{Amount, Analysis, Query, QueryError, Tree};
+use crate::attribute::{Attribution, LabelId, PathId};
+use crate::model::{DeviceId, IndexMap};
+
+/// One block that grows needs this many intervals in a row: batches of varying size often rise for a few.
+const MIN_RISES: usize = 7;
+
+/// One site that keeps growing.
+#[derive(Clone, Debug, Serialize)]
+pub struct Leak {
+    /// The innermost frame of the user's code.
+    pub site: String,
+    /// Its mean growth, leaving out the first step in which it grew.
+    pub bytes_per_step: u64,
+    /// Its fastest-growing call path, outermost first.
+    pub stack: Vec<String>,
+}
+
+/// The result of looking for leaks on one device.
+pub struct Leaks {
+    /// The input's name.
+    pub path: String,
+    /// `None` if the file has no device.
+    pub device: Option<DeviceId>,
+    /// How many steps were found.
+    pub steps: usize,
+    /// What the steps were found from, in words.
+    pub steps_from: String,
+    /// Fastest first.
+    pub leaks: Vec<Leak>,
+    /// Growth per step, by call path.
+    pub tree: Tree,
+}
+
+impl Leaks {
+    /// Whether the trace has enough steps to tell a leak from warm-up.
+    pub fn can_tell(&self) -> bool {
+        self.steps >= MIN_STEPS
+    }
+
+    pub(crate) const MIN_STEPS: usize = MIN_STEPS;
+
+    pub(super) fn find(path: &str, attribution: &mut Attribution) -> Self {
+        let steps = steps::find(attribution);
+        let intervals = steps.marks.len().saturating_sub(1);
+        // Per path: the step at which a block first counts or no longer does, and its signed size.
+        let mut changes: IndexMap<PathId, Vec<(usize, i64)>> = IndexMap::default();
+        if steps.marks.len() >= MIN_STEPS {
+            let step_of = |moment| steps.marks.partition_point(|&mark| mark < moment);
+            let mut born = 0;
+            for allocation in attribution.history.traced() {
+                while steps.marks.get(born).is_some_and(|&mark| mark < allocation.born) {
+                    born += 1;
+                }
+                if steps.marks.get(born).is_some_and(|&mark| mark < allocation.released) {
+                    let size = allocation.size as i64;
+                    let changes = changes.entry(attribution.path(allocation)).or_default();
+                    changes.extend([(born, size), (step_of(allocation.released), -size)]);
+                }
+            }
+        }
+        let growing =
+            changes.into_iter().filter_map(|(path, changes)| Some((path, growth_per_step(changes, intervals)?)));
+        let mut growing: Vec<_> = growing.collect();
+        growing.sort_by_key(|&(_, amount)| std::cmp::Reverse(amount.bytes));
+
+        let labels = attribution.labels();
+        let mut sites: IndexMap<LabelId, Leak> = IndexMap::default();
+        for &(path, amount) in &growing {
+            let site = labels.site(path);
+            let stack = || labels.steps(path).map(ToString::to_string).collect();
+            let leak = sites.entry(site).or_insert_with(|| Leak {
+                site: labels.get(site).to_string(),
+                bytes_per_step: 0,
+                stack: stack(),
+            });
+            leak.bytes_per_step += amount.bytes;
+        }
+        let mut leaks: Vec<_> = sites.into_values().collect();
+        leaks.sort_by(|a, b| (b.bytes_per_step, &a.site).cmp(&(a.bytes_per_step, &b.site)));
+        Self {
+            path: path.into(),
+            device: Some(attribution.device.id.clone()),
+            steps: steps.marks.len(),
+            steps_from: steps.source,
+            leaks,
+            tree: Tree::fold("per step", labels, growing.iter().map(|&(path, amount)| (labels.path(path), amount))),
+        }
+    }
+}
+
+impl Analysis {
+    /// Looks for leaks on the device that `query` chooses.
+    pub fn leaks(&self, query: &Query) -> Result<Leaks, QueryError> {
+        Ok(match self.choose_device(query)? {
+            Some(device) => Leaks::find(&self.name, &mut self.attribution(device, &query.naming)),
+            None => Leaks {
+                path: self.name.clone(),
+                device: None,
+                steps: 0,
+                steps_from: String::new(),
+                leaks: Vec::new(),
+                tree: Tree::empty("per step"),
+            },
+        })
+    }
+}
+
+/// `None` unless the changes, at steps `1..=intervals`, show steady growth up to the end.
+fn growth_per_step(mut changes: Vec<(usize, i64)>, intervals: usize) -> Option<Amount> {
+    changes.retain(|(step, _)| (1..=intervals).contains(step));
+    changes.sort_unstable();
+    // Per step: the net change in bytes and in blocks.
+    let net = |same: &[(usize, i64)]| {
+        (same[0].0, same.iter().map(|c| c.1).sum::<i64>(), same.iter().map(|c| c.1.signum()).sum::<i64>())
+    };
+    let net: Vec<_> = changes.chunk_by(|a, b| a.0 == b.0).map(net).collect();
+    let rises: Vec<_> = net.iter().filter(|&&(_, bytes, _)| bytes > 0).collect();
+    let [&(first, ..), .., &(last, ..)] = rises[..] else { return None };
+    let (gained, overall) =
+        (rises.iter().map(|rise| rise.1).sum::<i64>(), net.iter().map(|change| change.1).sum::<i64>());
+    let later = || net.iter().filter(|&&(step, ..)| step > first);
+    let (bytes, blocks) = (later().map(|change| change.1).sum::<i64>(), later().map(|change| change.2).sum::<i64>());
+
+    let period = (last - first).div_ceil(rises.len() - 1);
+    let goes_on = last + period + usize::from(intervals >= 12) > intervals;
+    let is_steady = rises.len() >= intervals.min(3) && overall >= gained - gained / 4;
+    let accumulates =
+        blocks * 2 >= rises.len() as i64 - 1 && blocks > 0 || rises.len() >= MIN_RISES && rises.len() + 1 >= intervals;
+    let span = (last - first) as u64;
+    (goes_on && is_steady && accumulates && bytes > 0)
+        .then(|| Amount::new(bytes as u64 / span, (blocks.max(0) as u64).div_ceil(span)))
+}

@@ -1,0 +1,70 @@
+//! Everything that the main command says, ready for any format.
+
+use super::notes::{self, HOW_TO_RECORD};
+use super::{Analysis, Breakdown, DeviceSummary, FileSummary, Gate, Leaks, PhaseRow, Query, QueryError, Ranks, phases};
+
+/// The answer to a [`Query`].
+pub struct Report<'a> {
+    /// Every input; the breakdown is of one of them.
+    pub files: Vec<FileSummary>,
+    /// `None` for a file with no device.
+    pub breakdown: Option<Breakdown<'a>>,
+    /// On the breakdown's device.
+    pub leaks: Option<Leaks>,
+    /// What the file cannot settle.
+    pub notes: Vec<String>,
+    /// The verdict of [`Gate::budget`], to be shown with the report.
+    pub gate: Option<Gate>,
+    /// The position in `files` of the breakdown's file.
+    pub(crate) shown: usize,
+    pub(crate) query: Query,
+    pub(crate) phases: Option<Vec<PhaseRow>>,
+    pub(crate) ranks: Option<Ranks>,
+    /// The names of inputs that could not be read.
+    pub(crate) failures: Vec<String>,
+}
+
+impl Analysis {
+    /// Answers `query` for this one input.
+    pub fn report(&self, query: &Query) -> Result<Report<'_>, QueryError> {
+        self.report_on(self.choose_device(query)?, self.summary(&query.naming), query)
+    }
+
+    /// `device` is a position among the recording's devices.
+    pub(crate) fn report_on(
+        &self,
+        device: Option<usize>,
+        summary: FileSummary,
+        query: &Query,
+    ) -> Result<Report<'_>, QueryError> {
+        let mut breakdown = device.map(|device| self.breakdown_of(device, query)).transpose()?;
+        let no_device =
+            || vec![format!("This file holds no device memory and no events. To record some, {HOW_TO_RECORD}.")];
+        Ok(Report {
+            files: vec![summary],
+            query: query.clone(),
+            leaks: breakdown.as_mut().map(|breakdown| Leaks::find(&self.name, &mut breakdown.attribution)),
+            notes: breakdown.as_ref().map_or_else(no_device, notes::of),
+            phases: breakdown
+                .as_ref()
+                .filter(|_| query.phases)
+                .map(|breakdown| phases::table(&breakdown.attribution, breakdown.metric)),
+            breakdown,
+            gate: None,
+            shown: 0,
+            ranks: None,
+            failures: Vec::new(),
+        })
+    }
+}
+
+impl Report<'_> {
+    pub(crate) fn file(&self) -> &FileSummary {
+        &self.files[self.shown]
+    }
+
+    /// The summary of the breakdown's device.
+    pub(crate) fn device(&self) -> Option<&DeviceSummary> {
+        self.breakdown.as_ref().map(|breakdown| &self.file().devices[breakdown.device_index])
+    }
+}

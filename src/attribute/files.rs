@@ -1,0 +1,138 @@
+//! Short file names: the bare name, lengthened only to tell two files apart, and never by a directory that
+//! may be a person's name.
+
+use crate::model::{IndexMap, Map};
+
+/// The directory inside one of these is taken for a user's.
+const USER_PARENTS: [&str; 9] = ["home", "homes", "users", "user", "u", "people", "scratch", "staff", "students"];
+/// Under any other top-level directory, the second level is taken for a user's: `/data/ana`.
+const IMPERSONAL_ROOTS: [&str; 9] = ["tmp", "root", "app", "opt", "usr", "src", "code", "workspace", "content"];
+/// Below these the third level is, too: `/mnt/disk3/ana`.
+const MOUNT_ROOTS: [&str; 7] = ["mnt", "media", "net", "nfs", "gpfs", "lustre", "cluster"];
+const MAX_DIRECTORIES: usize = 6;
+const MAX_USERS: usize = 64;
+
+/// A distinct short name for each path; equal paths get equal names. `home` is a further path to learn a
+/// user's name from.
+pub fn short_names(paths: &[&str], home: &str) -> Vec<String> {
+    let parts: Vec<Vec<&str>> = paths.iter().map(|path| components(path)).collect();
+    let home = components(home);
+    let mut users: Vec<&str> = parts.iter().chain([&home]).flat_map(|parts| user_names(parts)).collect();
+    users.sort_unstable();
+    users.dedup();
+    users.truncate(MAX_USERS);
+
+    // By file name, then by path: the positions at which each path was given.
+    let mut groups: IndexMap<&str, IndexMap<&[&str], Vec<usize>>> = IndexMap::default();
+    for (index, parts) in parts.iter().enumerate() {
+        groups.entry(parts.last().unwrap_or(&"")).or_default().entry(parts).or_default().push(index);
+    }
+    let mut names = vec![String::new(); paths.len()];
+    for group in groups.values() {
+        let files: Vec<&[&str]> = group.keys().copied().collect();
+        let shared = |file: &&[&str]| file.iter().zip(files[0]).take_while(|(a, b)| a == b).count();
+        let common = files.iter().map(shared).min().unwrap_or(0);
+        let visible = group.iter().map(|(file, given)| {
+            let hidden = private_prefix(file, is_absolute(paths[given[0]]), &users).max(common);
+            &file[hidden.min(file.len().saturating_sub(1))..]
+        });
+        for (name, given) in distinct_suffixes(&visible.collect::<Vec<_>>()).into_iter().zip(group.values()) {
+            given.iter().for_each(|&index| names[index].clone_from(&name));
+        }
+    }
+    names
+}
+
+/// The last component of an absolute path, or `~` if that is a home directory.
+pub fn safe_file_name(path: &str) -> &str {
+    match components(path)[..] {
+        [.., parent, _] if is_user_parent(parent) => "~",
+        [.., name] => name,
+        [] => "",
+    }
+}
+
+pub fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '\\']) || path.as_bytes().get(1) == Some(&b':')
+}
+
+/// With `.` and `..` resolved, and either kind of slash.
+fn components(path: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    for part in path.split(['/', '\\']) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            part => parts.push(part),
+        }
+    }
+    parts
+}
+
+fn is_user_parent(part: &str) -> bool {
+    let stem = part.trim_end_matches(|c: char| c.is_ascii_digit());
+    USER_PARENTS.iter().any(|parent| stem.eq_ignore_ascii_case(parent))
+}
+
+fn user_names<'a>(parts: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    let in_homes = parts.windows(2).filter(|pair| is_user_parent(pair[0])).map(|pair| pair[1]).take(1);
+    in_homes.chain(parts.iter().filter_map(|part| part.strip_prefix("torchinductor_"))).filter(|name| name.len() > 2)
+}
+
+/// How many leading components may not be shown.
+fn private_prefix(parts: &[&str], is_absolute: bool, users: &[&str]) -> usize {
+    if let Some(at) = parts.iter().rposition(|part| part.ends_with("-packages")) {
+        return at + 1;
+    }
+    let by_depth = match parts.first() {
+        _ if !is_absolute => 0,
+        Some(root) if IMPERSONAL_ROOTS.contains(root) || root.ends_with(':') => 1,
+        Some(root) if MOUNT_ROOTS.contains(root) => 3,
+        _ => 2,
+    };
+    let directories = &parts[..parts.len().saturating_sub(1)];
+    let by_parent = directories.iter().position(|part| is_user_parent(part)).map_or(0, |at| at + 2);
+    let by_name =
+        directories.iter().rposition(|part| users.iter().any(|user| part.contains(user))).map_or(0, |at| at + 1);
+    by_depth.max(by_parent).max(by_name)
+}
+
+/// For each path, the shortest ending that no other has. Those with none are numbered.
+fn distinct_suffixes(paths: &[&[&str]]) -> Vec<String> {
+    let mut names: Vec<Option<String>> = vec![None; paths.len()];
+    for length in 1..=MAX_DIRECTORIES + 1 {
+        let suffixes = || paths.iter().map(|path| &path[path.len().saturating_sub(length)..]);
+        let mut counts: Map<&[&str], usize> = Map::default();
+        suffixes().for_each(|suffix| *counts.entry(suffix).or_default() += 1);
+        for (name, suffix) in names.iter_mut().zip(suffixes()).filter(|(name, _)| name.is_none()) {
+            *name = (counts[suffix] == 1).then(|| suffix.join("/"));
+        }
+        if names.iter().all(Option::is_some) {
+            break;
+        }
+    }
+    let mut number = 0;
+    let mut numbered = |path: &[&str]| {
+        number += 1;
+        format!("{}#{number}", path.last().unwrap_or(&""))
+    };
+    names.into_iter().zip(paths).map(|(name, path)| name.unwrap_or_else(|| numbered(path))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_grows_only_when_two_files_share_it() {
+        let paths = ["/p/x/a/util.py", "/p/x/b/util.py", "/p/x/main.py", "/p/x/b/../a/util.py", r"D:\m\net.py"];
+        assert_eq!(short_names(&paths, ""), ["a/util.py", "b/util.py", "main.py", "a/util.py", "net.py"]);
+    }
+
+    #[test]
+    fn a_user_directory_never_tells_files_apart() {
+        assert_eq!(short_names(&["/home/ana/t.py", "/home/bo/t.py"], ""), ["t.py#1", "t.py#2"]);
+        assert_eq!(short_names(&["/mnt/d/ana/t.py", "/v/site-packages/lib/t.py"], ""), ["t.py", "lib/t.py"]);
+        assert_eq!(short_names(&["/tmp/x/ana-run/t.py", "/tmp/x/b/t.py"], "/home/ana"), ["t.py", "b/t.py"]);
+    }
+}

@@ -1,0 +1,173 @@
+//! The command line's grammar.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+use regex::Regex;
+
+use crate::analysis::{Allowance, At, By, Query};
+use crate::attribute::{CategoryRule, Frames, Naming};
+use crate::model::{DeviceId, Metric};
+use crate::render::{Format, Style};
+
+const EXAMPLES: &str = "\
+Examples:
+  stormlog-peak snapshot.pickle                          what filled the GPU
+  stormlog-peak snapshot.pickle -o peak.svg -o peak.html also a flamegraph and a report
+  stormlog-peak snapshot.pickle --metric reserved        why nvidia-smi shows more
+  stormlog-peak dumps/ --budget 70GiB                    every rank of a job, with a gate
+  stormlog-peak diff main.pickle pr.pickle               what a change did to the peak
+  stormlog-peak leaks snapshot.pickle                    what grows from step to step
+
+Exit codes: 0 done, 1 other failure, 2 usage, 4 budget exceeded, 5 invalid input.";
+
+const WHAT: &str = "What to look at";
+const SHAPE: &str = "Shaping the tree";
+const NAMES: &str = "Names and sources";
+const GATES: &str = "Gates";
+
+/// Shows what filled the GPU: the exact peak of a PyTorch memory snapshot as a call tree
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES, arg_required_else_help = true, max_term_width = 110)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Snapshots or profiler traces (gzip and zstd too), directories of them, or - for standard input
+    #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::AnyPath)]
+    pub inputs: Vec<PathBuf>,
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub moment: Moment,
+    /// Add a table of annotations: count, wall time, peak, net change and idle bytes
+    #[arg(long, help_heading = WHAT)]
+    pub phases: bool,
+    /// Exit 4 if any peak is above SIZE (70GiB is binary; 70GB and 70G are decimal)
+    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = GATES)]
+    pub budget: Option<u64>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// What changed at the peak between two runs
+    Diff {
+        /// The baseline: a snapshot, a trace, a saved state or a directory
+        before: PathBuf,
+        /// The run to compare with it
+        after: PathBuf,
+        #[command(flatten)]
+        common: Common,
+        #[command(flatten)]
+        moment: Moment,
+        /// Exit 4 if any peak grows by more than a size (512MiB) or a share (5%)
+        #[arg(long, value_name = "SIZE|N%", value_parser = allowance, help_heading = GATES)]
+        max_increase: Option<Allowance>,
+        /// Exit 4 if any peak of AFTER is above SIZE
+        #[arg(long, value_name = "SIZE", value_parser = size, help_heading = GATES)]
+        budget: Option<u64>,
+    },
+    /// The sites whose memory keeps growing from step to step
+    Leaks {
+        /// A snapshot or a trace of at least three steps
+        input: PathBuf,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub struct Common {
+    /// Also write FILE, in the format that its extension names; repeatable
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Vec<PathBuf>,
+    /// What goes to standard output
+    #[arg(long, value_enum, default_value_t, value_name = "FORMAT")]
+    pub format: Format,
+    /// Also write text, Markdown, JSON, CSV, SVG and HTML there; a folder per input if there are several
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub out_dir: Option<PathBuf>,
+    /// N, cuda:N or cpu [default: the one that ran out of memory, else the highest peak]
+    #[arg(long, value_name = "N", help_heading = WHAT)]
+    pub device: Option<DeviceId>,
+    /// Rows of the text tree [default: what fits 50 lines]
+    #[arg(long, value_name = "N", help_heading = SHAPE)]
+    rows: Option<usize>,
+    /// Trim nothing
+    #[arg(long, help_heading = SHAPE)]
+    full: bool,
+    /// Which frames to show
+    #[arg(long, value_enum, default_value_t, value_name = "WHICH", help_heading = SHAPE)]
+    frames: Frames,
+    /// Stormlog's tensor index [default: the one beside the snapshot]
+    #[arg(long, value_name = "FILE", help_heading = NAMES)]
+    pub tensors: Option<PathBuf>,
+    /// Show whole paths, which may hold user names
+    #[arg(long, help_heading = NAMES)]
+    pub full_paths: bool,
+    /// Show source lines in Markdown and HTML, read only from below DIR
+    #[arg(long, value_name = "DIR", value_parser = directory, value_hint = ValueHint::DirPath, help_heading = NAMES)]
+    source_root: Option<PathBuf>,
+}
+
+#[derive(Args, Default)]
+pub struct Moment {
+    /// The counter to break down [default: allocated]
+    #[arg(long, value_enum, value_name = "METRIC", help_heading = WHAT)]
+    metric: Option<Metric>,
+    /// peak, oom, start, end or an event number
+    #[arg(long, value_name = "WHEN", default_value = "peak", help_heading = WHAT)]
+    at: At,
+    /// Look for the peak only inside annotations that match NAME
+    #[arg(long, value_name = "NAME", help_heading = WHAT)]
+    within: Option<String>,
+    /// What the top of the tree groups by
+    #[arg(long, value_enum, default_value_t, value_name = "WHAT", help_heading = SHAPE)]
+    by: By,
+    /// Keep only stacks that match
+    #[arg(long, value_name = "RE", help_heading = SHAPE)]
+    focus: Option<Regex>,
+    /// Drop frames that match
+    #[arg(long, value_name = "RE", help_heading = SHAPE)]
+    hide: Option<Regex>,
+    /// Put stacks that match RE in category NAME; repeatable
+    #[arg(long, value_name = "NAME=RE", help_heading = NAMES)]
+    category: Vec<CategoryRule>,
+}
+
+impl Common {
+    pub fn query(&self, moment: Moment) -> Query {
+        let Moment { metric, at, within, by, focus, hide, category } = moment;
+        let naming = Naming { frames: self.frames, full_paths: self.full_paths, categories: category };
+        Query { device: self.device.clone(), metric, at, within, by, focus, hide, phases: false, naming }
+    }
+
+    /// For files; a terminal adds its width and colour.
+    pub fn style(&self) -> Style {
+        Style { rows: self.rows, full: self.full, source_root: self.source_root.clone(), ..Style::default() }
+    }
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    text.replace(',', "")
+        .parse::<bytesize::ByteSize>()
+        .map(|size| size.0)
+        .or(Err("expected a size such as 70GiB or 512MB".into()))
+}
+
+fn allowance(text: &str) -> Result<Allowance, String> {
+    match text.strip_suffix('%').map(|percent| percent.trim().parse::<f64>()) {
+        Some(Ok(percent)) if percent.is_finite() && percent >= 0.0 => Ok(Allowance::Percent(percent)),
+        Some(_) => Err("expected a share such as 5%".into()),
+        None => size(text).map(Allowance::Bytes),
+    }
+}
+
+fn directory(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("no such directory")
+}

@@ -1,0 +1,114 @@
+//! Reads many inputs in parallel. Of each, only a summary is kept, so memory follows the number of workers.
+
+use std::cmp::Reverse;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+use super::inputs::{self, Input};
+use super::{Exit, Failure};
+use crate::analysis::{Analysis, FileSummary, Query, Severity};
+
+/// Each worker holds a whole trace, and a disk seldom feeds more.
+const MAX_WORKERS: usize = 8;
+
+#[derive(Default)]
+pub struct Survey {
+    /// Those that were read, each with its position among the inputs, in order.
+    pub files: Vec<(usize, FileSummary)>,
+    /// The worst file's analysis, and those of pipes, which cannot be read again.
+    kept: Vec<(usize, Analysis)>,
+    worst: Option<(Option<Severity>, Reverse<usize>)>,
+    /// By position among the inputs.
+    pub failures: Vec<(usize, Failure)>,
+}
+
+impl Survey {
+    /// Calls `each` on every file that can be read, on the worker's thread. At least one can, or this fails.
+    pub fn run(
+        inputs: &[Input],
+        tensors: Option<&Path>,
+        query: &Query,
+        each: &(dyn Fn(usize, &Analysis, Option<Severity>) -> Result<(), Failure> + Sync),
+    ) -> Result<Self, Failure> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let workers = cores.min(MAX_WORKERS).min(inputs.len());
+        let (next, survey, progress) = (AtomicUsize::new(0), Mutex::new(Self::default()), inputs::progress_bar(inputs));
+        let lock = || survey.lock().unwrap_or_else(PoisonError::into_inner);
+        let visit = |position: usize, input: &Input| {
+            let Some(analysis) = input.load(tensors, workers < cores, &progress)? else { return Ok(()) };
+            let summary = analysis.summary(&query.naming);
+            let chosen = summary
+                .devices
+                .iter()
+                .filter(|device| query.device.as_ref().is_none_or(|only| device.device.answers_to(only)));
+            let severity = chosen.map(|device| device.severity(query.metric.unwrap_or_default())).max();
+            let outcome = each(position, &analysis, severity);
+            let dropped = lock().add(inputs, position, summary, severity, analysis);
+            drop(dropped);
+            outcome
+        };
+        let work = || loop {
+            let position = next.fetch_add(1, Relaxed);
+            let Some(input) = inputs.get(position) else { break };
+            if let Err(failure) = visit(position, input) {
+                lock().failures.push((position, failure));
+            }
+        };
+        std::thread::scope(|scope| {
+            (1..workers).for_each(|_| drop(scope.spawn(work)));
+            work();
+        });
+        progress.finish_and_clear();
+
+        let mut survey = survey.into_inner().unwrap_or_else(PoisonError::into_inner);
+        survey.files.sort_by_key(|&(position, _)| position);
+        survey.failures.sort_by_key(|&(position, _)| position);
+        if survey.files.is_empty() {
+            let last = survey.failures.pop().map(|(_, failure)| failure);
+            survey.print_failures();
+            let message =
+                "no snapshot or profiler trace was found. Write one with torch.cuda.memory._dump_snapshot()".into();
+            return Err(last.unwrap_or(Failure { exit: Exit::InvalidInput, message }));
+        }
+        Ok(survey)
+    }
+
+    /// Returns the analyses that are no longer needed, to be freed outside the lock.
+    fn add(
+        &mut self,
+        inputs: &[Input],
+        position: usize,
+        summary: FileSummary,
+        severity: Option<Severity>,
+        analysis: Analysis,
+    ) -> Vec<(usize, Analysis)> {
+        self.files.push((position, summary));
+        self.kept.push((position, analysis));
+        self.worst = self.worst.max(Some((severity, Reverse(position))));
+        let worst = self.worst_position();
+        self.kept.extract_if(.., |(position, _)| *position != worst && inputs[*position].path.is_file()).collect()
+    }
+
+    pub fn worst_position(&self) -> usize {
+        self.worst.map_or(0, |(_, Reverse(position))| position)
+    }
+
+    pub fn kept(&self, position: usize) -> Option<&Analysis> {
+        self.kept.iter().find(|(kept, _)| *kept == position).map(|(_, analysis)| analysis)
+    }
+
+    /// The file with the device that ran out of memory, else with the highest peak.
+    pub fn worst(&self) -> &Analysis {
+        self.kept(self.worst_position()).expect("a survey has a file, and keeps the worst")
+    }
+
+    pub fn summaries(&self) -> Vec<FileSummary> {
+        self.files.iter().map(|(_, summary)| summary.clone()).collect()
+    }
+
+    /// Prints each failure, and returns the exit code that they call for.
+    pub fn print_failures(&self) -> Exit {
+        self.failures.iter().map(|(_, failure)| failure.print()).max().unwrap_or(Exit::Done)
+    }
+}

@@ -1,0 +1,53 @@
+//! A report as sections of plain text, before any format has spelled or escaped it.
+
+use serde::Serialize;
+
+use super::outline::Columns;
+use crate::analysis::Tree;
+
+pub struct Document<'a> {
+    pub title: String,
+    pub sections: Vec<Section<'a>>,
+}
+
+pub enum Section<'a> {
+    Facts(Vec<Fact>),
+    /// Paragraphs; the first one leads.
+    Alert(Vec<String>),
+    Paragraph(String),
+    Table(Table),
+    Tree(&'a Tree, Columns),
+    Notes(Vec<String>),
+    /// Markup of our own, for pages only.
+    Figure(String),
+}
+
+/// One line of the header: `Peak allocated  78.3 GiB  84,063,358,976 bytes in 111 blocks`.
+#[derive(Serialize)]
+pub struct Fact {
+    pub label: String,
+    /// Empty if the detail says it all.
+    pub figure: String,
+    pub detail: String,
+}
+
+impl Fact {
+    pub fn new(label: impl Into<String>, figure: impl Into<String>, detail: impl Into<String>) -> Self {
+        Self { label: label.into(), figure: figure.into(), detail: detail.into() }
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Table {
+    /// Said above the table, if not empty.
+    pub caption: String,
+    pub headings: Vec<&'static str>,
+    /// Columns before this hold figures and align right; the rest hold names.
+    pub figures: usize,
+    pub rows: Vec<Vec<String>>,
+    /// Per row, where its last cell links to. Empty if none does.
+    #[serde(skip)]
+    pub links: Vec<String>,
+    /// What the rows leave out.
+    pub footer: String,
+}

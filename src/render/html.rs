@@ -1,0 +1,96 @@
+//! A document as a self-contained page with no script.
+
+use std::io::{self, Write};
+
+use html_escape::{encode_double_quoted_attribute as attribute, encode_text as text};
+
+use super::Style;
+use super::document::{Document, Section, Table};
+use super::outline::{self, Columns, Limits};
+use crate::analysis::Tree;
+use crate::model::Role;
+
+/// Colours and type, shared with the interactive report.
+pub const THEME: &str = include_str!("theme.css");
+const TREE_ROWS: usize = 60;
+const NAME_WIDTH: usize = 110;
+
+pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Result<()> {
+    let title = text(&document.title);
+    writeln!(
+        out,
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+         <title>{title}</title>\n<style>{THEME}</style>\n<main class=\"document\">\n<h1>{title}</h1>"
+    )?;
+    for section in &document.sections {
+        match section {
+            Section::Facts(facts) => {
+                write!(out, "<dl class=\"facts\">")?;
+                for fact in facts {
+                    write!(
+                        out,
+                        "<dt>{}</dt><dd><b>{}</b> {}</dd>",
+                        text(&fact.label),
+                        text(&fact.figure),
+                        text(&fact.detail)
+                    )?;
+                }
+                writeln!(out, "</dl>")?;
+            }
+            Section::Alert(paragraphs) => writeln!(out, "<div class=\"alert\">{}</div>", each("p", paragraphs))?,
+            Section::Paragraph(paragraph) => writeln!(out, "<p>{}</p>", text(paragraph))?,
+            Section::Table(table) => write_table(table, out)?,
+            Section::Tree(tree, columns) => write_tree(tree, *columns, style, out)?,
+            Section::Notes(notes) => writeln!(out, "<ul class=\"notes\">{}</ul>", each("li", notes))?,
+            Section::Figure(markup) => writeln!(out, "{markup}")?,
+        }
+    }
+    writeln!(out, "</main>\n</html>")
+}
+
+fn each(tag: &str, items: &[String]) -> String {
+    items.iter().map(|item| format!("<{tag}>{}</{tag}>", text(item))).collect()
+}
+
+fn write_table(table: &Table, out: &mut impl Write) -> io::Result<()> {
+    let class = |column| if column < table.figures { " class=\"figure\"" } else { "" };
+    if !table.caption.is_empty() {
+        writeln!(out, "<h2>{}</h2>", text(&table.caption))?;
+    }
+    write!(out, "<table><tr>")?;
+    for (column, heading) in table.headings.iter().enumerate() {
+        write!(out, "<th{}>{heading}</th>", class(column))?;
+    }
+    for (index, row) in table.rows.iter().enumerate() {
+        write!(out, "</tr>\n<tr>")?;
+        for (column, cell) in row.iter().enumerate() {
+            match table.links.get(index).filter(|_| column + 1 == row.len()) {
+                Some(link) => write!(out, "<td><a href=\"{}\">{}</a></td>", attribute(link), text(cell))?,
+                None => write!(out, "<td{}>{}</td>", class(column), text(cell))?,
+            }
+        }
+    }
+    writeln!(out, "</tr></table>\n<p class=\"muted\">{}</p>", text(&table.footer))
+}
+
+fn write_tree(tree: &Tree, columns: Columns, style: &Style, out: &mut impl Write) -> io::Result<()> {
+    let limits = Limits { rows: style.rows.unwrap_or(TREE_ROWS).max(1), depth: 24, skips_small: style.rows.is_none() };
+    let headings: String =
+        columns.headings().iter().map(|heading| format!("<th class=\"figure\">{heading}</th>")).collect();
+    writeln!(out, "<h2>Call tree</h2>\n<table class=\"outline\"><tr>{headings}<th></th></tr>")?;
+    for row in outline::rows(tree, (!style.full).then_some(&limits)) {
+        write!(out, "<tr>")?;
+        for cell in columns.cells(row.amount, tree.total()) {
+            write!(out, "<td class=\"figure\">{cell}</td>")?;
+        }
+        write!(out, "<td><span class=\"muted\">{}</span>", row.guide)?;
+        let width = if style.full { usize::MAX } else { NAME_WIDTH - row.guide.chars().count() };
+        for (piece, role) in row.pieces(width) {
+            write!(out, "<span class=\"{}\">{}</span>", role.map_or("muted", Role::name), text(&piece))?;
+        }
+        writeln!(out, "</td></tr>")?;
+    }
+    writeln!(out, "</table>")
+}

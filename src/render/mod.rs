@@ -1,0 +1,171 @@
+//! One module per format. Reports for reading (text, Markdown, the preview) are three spellings of one
+//! [`document::Document`]; the others draw the tree or list the allocations.
+
+mod csv;
+mod document;
+mod dot;
+mod folded;
+mod html;
+mod json;
+mod markdown;
+mod outline;
+mod page;
+mod pickle;
+mod preview;
+mod source;
+mod svg;
+mod tables;
+mod text;
+mod wording;
+mod xla;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+pub use page::PagePart;
+
+use crate::analysis::{Diff, Leaks, Report, Tree};
+use document::Document;
+use outline::Columns;
+
+/// An output format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// A call tree that fits one screen
+    #[default]
+    Text,
+    /// XLA's stack trace breakdown
+    Xla,
+    /// For a pull request comment or a job summary
+    Markdown,
+    /// Everything, never trimmed
+    Json,
+    /// A row per live allocation
+    Csv,
+    /// Folded stacks, for other flamegraph tools
+    Folded,
+    /// The tree for Graphviz
+    Dot,
+    /// A flamegraph
+    Svg,
+    /// The interactive report
+    Html,
+    /// A page with no script, for experiment trackers
+    Preview,
+    /// The state at that moment as a small snapshot
+    Pickle,
+}
+
+impl Format {
+    /// The formats in which a [`Diff`] or [`Leaks`] can be written. Their `html` is a page with no script.
+    pub const FOR_ANY_ANSWER: [Self; 6] =
+        [Self::Text, Self::Markdown, Self::Json, Self::Svg, Self::Html, Self::Preview];
+
+    /// The format that a file's extension names.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy().to_ascii_lowercase();
+        Some(match name.rsplit_once('.')?.1 {
+            "txt" | "text" => Self::Text,
+            "xla" => Self::Xla,
+            "md" | "markdown" => Self::Markdown,
+            "json" => Self::Json,
+            "csv" => Self::Csv,
+            "folded" => Self::Folded,
+            "dot" | "gv" => Self::Dot,
+            "svg" => Self::Svg,
+            "html" if name.ends_with(".preview.html") => Self::Preview,
+            "html" | "htm" => Self::Html,
+            "preview" => Self::Preview,
+            "pickle" | "pkl" => Self::Pickle,
+            _ => return None,
+        })
+    }
+}
+
+/// How much to show, and how.
+#[derive(Clone, Debug)]
+pub struct Style {
+    /// Columns of text.
+    pub width: usize,
+    /// Colour text with ANSI escapes.
+    pub color: bool,
+    /// Rows of a tree or table. By default, as many as keep the text within 50 lines.
+    pub rows: Option<usize>,
+    /// Trim nothing.
+    pub full: bool,
+    /// Show source lines in Markdown and on the page, reading only files below this directory.
+    pub source_root: Option<PathBuf>,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        Self { width: 100, color: false, rows: None, full: false, source_root: None }
+    }
+}
+
+impl Report<'_> {
+    /// Writes the report. `out` is not buffered here.
+    pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
+        let empty = Tree::empty("all");
+        let breakdown = self.breakdown.as_ref();
+        let tree = breakdown.map_or(&empty, |breakdown| &breakdown.tree);
+        match format {
+            Format::Text => text::write(&wording::report(self, style), style, out),
+            Format::Markdown => markdown::write_report(self, style, out),
+            Format::Preview => preview::write(self, style, out),
+            Format::Html => self.write_page(&self.page_parts(style)?, out),
+            Format::Json => json::write_report(self, out),
+            Format::Svg => svg::write(tree, Columns::Size, &wording::report_caption(self), out),
+            Format::Xla => xla::write(breakdown, tree, out),
+            Format::Folded => folded::write(tree, out),
+            Format::Dot => dot::write(tree, out),
+            Format::Csv => csv::write(breakdown, out),
+            Format::Pickle => pickle::write(self, out),
+        }
+    }
+
+    /// Writes a list of the inputs as Markdown or else HTML, linking each to `link` of its position.
+    pub(crate) fn write_index(
+        &self,
+        format: Format,
+        link: &dyn Fn(usize) -> String,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
+        let (index, style) = (wording::index(self, link), Style::default());
+        match format {
+            Format::Markdown => out.write_all(markdown::spell(&index, &style).as_bytes()),
+            _ => html::write(&index, &style, out),
+        }
+    }
+}
+
+impl Diff {
+    /// Writes the diff in one of [`Format::FOR_ANY_ANSWER`].
+    pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
+        match format {
+            Format::Json => json::write_diff(self, out),
+            Format::Svg => svg::write(&self.tree, Columns::Change, &wording::diff_caption(self), out),
+            _ => write_document(&wording::diff(self), format, style, out),
+        }
+    }
+}
+
+impl Leaks {
+    /// Writes the findings in one of [`Format::FOR_ANY_ANSWER`].
+    pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
+        match format {
+            Format::Json => json::write_leaks(self, out),
+            Format::Svg => svg::write(&self.tree, Columns::Growth, &wording::leaks_caption(self), out),
+            _ => write_document(&wording::leaks(self), format, style, out),
+        }
+    }
+}
+
+fn write_document(document: &Document, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
+    match format {
+        Format::Text => text::write(document, style, out),
+        Format::Markdown => out.write_all(markdown::document(document, style).as_bytes()),
+        Format::Html | Format::Preview => html::write(document, style, out),
+        _ => Err(io::Error::new(io::ErrorKind::Unsupported, "only the main report has this format")),
+    }
+}
