@@ -4,8 +4,8 @@ use super::breakdown::Live;
 use super::modules::module_paths;
 use super::reserved::Reserved;
 use super::{Amount, By, Query, Tree};
-use crate::attribute::{Attribution, LabelId, Labeller, Modules, PathId, scrub};
-use crate::model::{IndexMap, Map, Metric, Moment, Role, StackId, StrId};
+use crate::attribute::{Attribution, LabelId, Labeller, Modules, PathId};
+use crate::model::{IndexMap, Map, Metric, Moment, Role, StackId};
 
 /// What allocations share when they end up on one path of the tree.
 #[derive(PartialEq, Eq, Hash)]
@@ -62,7 +62,10 @@ pub fn tree(
         let allocation = &attribution.history.allocations[live.index as usize];
         let heading = match query.by {
             By::Category => Some(attribution.labeller.labels.group(&category_names[live.category.0 as usize])),
-            By::Tensor => Some(tensor_heading(attribution, live)),
+            By::Tensor => {
+                let tensor = attribution.describe(allocation);
+                Some(attribution.labeller.labels.group(tensor.as_deref().unwrap_or("[no tensor name]")))
+            }
             _ => None,
         };
         let needs_stack = query.by == By::Module || query.focus.is_some();
@@ -114,15 +117,4 @@ pub fn tree(
     }
     paths.extend((unexplained > 0).then(|| (vec![labels.group("[cached]")], Amount::new(unexplained, 0))));
     Tree::fold("all", labels, paths.into_iter())
-}
-
-fn tensor_heading(attribution: &mut Attribution, live: &Live) -> LabelId {
-    let allocation = &attribution.history.allocations[live.index as usize];
-    let shapes = attribution.context(allocation).input_shapes;
-    let heading = match attribution.tensor(allocation) {
-        Some(tensor) => tensor.to_string(),
-        None if shapes != StrId::EMPTY => format!("from inputs {}", attribution.recording.tables.str(shapes)),
-        None => "[no tensor name]".into(),
-    };
-    attribution.labeller.labels.group(&scrub(&heading))
 }

@@ -181,7 +181,7 @@ impl Oom {
             (
                 Cause::Capacity,
                 format!("{shown_free} was free and {shown_cached} cached, {short}. This is not fragmentation."),
-                "Shrink the largest rows of the tree: smaller batch, checkpointing, lower precision or sharding.",
+                "Shrink the largest rows below: a smaller batch, checkpointing, lower precision or sharding.",
             )
         };
     }

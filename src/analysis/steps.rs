@@ -1,7 +1,7 @@
 //! Finds a trace's steps: moments at which the program is at the same point of its main loop.
 
 use crate::attribute::{Attribution, Stage};
-use crate::model::{IndexMap, Map, Moment, StackId, annotation_kind};
+use crate::model::{IndexMap, Map, Moment, Set, StackId, annotation_kind};
 
 /// Two intervals between steps are the least that can show something growing and going on growing.
 pub const MIN_STEPS: usize = 3;
@@ -70,7 +70,7 @@ struct Recurrence {
 }
 
 /// The rarest call that recurs evenly through much of the trace runs once a step. Layers recur evenly too, but
-/// then the model's first call does not recur.
+/// then the model's first call, or some line of its `forward` before the loop, does not.
 fn by_repetition(attribution: &Attribution) -> Vec<Moment> {
     let (traced, stages) = (attribution.history.traced(), &attribution.stages.of_traced);
     let key = |index: usize| {
@@ -92,7 +92,17 @@ fn by_repetition(attribution: &Attribution) -> Vec<Moment> {
     let rarest =
         |stage| seen.values().filter(is_even).filter(|r| stages[r.first] == stage).min_by_key(|r| (r.count, r.first));
     let model_calls = stages.iter().position(|&stage| stage == Stage::Forward).map(|first| &seen[&key(first)]);
-    let in_model = model_calls.filter(|calls| calls.count >= MIN_STEPS).and_then(|_| rarest(Stage::Forward));
+    let has_prologue = |anchor: &Recurrence| {
+        let in_forward = || seen.iter().filter(|(_, r)| stages[r.first] == Stage::Forward);
+        let line = |stack| attribution.labeller.outermost_forward(stack);
+        let recurring: Set<_> =
+            in_forward().filter(|(_, r)| r.last > anchor.first).map(|(key, _)| line(key.0)).collect();
+        in_forward().any(|(key, r)| r.first < anchor.first && !recurring.contains(&line(key.0)))
+    };
+    let in_model = model_calls
+        .filter(|calls| calls.count >= MIN_STEPS)
+        .and_then(|_| rarest(Stage::Forward))
+        .filter(|anchor| !has_prologue(anchor));
     let anchor = in_model.or_else(|| rarest(Stage::Other)).or(model_calls.filter(|calls| calls.count < MIN_STEPS));
     let Some(anchor) = anchor else { return Vec::new() };
     let occurrences = (anchor.first..=anchor.last).filter(|&index| key(index) == key(anchor.first));

@@ -9,7 +9,7 @@ use super::frames::Marks;
 use super::stages::{Facts, Pass, Stage};
 use super::text::clean_name;
 use super::{Attribution, PathId};
-use crate::model::{IndexSet, Map, Moment, Set, StackId, StrId};
+use crate::model::{IndexSet, Map, Moment, StackId, StrId};
 use crate::replay::{Allocation, MIB};
 
 /// An index into an attribution's category names: the built-in ones, then the user's.
@@ -70,19 +70,7 @@ pub struct Categories {
     rules: Vec<(CategoryRule, Category)>,
     ruled: Map<(PathId, StackId), Option<Category>>,
     stated: Map<StrId, Category>,
-    /// Requested sizes that a parameter has, or may have.
-    parameter_sizes: OnceCell<Set<u64>>,
-    older: OnceCell<OlderMatch>,
     hopper_workspaces: OnceCell<Vec<Moment>>,
-}
-
-/// How the blocks that outlast the whole trace compare with one backward pass's gradients.
-#[derive(Default)]
-struct OlderMatch {
-    /// Such blocks per gradient, if that is one whole number for nearly all gradient bytes.
-    copies: usize,
-    /// The sizes for which it holds.
-    sizes: Set<u64>,
 }
 
 impl Categories {
@@ -94,8 +82,6 @@ impl Categories {
             names,
             ruled: Map::default(),
             stated: Map::default(),
-            parameter_sizes: OnceCell::new(),
-            older: OnceCell::new(),
             hopper_workspaces: OnceCell::new(),
         }
     }
@@ -114,11 +100,6 @@ impl Attribution<'_> {
     pub fn category(&mut self, index: usize) -> Category {
         let allocation = &self.history.allocations[index];
         self.by_user_rule(allocation).or_else(|| self.by_file(allocation)).unwrap_or_else(|| self.inferred(index))
-    }
-
-    /// How many blocks of each gradient's size outlast the trace: 3 suggests weights and two Adam moments.
-    pub fn older_copies(&self) -> usize {
-        self.older_match().copies
     }
 
     fn by_user_rule(&mut self, allocation: &Allocation) -> Option<Category> {
@@ -150,7 +131,7 @@ impl Attribution<'_> {
         }))
     }
 
-    fn inferred(&self, index: usize) -> Category {
+    pub(super) fn inferred(&self, index: usize) -> Category {
         let allocation = &self.history.allocations[index];
         let Facts { stage, marks } = self.stages.facts(&self.labeller, allocation.stack);
         let stage = self.stages.of_traced.get(index).copied().unwrap_or(stage);
@@ -162,9 +143,10 @@ impl Attribution<'_> {
             return Category::WORKSPACE;
         }
         if index >= self.history.traced && allocation.stack == StackId::EMPTY {
-            return self.by_free(allocation);
+            return self.by_free(index);
         }
         match stage {
+            Stage::Optimizer if self.is_replaced_weight(index) => Category::PARAMETER,
             Stage::Optimizer => self.in_optimizer(allocation, marks),
             _ if marks.has(Marks::GATHERS) => Category::PARAMETER,
             Stage::Backward => self.in_backward(allocation, marks),
@@ -190,8 +172,7 @@ impl Attribution<'_> {
 
     /// For stacks that lack the native frames which would name it.
     fn is_workspace_by_size(&self, allocation: &Allocation) -> bool {
-        let lacks_native = self.stages.python_only || allocation.stack == StackId::EMPTY;
-        if !lacks_native || allocation.released != Moment::NEVER {
+        if allocation.released != Moment::NEVER {
             return false;
         }
         // Each thread makes one at its first matrix product and keeps it, while the rest of that pass goes.
@@ -208,10 +189,11 @@ impl Attribution<'_> {
         };
         allocation.requested == CUBLAS_WORKSPACE
             || allocation.requested == HOPPER_WORKSPACE
+                && self.stages.python_only
                 && self.categories.hopper_workspaces.get_or_init(hopper).contains(&allocation.born)
     }
 
-    fn free_facts(&self, allocation: &Allocation) -> Option<Facts> {
+    pub(super) fn free_facts(&self, allocation: &Allocation) -> Option<Facts> {
         self.stages.free_facts(&self.labeller, self.events(), self.history, allocation)
     }
 
@@ -245,8 +227,10 @@ impl Attribution<'_> {
     }
 
     fn in_backward(&self, allocation: &Allocation, marks: Marks) -> Category {
-        let fits_parameter = || self.parameter_sizes().contains(&allocation.requested);
+        let fits_parameter = || self.fits_a_parameter(allocation);
         match self.outlives_pass(allocation, Stage::Backward) {
+            // The seed that backward() makes on the calling thread.
+            _ if marks.has(Marks::BACKWARD) && !marks.has(Marks::ENGINE) => Category::TEMPORARY,
             // Recomputed from a checkpoint.
             _ if marks.has(Marks::FORWARD) && !marks.has(Marks::BACKWARD) => Category::ACTIVATION,
             Some(true) if self.is_nested_in_forward(allocation) && !fits_parameter() => Category::UNKNOWN,
@@ -298,6 +282,7 @@ impl Attribution<'_> {
             _ if pass.is_some_and(|pass| pass.stage == Stage::Forward) && reaches(Stage::Backward) => {
                 Category::ACTIVATION
             }
+            _ if next.is_some_and(|next| allocation.released < next.first) => Category::TEMPORARY,
             _ => Category::UNKNOWN,
         }
     }
@@ -309,58 +294,17 @@ impl Attribution<'_> {
     }
 
     /// For a block with no stack: only its free, and its size, can tell.
-    fn by_free(&self, allocation: &Allocation) -> Category {
+    fn by_free(&self, index: usize) -> Category {
+        let allocation = &self.history.allocations[index];
         let opens_trace = |stage| self.stages.passes.first().is_some_and(|pass| pass.stage == stage);
         match self.free_facts(allocation) {
             Some(free) if free.marks.has(Marks::ZERO_GRAD) => Category::GRADIENT,
+            Some(Facts { stage: Stage::Optimizer, .. }) if self.is_replaced_weight(index) => Category::PARAMETER,
             Some(Facts { stage: Stage::Optimizer, .. }) if !opens_trace(Stage::Optimizer) => Category::OPTIMIZER,
             Some(Facts { stage: Stage::Backward, .. }) if !opens_trace(Stage::Backward) => Category::ACTIVATION,
             _ if allocation.released != Moment::NEVER || allocation.known_address().is_none() => Category::UNKNOWN,
-            _ if self.older_copies() == 1 && self.older_match().sizes.contains(&allocation.requested) => {
-                Category::PARAMETER
-            }
+            _ if self.is_older_weight(allocation) => Category::PARAMETER,
             _ => Category::UNKNOWN,
         }
-    }
-
-    fn parameter_sizes(&self) -> &Set<u64> {
-        self.categories.parameter_sizes.get_or_init(|| {
-            let stages = self.stages.of_traced.iter().chain(std::iter::repeat(&Stage::Setup));
-            let made_in_setup =
-                self.history.allocations.iter().zip(stages).filter(|(_, stage)| **stage == Stage::Setup);
-            made_in_setup.map(|(allocation, _)| allocation.requested).collect()
-        })
-    }
-
-    fn older_match(&self) -> &OlderMatch {
-        self.categories.older.get_or_init(|| {
-            let Some(pass) = self.stages.passes.iter().skip(1).find(|pass| pass.stage == Stage::Backward) else {
-                return OlderMatch::default();
-            };
-            // Per size: gradients, and stackless blocks that outlast the trace.
-            let mut counts: Map<u64, (usize, usize)> = Map::default();
-            let traced = self.history.traced();
-            let from = traced.partition_point(|allocation| allocation.born < pass.first);
-            for index in (from..traced.len()).take_while(|&index| traced[index].born <= pass.last) {
-                if self.inferred(index) == Category::GRADIENT {
-                    counts.entry(traced[index].requested).or_default().0 += 1;
-                }
-            }
-            for older in &self.history.allocations[traced.len()..] {
-                let outlasts = older.released == Moment::NEVER && older.stack == StackId::EMPTY;
-                counts.entry(older.requested).and_modify(|(_, count)| *count += usize::from(outlasts));
-            }
-            let bytes_with = |copies: Option<usize>| -> u64 {
-                let matching =
-                    counts.iter().filter(|(_, (gradients, older))| copies.is_none_or(|n| gradients * n == *older));
-                matching.map(|(size, (gradients, _))| size * *gradients as u64).sum()
-            };
-            let total = bytes_with(None);
-            let copies =
-                (1..=4).find(|&copies| total > 0 && bytes_with(Some(copies)) >= total - total / 5).unwrap_or(0);
-            let sizes =
-                counts.iter().filter(|(_, (gradients, older))| gradients * copies == *older).map(|(&size, _)| size);
-            OlderMatch { copies, sizes: sizes.collect() }
-        })
     }
 }

@@ -178,6 +178,8 @@ fn python(file: &FileInfo, name: &str) -> FrameInfo {
         marks = if name == "step" { Marks::OPTIMIZER } else { Marks::OPTIMIZER.with(Marks::STATE) };
     } else if file.holds_modules && name == "__init__" {
         marks = Marks::CONSTRUCTS;
+    } else if LOSS_WORDS.iter().any(|word| name.contains(word)) {
+        marks = Marks::STEP_BODY;
     } else if name == "_call_impl" {
         marks = Marks::FORWARD.with(Marks::CALLS_MODULE);
     }

@@ -9,6 +9,7 @@ mod paths;
 mod rules;
 mod stages;
 mod text;
+mod weights;
 
 pub use category::{Category, CategoryRule};
 pub use files::short_names;
@@ -46,6 +47,7 @@ pub struct Attribution<'a> {
     pub labeller: Labeller<'a>,
     pub stages: Stages,
     categories: Categories,
+    weights: weights::Weights,
     /// Paths of allocations with no stack, by group, the stack of the free and the requested size.
     stackless: Map<(&'static str, StackId, u64), PathId>,
 }
@@ -55,7 +57,16 @@ impl<'a> Attribution<'a> {
         let labeller = Labeller::new(recording, naming);
         let stages = Stages::new(&labeller, recording.events_of(device), history);
         let categories = Categories::new(&naming.categories);
-        Self { recording, device, history, labeller, stages, categories, stackless: Map::default() }
+        Self {
+            recording,
+            device,
+            history,
+            labeller,
+            stages,
+            categories,
+            weights: Default::default(),
+            stackless: Map::default(),
+        }
     }
 
     pub fn events(&self) -> &'a [Event] {
@@ -75,6 +86,17 @@ impl<'a> Attribution<'a> {
         let index = &self.recording.tensors;
         let is_covered = index.device.is_none() || index.device == self.device.id.index();
         (is_covered && allocation.released == Moment::NEVER).then(|| index.by_address.get(&allocation.address))?
+    }
+
+    /// What the file tells of the tensor: its name, shape and dtype, or else its operator's input shapes.
+    pub fn describe(&self, allocation: &Allocation) -> Option<String> {
+        let shapes =
+            Some(self.recording.tables.str(self.context(allocation).input_shapes)).filter(|shapes| !shapes.is_empty());
+        let text = self
+            .tensor(allocation)
+            .map(Tensor::to_string)
+            .or_else(|| shapes.map(|shapes| format!("from inputs {shapes}")));
+        text.as_deref().map(scrub)
     }
 
     /// Never empty. Without a stack, it is a bracketed group and whatever else the file tells.

@@ -65,6 +65,12 @@ impl<'a> Labeller<'a> {
         }
     }
 
+    /// The outermost frame of `stack` that runs in a model's `forward`.
+    pub fn outermost_forward(&self, stack: StackId) -> Option<FrameId> {
+        let is_forward = |frame: &FrameId| self.class(*frame) == Class::User && self.marks(*frame).has(Marks::FORWARD);
+        self.tables.stack(stack).iter().copied().rfind(is_forward)
+    }
+
     pub(super) fn class(&self, frame: FrameId) -> Class {
         self.info[frame.0 as usize].class
     }

@@ -229,7 +229,6 @@ pub const FUNCTIONS: &[(&str, &str, Option<Class>, Marks)] = &[
 pub const NAMED_FUNCTIONS: &[(&str, Marks)] = &[
     ("forward", Marks::FORWARD),
     ("training_step", Marks::STEP_BODY),
-    ("compute_loss", Marks::STEP_BODY),
     ("closure", Marks::STEP_BODY),
     ("backward", Marks::ENTERS_BACKWARD),
     ("zero_grad", Marks::ZERO_GRAD),
@@ -248,6 +247,9 @@ pub const NAMED_FUNCTIONS: &[(&str, Marks)] = &[
     ("_prepare_input", Marks::INPUT),
     ("move_data_to_device", Marks::INPUT),
 ];
+
+/// A function with one of these in its name belongs to the forward half of a step.
+pub const LOSS_WORDS: &[&str] = &["loss", "cross_entropy", "criterion"];
 
 /// What a native function shows, by a prefix of its name.
 pub const NATIVE_FUNCTIONS: &[(&str, Marks)] = &[

@@ -14,7 +14,9 @@ pub fn size(bytes: u64) -> String {
         ..99.95 => 1,
         _ => 0,
     };
-    format!("{value:.decimals$} {}", UNITS[unit])
+    // Formatting would round a tie to even.
+    let scale = 10f64.powi(decimals as i32);
+    format!("{:.decimals$} {}", (value * scale).round() / scale, UNITS[unit])
 }
 
 /// [`size`] with a sign; zero has none.

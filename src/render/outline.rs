@@ -197,10 +197,11 @@ impl<'a> Outline<'a> {
         }
         if has_rest {
             let has_own = self.last(parent).own != Amount::default();
+            let own = if self.last(parent).label.role == Role::User { "[this line]" } else { "[own]" };
             let suffix = match entry.hidden.len() + entry.passed_below {
-                0 => "[own]".into(),
+                0 => own.into(),
                 more if rest.weight == 0 => format!("{} unchanged", grouped(more as u64)),
-                more if has_own => format!("[own] and {} more", grouped(more as u64)),
+                more if has_own => format!("{own} and {} more", grouped(more as u64)),
                 more => format!("{} more", grouped(more as u64)),
             };
             rows.push(Row { guide: guides(true).0, amount: rest, nodes: Vec::new(), suffix });
@@ -210,14 +211,19 @@ impl<'a> Outline<'a> {
 
 impl Row<'_> {
     /// The row's name in at most `width` columns, in pieces that each carry the role of their node. A chain
-    /// that is too long keeps its site and its end, then the callers nearest to the site.
+    /// that is too long keeps its site, its start (which tells it from its siblings) and its end, then the
+    /// callers nearest to the site.
     pub fn pieces(&self, width: usize) -> Vec<(String, Option<Role>)> {
         let Some(last) = self.nodes.len().checked_sub(1) else { return vec![(shorten(&self.suffix, width), None)] };
         let is = |role| move |index: &usize| self.nodes[*index].label.role == role;
         let site = (0..=last).rfind(is(Role::User)).unwrap_or(last);
         let groups = (0..=last).filter(is(Role::Group)).take(2);
-        let by_importance =
-            groups.chain([site, last]).chain((0..=last).rev().filter(is(Role::User))).chain((0..=last).rev());
+        let by_importance = groups
+            .chain([site])
+            .chain((!self.guide.is_empty()).then_some(0))
+            .chain([last])
+            .chain((0..=last).rev().filter(is(Role::User)))
+            .chain((0..=last).rev());
 
         let spell = |kept: &[bool]| {
             let mut pieces: Vec<(String, Option<Role>)> = Vec::new();

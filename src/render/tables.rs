@@ -5,9 +5,8 @@ use std::cmp::Reverse;
 use super::Style;
 use super::document::{Section, Table};
 use crate::analysis::{Breakdown, ModuleRow, PhaseRow, Rank, Ranks, Report, Reserved};
-use crate::attribute::scrub;
 use crate::model::units::{count, duration, grouped, share, signed_size, size};
-use crate::model::{IndexMap, Role, StrId};
+use crate::model::{IndexMap, Role};
 
 fn row_limit(style: &Style, default: usize) -> usize {
     if style.full { usize::MAX } else { style.rows.unwrap_or(default) }
@@ -190,15 +189,10 @@ pub fn largest(breakdown: &Breakdown, limit: usize) -> Table {
     let (listed, rest) = breakdown.live.split_at(breakdown.live.len().min(limit));
     let rows = listed.iter().map(|live| {
         let allocation = breakdown.allocation(live);
-        let shapes = attribution.context(allocation).input_shapes;
-        let tensor = match attribution.tensor(allocation) {
-            Some(tensor) => tensor.to_string(),
-            None if shapes != StrId::EMPTY => format!("from inputs {}", attribution.recording.tables.str(shapes)),
-            None => "-".into(),
-        };
+        let tensor = attribution.describe(allocation).unwrap_or("-".into());
         let address = allocation.known_address().map_or("-".into(), |address| format!("{address:#x}"));
         let category = attribution.category_name(live.category).into();
-        vec![size(live.bytes), category, address, scrub(&tensor), attribution.labels().brief(live.path)]
+        vec![size(live.bytes), category, address, tensor, attribution.labels().brief(live.path)]
     });
     let rest_bytes = size(rest.iter().map(|live| live.bytes).sum());
     Table {

@@ -6,7 +6,7 @@ use super::outline::Columns;
 use super::tables;
 use crate::analysis::{Breakdown, Cause, DeviceSummary, Diff, Gate, Leaks, Oom, Position, Report};
 use crate::model::units::{count, grouped, share, signed_size, size};
-use crate::model::{IndexMap, Metric, StrId};
+use crate::model::{IndexMap, Metric};
 
 /// A picture's title and subtitle.
 pub type Caption = [String; 2];
@@ -119,23 +119,24 @@ pub fn facts(breakdown: &Breakdown, device: &DeviceSummary) -> Vec<Fact> {
         );
     }
     if let Some(live) = &breakdown.set_by {
-        let attribution = &breakdown.attribution;
-        let allocation = breakdown.allocation(live);
-        let mut what = format!("for {}", attribution.labels().brief(live.path));
-        let shapes = attribution.context(allocation).input_shapes;
-        if let Some(name) = attribution.tensor(allocation).and_then(|tensor| tensor.name.as_deref()) {
-            what += &format!(" ({})", crate::attribute::scrub(name));
-        } else if shapes != StrId::EMPTY {
-            what += &format!(" on {}", crate::attribute::scrub(attribution.recording.tables.str(shapes)));
-        }
         let label = if breakdown.position == Position::Chosen { "Just allocated" } else { "Peak set by" };
-        facts.push(Fact::new(label, size(live.bytes), what));
+        facts.push(Fact::new(
+            label,
+            size(live.bytes),
+            format!("for {}", breakdown.attribution.labels().brief(live.path)),
+        ));
+        facts.extend(
+            breakdown
+                .attribution
+                .describe(breakdown.allocation(live))
+                .map(|tensor| Fact::new("That tensor", "", tensor)),
+        );
     }
     let phase = &breakdown.phase;
-    let mut open: Vec<&str> =
-        phase.stage.iter().chain(&phase.annotations).chain(&phase.compile_context).map(String::as_str).collect();
-    open.dedup();
-    facts.extend((!open.is_empty()).then(|| Fact::new("Phase", "", open.join(" › "))));
+    let open: Vec<&str> = phase.annotations.iter().chain(&phase.compile_context).map(String::as_str).collect();
+    let stage = phase.stage.clone().filter(|stage| !open.contains(&stage.as_str()));
+    let said: Vec<_> = stage.into_iter().chain((!open.is_empty()).then(|| open.join(" › "))).collect();
+    facts.extend((!said.is_empty()).then(|| Fact::new("Phase", "", said.join(", in "))));
     facts.extend(phase.user_metadata.as_ref().map(|metadata| Fact::new("Metadata", "", metadata)));
     let parts: Vec<_> = breakdown.categories.iter().map(|(name, bytes)| (name.as_str(), *bytes as i64)).collect();
     facts.extend(split(&parts, |bytes| size(bytes as u64)).map(|split| Fact::new("Categories", "", split)));
