@@ -17,6 +17,8 @@ pub const CACHED: &str = "cached";
 pub struct Live {
     /// What it adds to the breakdown's metric.
     pub bytes: u64,
+    /// A copy, so that listing many in order of size does not jump about the history.
+    pub address: u64,
     /// Its place in the history.
     pub index: u32,
     pub category: Category,
@@ -88,7 +90,13 @@ impl Analysis {
         for (index, allocation) in history.allocations.iter().enumerate() {
             if allocation.is_live(metric, moment) {
                 let (category, path) = (attribution.category(index), attribution.path(allocation));
-                live.push(Live { bytes: allocation.bytes(metric), index: index as u32, category, path });
+                live.push(Live {
+                    bytes: allocation.bytes(metric),
+                    address: allocation.address,
+                    index: index as u32,
+                    category,
+                    path,
+                });
             }
         }
         let was_made_now = |live: &&Live| {
@@ -96,14 +104,14 @@ impl Analysis {
             allocation.born == moment && !allocation.is_older() && allocation.known_address().is_some()
         };
         let set_by = live.iter().find(was_made_now).copied();
-        live.sort_by_cached_key(|live| (Reverse(live.bytes), history.allocations[live.index as usize].address));
+        live.sort_unstable_by_key(|live| (Reverse(live.bytes), live.address, live.index));
 
         let held: u64 = live.iter().map(|live| live.bytes).sum();
         let has_segments = self.recording.has_segments();
         let reserved = (metric == Metric::Reserved && has_segments).then(|| Reserved::at(history, moment));
         let cached = match metric {
             Metric::Reserved if saved.is_some() && !has_segments => saved.map_or(0, |saved| saved.cached),
-            Metric::Reserved => history.levels(metric)[moment.index()].saturating_sub(held),
+            Metric::Reserved => history.levels_at(metric, vec![moment])[0].saturating_sub(held),
             _ => 0,
         };
         let is_oom = moment.event().is_some_and(|event| attribution.events()[event].action() == Action::Oom);

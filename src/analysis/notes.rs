@@ -3,7 +3,7 @@
 use super::{Breakdown, Position};
 use crate::attribute::NO_FRAMES;
 use crate::model::units::{count, share, size};
-use crate::model::{Metric, Origin};
+use crate::model::{Metric, Moment, Origin};
 use crate::replay::MIB;
 
 pub const HOW_TO_RECORD: &str = "call torch.cuda.memory._record_memory_history() before the work, and \
@@ -63,7 +63,10 @@ fn no_history(breakdown: &Breakdown) -> Option<String> {
 }
 
 fn older(breakdown: &Breakdown) -> Option<String> {
-    let at_start = breakdown.attribution.history.allocated[0];
+    let history = breakdown.attribution.history;
+    let older =
+        history.allocations[history.traced..].iter().filter(|older| older.is_live(Metric::Allocated, Moment::START));
+    let at_start: u64 = older.map(|older| older.size).sum();
     if breakdown.position == Position::Dump || at_start == 0 {
         return None;
     }

@@ -74,7 +74,9 @@ pub struct Oom {
 
 pub fn diagnose(recording: &Recording, device: &Device, history: &History, labeller: &mut Labeller) -> Vec<Oom> {
     let events = recording.events_of(device);
-    let (active, reserved) = (history.levels(Metric::Active), history.levels(Metric::Reserved));
+    let counter =
+        |metric| history.levels_at(metric, history.ooms.iter().map(|&event| history.moment_after(event)).collect());
+    let [allocated, active, reserved] = [Metric::Allocated, Metric::Active, Metric::Reserved].map(counter);
     let is_expandable = recording.settings.expandable_segments || history.segments.iter().any(|span| span.expandable);
     let has_private_pools = history.segments.iter().any(|span| span.pool.is_private());
     let mut sweep = Sweep::new(history);
@@ -83,21 +85,22 @@ pub fn diagnose(recording: &Recording, device: &Device, history: &History, label
     let mut free_space = None;
 
     let mut ooms = Vec::new();
-    for (&number, left) in history.ooms.iter().zip((0..history.ooms.len()).rev()) {
+    for (place, &number) in history.ooms.iter().enumerate() {
         let (event, moment) = (&events[number], history.moment_after(number));
         let context = recording.tables.context(event.context());
         let pool = context.pool.unwrap_or_default();
         // Past the effort, only the last failures are laid out; the others borrow the nearest private figure.
         let present = sweep.advance(moment);
-        let is_laid_out = present <= effort || left < 8 || free_space.is_none() && has_private_pools;
+        let is_laid_out =
+            present <= effort || place + 8 >= history.ooms.len() || free_space.is_none() && has_private_pools;
         if is_laid_out && recording.has_segments() {
             free_space = Some(FreeSpace::of(&sweep.layout(moment), event, context.stream, pool));
         }
         let space = free_space.unwrap_or_default();
         let path = labeller.path(event.stack, context.forward);
         let labels = &labeller.labels;
-        let (allocated, active) = (history.allocated[moment.index()], active[moment.index()]);
-        let reserved = history.peaks.reserved.map(|_| reserved[moment.index()]);
+        let (allocated, active) = (allocated[place], active[place]);
+        let reserved = history.peaks.reserved.map(|_| reserved[place]);
         let cached = reserved.unwrap_or(0).saturating_sub(active);
         let mut oom = Oom {
             event: number,

@@ -60,7 +60,7 @@ pub struct PhaseRow {
 pub fn table(attribution: &Attribution, metric: Metric) -> Vec<PhaseRow> {
     let (history, tables) = (attribution.history, &attribution.recording.tables);
     let (levels, reserved) = (history.levels(metric), history.levels(Metric::Reserved));
-    let highest = Highest::new(&levels);
+    let highest = Highest::new(levels);
     let mut rows: IndexMap<&str, PhaseRow> = IndexMap::default();
     for annotation in &history.annotations {
         let name = annotation_kind(tables.str(annotation.name));
@@ -80,7 +80,8 @@ pub fn table(attribution: &Attribution, metric: Metric) -> Vec<PhaseRow> {
         let at = highest.within(first, last);
         if levels[at] > row.peak || row.count == 1 {
             (row.peak, row.peak_event) = (levels[at], Moment(at as u32).event());
-            row.idle = history.peaks.reserved.map(|_| reserved[at].saturating_sub(history.allocated[at]));
+            row.idle =
+                history.peaks.reserved.map(|_| reserved[at].saturating_sub(history.levels(Metric::Allocated)[at]));
         }
     }
     let mut rows: Vec<_> = rows.into_values().collect();
@@ -143,7 +144,7 @@ mod tests {
         let highest = Highest::new(&levels);
         for first in (0..levels.len()).step_by(331) {
             for last in (first..levels.len()).step_by(257) {
-                assert_eq!(highest.within(first, last), first + first_highest(&levels[first..=last]).0);
+                assert_eq!(highest.within(first, last), first + first_highest(&levels[first..=last]).0.index());
             }
         }
     }

@@ -161,7 +161,7 @@ impl Analysis {
         let levels = history.levels(metric);
         let peaks = inside.iter().rev().map(|&(first, last)| {
             let (offset, peak) = first_highest(&levels[first.index()..=last.index()]);
-            (Moment(first.0 + offset as u32), peak)
+            (Moment(first.0 + offset.0), peak)
         });
         peaks.max_by_key(|&(_, peak)| peak).map(|(moment, _)| moment).ok_or_else(|| {
             let names: IndexSet<&str> =

@@ -123,13 +123,13 @@ impl Input {
     pub fn load(
         &self,
         tensors: Option<&Path>,
-        read_ahead: bool,
+        use_threads: bool,
         progress: &ProgressBar,
     ) -> Result<Option<Analysis>, Failure> {
         let read = || {
             let bytes: Box<dyn Read + Send> =
                 if self.is_stdin() { Box::new(io::stdin()) } else { Box::new(open(&self.path)?) };
-            Recording::read(progress.wrap_read(bytes), read_ahead)
+            Recording::read(progress.wrap_read(bytes), use_threads)
         };
         let invalid = |path: &Path, error| {
             Failure::new(

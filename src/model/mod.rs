@@ -44,6 +44,8 @@ pub struct Recording {
     pub(crate) tables: Tables,
     /// The events of all devices; each device owns a range.
     pub(crate) events: Vec<Event>,
+    /// No event's size is above this.
+    pub(crate) largest_size: u64,
     /// Devices with a segment or an event, in id order.
     pub(crate) devices: Vec<Device>,
     pub(crate) annotations: Vec<AnnotationEdge>,

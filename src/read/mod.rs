@@ -18,7 +18,7 @@ pub use error::ReadError;
 use error::Result;
 pub use tensors::TENSOR_INDEX_NAME;
 
-use crate::model::{Action, Recording};
+use crate::model::Recording;
 use container::Content;
 
 impl Recording {
@@ -28,12 +28,12 @@ impl Recording {
     }
 
     /// Reads a snapshot (pickle, JSON or `trace_plot` page) or a profiler trace, plain or compressed with
-    /// gzip or zstd. With `read_ahead`, a second thread reads and decompresses a long input.
-    pub fn read(bytes: impl Read + Send + 'static, read_ahead: bool) -> Result<Self> {
+    /// gzip or zstd. With `use_threads`, other threads read, decompress and store while a long input is decoded.
+    pub fn read(bytes: impl Read + Send + 'static, use_threads: bool) -> Result<Self> {
         let (content, bytes) = container::unwrap(Box::new(bytes))?;
-        let mut input = input::Input::new(bytes, read_ahead);
+        let mut input = input::Input::new(bytes, use_threads);
         let recording = match content {
-            Content::Pickle => pickle::read(&mut input)?,
+            Content::Pickle => pickle::read(&mut input, use_threads)?,
             Content::Json => json::read(&mut input)?,
         };
         input.drain()?;
@@ -56,11 +56,17 @@ impl Recording {
         let mut total = 0u64;
         let mut add = |bytes| total = total.saturating_add(bytes);
         for device in &self.devices {
-            // A failed request may be of any size: it is never added to anything.
-            let events = self.events_of(device).iter();
-            events
-                .filter(|event| event.action() != Action::Oom && event.action() != Action::Other)
-                .for_each(|event| add(event.size));
+            // In real files this bound is far below the limit, which spares a pass over the events.
+            let bound = self.largest_size.saturating_mul(device.events.len() as u64);
+            if bound < limits::TOTAL_BYTES.max / 2 / self.devices.len() as u64 {
+                add(bound);
+            } else {
+                // A failed request may be of any size: it is never added to anything.
+                self.events_of(device)
+                    .iter()
+                    .filter(|event| event.action().changes_state())
+                    .for_each(|event| add(event.size));
+            }
             for segment in &device.segments {
                 add(segment.size);
                 segment.blocks.iter().for_each(|block| add(block.size.max(block.requested)));

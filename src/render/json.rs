@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use crate::analysis::{Amount, Breakdown, Diff, Leaks, Live, NodeId, Report, Tree};
-use crate::attribute::scrub;
+use crate::attribute::{scrub, scrub_tensor};
 use crate::model::{StrId, Tensor};
 
 const SCHEMA: u32 = 1;
@@ -105,14 +105,20 @@ struct Allocation<'a> {
 
 impl<'a> Allocation<'a> {
     fn new(breakdown: &'a Breakdown, live: &Live) -> Self {
-        let (attribution, allocation) = (&breakdown.attribution, breakdown.allocation(live));
-        let shapes = attribution.context(allocation).input_shapes;
+        let attribution = &breakdown.attribution;
+        let recording = attribution.recording;
+        // Most files have neither, and then the history need not be visited.
+        let has_details = !recording.tensors.by_address.is_empty() || !recording.has_segments();
+        let allocation = has_details.then(|| breakdown.allocation(live));
+        let shapes = allocation
+            .map(|allocation| attribution.context(allocation).input_shapes)
+            .filter(|&shapes| shapes != StrId::EMPTY);
         Self {
-            address: allocation.known_address().map(Address),
+            address: (live.address != crate::replay::Allocation::UNTRACKED).then_some(Address(live.address)),
             bytes: live.bytes,
             category: attribution.category_name(live.category),
-            tensor: attribution.tensor(allocation).map(crate::attribute::scrub_tensor),
-            input_shapes: (shapes != StrId::EMPTY).then(|| scrub(attribution.recording.tables.str(shapes))),
+            tensor: allocation.and_then(|allocation| attribution.tensor(allocation)).map(scrub_tensor),
+            input_shapes: shapes.map(|shapes| scrub(recording.tables.str(shapes))),
         }
     }
 }

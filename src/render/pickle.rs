@@ -72,6 +72,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let layout = Layout::new(history, breakdown.moment);
     let mut name = |&(index, block): &(u32, &Allocation)| Live {
         bytes: block.size,
+        address: block.address,
         index,
         category: attribution.category(index as usize),
         path: attribution.path(block),

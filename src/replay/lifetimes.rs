@@ -143,7 +143,7 @@ impl Pairer {
     }
 
     /// Applies a request, a completion or both; the absent one is [`Moment::NEVER`].
-    #[inline]
+    #[inline(always)]
     fn free(&mut self, event: &Event, requested: Moment, completed: Moment) {
         let index = match self.open.entry(event.address) {
             Entry::Occupied(entry) if completed == Moment::NEVER => *entry.get(),

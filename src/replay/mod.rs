@@ -4,14 +4,18 @@
 
 mod annotations;
 mod layout;
+mod levels;
 mod lifetimes;
 mod rounding;
 mod segments;
 mod sizes;
 mod totals;
 
+use std::sync::OnceLock;
+
 pub use annotations::{Annotation, merged};
 pub use layout::Layout;
+pub use levels::first_highest;
 pub use segments::SegmentSpan;
 
 use crate::model::{Action, ContextId, Device, Event, Metric, Moment, Origin, Peaks, Recording, StackId};
@@ -89,10 +93,8 @@ pub struct History {
     pub peaks: Peaks,
     /// The first moment at which each metric peaks.
     peak_moments: [Moment; 4],
-    /// Allocated bytes at each moment.
-    pub allocated: Vec<u64>,
-    /// Reserved bytes at each moment, where a profiler trace gives them in place of segments.
-    sampled_reserved: Vec<u64>,
+    /// By metric.
+    levels: [OnceLock<Vec<u64>>; 4],
     /// The number of each `oom` event.
     pub ooms: Vec<usize>,
     /// By start.
@@ -119,6 +121,7 @@ impl History {
             totals::reconcile(events, &device.totals, &mut history);
         } else {
             sizes::derive(recording, device, events, &pairing, &mut history);
+            history.find_peaks(&pairing.completions);
         }
         let is_oom = |&index: &usize| all_events[index].action() == Action::Oom;
         history.ooms = match has_history {
@@ -126,12 +129,24 @@ impl History {
             false => (0..all_events.len()).filter(is_oom).collect(),
         };
         history.annotations = annotations::spans(&recording.annotations, &device.id, events);
-        let checksums = pairing.other_events.iter().filter(|&&index| events[index].action() == Action::Snapshot);
-        history.find_peaks(is_profile, checksums.map(|&index| (index, &events[index])).collect());
+        history.check_sums(events, &pairing.other_events);
         if let Some(saved) = recording.saved() {
             history.peaks = saved.peaks;
         }
         history
+    }
+
+    /// A `snapshot` event holds the active bytes at that moment.
+    fn check_sums(&mut self, events: &[Event], other_events: &[usize]) {
+        let sums: Vec<usize> =
+            other_events.iter().copied().filter(|&index| events[index].action() == Action::Snapshot).collect();
+        if sums.is_empty() {
+            return;
+        }
+        let doubt = self.uncertain.len() as u64 * MIB;
+        let active = self.levels_at(Metric::Active, sums.iter().map(|&index| Moment::after(index)).collect());
+        let differs = |&(&index, active): &(&usize, u64)| !(active..=active + doubt).contains(&events[index].size);
+        self.mismatches.checksums += sums.iter().zip(active).filter(differs).count();
     }
 
     pub fn has_history(&self) -> bool {
@@ -150,76 +165,4 @@ impl History {
     pub fn traced(&self) -> &[Allocation] {
         &self.allocations[..self.traced]
     }
-
-    /// The counter's value at every moment.
-    pub fn levels(&self, metric: Metric) -> std::borrow::Cow<'_, [u64]> {
-        if metric == Metric::Allocated {
-            return self.allocated[..].into();
-        }
-        let mut levels = Vec::new();
-        self.fill_levels(metric, &mut levels);
-        levels.into()
-    }
-
-    fn fill_levels(&self, metric: Metric, levels: &mut Vec<u64>) {
-        match metric {
-            Metric::Reserved if !self.sampled_reserved.is_empty() => levels.clone_from(&self.sampled_reserved),
-            Metric::Reserved => self.sum_into(levels, self.segments.iter().map(|s| (s.born, s.freed, s.size))),
-            _ => self.sum_into(levels, self.allocations.iter().map(|a| (a.born, a.end(metric), a.bytes(metric)))),
-        }
-    }
-
-    /// Sets `levels` to the bytes live at every moment, given each part's first moment, end and size.
-    pub fn sum_into(&self, levels: &mut Vec<u64>, parts: impl Iterator<Item = (Moment, Moment, u64)>) {
-        let past_end = self.end.index() + 1;
-        levels.clear();
-        levels.resize(past_end + 1, 0);
-        for (from, until, bytes) in parts {
-            let until = until.index().min(past_end);
-            levels[from.index()] = levels[from.index()].wrapping_add(bytes);
-            levels[until] = levels[until].wrapping_sub(bytes);
-        }
-        levels.pop();
-        let mut level = 0u64;
-        for change in levels {
-            level = level.wrapping_add(*change);
-            *change = level;
-        }
-    }
-
-    /// One buffer serves every counter in turn, and ends up holding allocated bytes.
-    fn find_peaks(&mut self, is_profile: bool, checksums: Vec<(usize, &Event)>) {
-        let mut levels = Vec::new();
-        let mut peaks = [None; 4];
-        for metric in [Metric::Reserved, Metric::Requested, Metric::Active, Metric::Allocated] {
-            let is_sampled = metric == Metric::Reserved && !self.sampled_reserved.is_empty();
-            if is_profile && metric != Metric::Allocated && !is_sampled {
-                continue;
-            }
-            self.fill_levels(metric, &mut levels);
-            let (moment, peak) = first_highest(&levels);
-            (self.peak_moments[metric as usize], peaks[metric as usize]) = (Moment(moment as u32), Some(peak));
-            if metric == Metric::Active {
-                let doubt = self.uncertain.len() as u64 * MIB;
-                let differs = |&&(index, event): &&(usize, &Event)| {
-                    !(levels[index]..=levels[index] + doubt).contains(&event.size)
-                };
-                self.mismatches.checksums += checksums.iter().filter(differs).count();
-            }
-        }
-        let [allocated, active, requested, reserved] = peaks;
-        self.peaks = Peaks { allocated: allocated.unwrap_or(0), active, requested, reserved };
-        self.allocated = levels;
-    }
-}
-
-/// Index and value of the maximum; the first one wins a tie.
-pub fn first_highest(levels: &[u64]) -> (usize, u64) {
-    let mut best = (0, 0);
-    for (index, &level) in levels.iter().enumerate() {
-        if level > best.1 {
-            best = (index, level);
-        }
-    }
-    best
 }

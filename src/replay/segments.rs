@@ -28,12 +28,25 @@ impl SegmentSpan {
     }
 }
 
+/// A prime, since addresses are aligned.
+const RECENT: usize = 8191;
+
+/// The span last found for each of many addresses. A loop asks about the same ones again and again.
+struct Recent(Vec<u32>);
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self(vec![0; RECENT])
+    }
+}
+
 /// Spans past and present, while segment events are applied one by one.
 #[derive(Default)]
 pub struct Segments {
     pub spans: Vec<SegmentSpan>,
     /// Index of each present span, by address. They never overlap.
     present: BTreeMap<u64, usize>,
+    recent: Recent,
     /// Events still to apply, the next one last: what each reserves or releases, and whether it reserves.
     pending: Vec<(SegmentSpan, bool)>,
     pub mismatches: usize,
@@ -107,9 +120,13 @@ impl Segments {
     }
 
     #[inline]
-    pub fn containing(&self, address: u64) -> Option<&SegmentSpan> {
-        let (_, &index) = self.present.range(..=address).next_back()?;
-        Some(&self.spans[index]).filter(|span| address < span.end())
+    pub fn containing(&mut self, address: u64) -> Option<&SegmentSpan> {
+        let holds = |span: &SegmentSpan| span.freed == Moment::NEVER && (span.address..span.end()).contains(&address);
+        let recent = &mut self.recent.0[(address / MIB) as usize % RECENT];
+        if !self.spans.get(*recent as usize).is_some_and(holds) {
+            *recent = *self.present.range(..=address).next_back()?.1 as u32;
+        }
+        Some(&self.spans[*recent as usize]).filter(|span| holds(span))
     }
 
     fn reserve(&mut self, span: SegmentSpan) {

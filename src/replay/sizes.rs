@@ -89,7 +89,7 @@ impl Sizer<'_> {
     /// Adds the remainder that the allocator would not split off. Returns whether the size is then certain
     /// even if the block is older than the trace, when the free space behind it may have grown since.
     #[inline]
-    fn grow(&self, allocation: &mut Allocation) -> bool {
+    fn grow(&mut self, allocation: &mut Allocation) -> bool {
         if allocation.size <= MIB || self.rounding.exact || self.settings.expandable_segments {
             return true;
         }

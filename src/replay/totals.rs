@@ -3,10 +3,16 @@
 //! The totals count memory that no event shows: blocks older than the trace, and those of threads that the
 //! profiler does not follow. It becomes untracked allocations, so that the parts add up to the total.
 
-use super::{Allocation, History};
+use super::{Allocation, History, first_highest};
 use crate::model::{Action, ContextId, Event, Map, Metric, Moment, StackId, Totals};
 
 pub fn reconcile(events: &[Event], totals: &[Totals], history: &mut History) {
+    add_untracked(events, totals, history);
+    let reserved = history.levels[Metric::Reserved as usize].get().map(|levels| first_highest(levels));
+    history.set_peaks([Some(first_highest(history.levels(Metric::Allocated))), None, None, reserved]);
+}
+
+fn add_untracked(events: &[Event], totals: &[Totals], history: &mut History) {
     let (Some(first), Some(after_first)) = (events.first(), totals.first()) else { return };
     let start = match first.action() {
         Action::Alloc => after_first.allocated.saturating_sub(first.size),
@@ -17,7 +23,8 @@ pub fn reconcile(events: &[Event], totals: &[Totals], history: &mut History) {
     if totals.iter().any(|totals| totals.reserved > 0) {
         // Reserved bytes are sampled at events only, so the first sample stands for the start too.
         let samples = std::iter::once(after_first).chain(totals).zip(&stated);
-        history.sampled_reserved = samples.map(|(totals, &allocated)| totals.reserved.max(allocated)).collect();
+        let reserved: Vec<u64> = samples.map(|(totals, &allocated)| totals.reserved.max(allocated)).collect();
+        history.levels[Metric::Reserved as usize] = reserved.into();
     }
     // Unmatched frees that exceed the starting total were made by other threads, at times unknown.
     if history.allocations[history.traced..].iter().map(|older| older.size).sum::<u64>() > start {
@@ -25,8 +32,7 @@ pub fn reconcile(events: &[Event], totals: &[Totals], history: &mut History) {
     }
     end_unreported_frees(events, &stated, history);
 
-    let mut tracked = Vec::new();
-    history.fill_levels(Metric::Allocated, &mut tracked);
+    let tracked = history.sum(Metric::Allocated);
     let untracked: Vec<i64> =
         stated.iter().zip(&tracked).map(|(&stated, &tracked)| stated as i64 - tracked as i64).collect();
     // Whatever is untracked throughout was there before the trace.

@@ -19,9 +19,9 @@ const LOOKAHEAD: usize = 8 << 10;
 const BATCH: usize = 1000;
 const SOMETHING_ELSE: &str = "a pickle of something else";
 
-pub fn read(input: &mut Input) -> Result<Recording> {
+pub fn read(input: &mut Input, use_thread: bool) -> Result<Recording> {
     let mut decoder = Decoder {
-        builder: Builder::new(),
+        builder: Builder::new(use_thread),
         memo: Memo::default(),
         records: Records::new(),
         stack: Vec::new(),

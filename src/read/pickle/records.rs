@@ -72,7 +72,9 @@ impl Records {
             let value = match cursor.u8()? {
                 LONG_BINGET => memo.get(cursor.u32()? as usize)?,
                 BINGET => memo.get(cursor.u8()?.into())?,
-                op @ (LONG1 | BININT | BININT2) => Value::new(Kind::Int, cursor.int(op)??),
+                LONG1 => Value::new(Kind::Int, cursor.int(LONG1)??),
+                BININT => Value::new(Kind::Int, cursor.int(BININT)??),
+                BININT2 => Value::new(Kind::Int, cursor.int(BININT2)??),
                 BININT1 => match *cursor.0 {
                     [a, BININT1, b, TUPLE2, ..] => {
                         cursor.take(4)?;
@@ -93,7 +95,7 @@ impl Records {
                 }
                 op => string(op, cursor, memo, builder)?,
             };
-            builder.fields.set(key.key()?, value);
+            builder.fields.set(key.key(), value);
         }
     }
 

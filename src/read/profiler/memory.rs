@@ -32,6 +32,7 @@ impl Trace {
                     Context { input_shapes: event.input_shapes, forward: event.forward, ..Context::default() };
                 let context = recording.tables.add_context(context);
                 latest = latest.max(event.time);
+                recording.largest_size = recording.largest_size.max(event.bytes.unsigned_abs());
                 recording.events.push(Event::new(
                     action,
                     address,

@@ -11,6 +11,7 @@ use crate::read::limits::{DEVICES, OBJECTS};
 impl Builder {
     /// `otherwise` words what the file is if `root` is no snapshot.
     pub fn finish(mut self, root: Value, otherwise: &'static str) -> Result<Recording> {
+        self.recording.events = self.events.take();
         let mut fields = self.map(root);
         if matches!(root.kind, Kind::List | Kind::EmptyList) {
             fields.set(Key::Segments as usize, root);

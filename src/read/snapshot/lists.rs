@@ -19,7 +19,7 @@ impl List {
     fn push(&mut self, item: Value) {
         let item = item.pack();
         match self.runs.last_mut() {
-            Some((first, len)) if first.0 + *len == item.0 && first.unpack().kind == item.unpack().kind => *len += 1,
+            Some((first, len)) if first.0 + *len == item.0 && first.kind_bits() == item.kind_bits() => *len += 1,
             _ => self.runs.push((item, 1)),
         }
         self.len += 1;

@@ -5,6 +5,7 @@
 
 mod assemble;
 mod lists;
+mod store;
 mod traceback;
 mod value;
 
@@ -17,6 +18,9 @@ use crate::model::{
     Segment, StackId, StrId,
 };
 use lists::List;
+use store::EventStore;
+
+const NOT_AVAILABLE: &[u8] = b"N/A";
 
 /// A block as the file gives it: its segment may still have to supply the address.
 #[derive(Clone, Copy)]
@@ -39,6 +43,7 @@ pub struct Builder {
     /// The dict that [`Self::close_fields`] reduces.
     pub fields: Fields,
     recording: Recording,
+    events: EventStore,
     pools: IndexSet<Pool>,
     lists: Vec<List>,
     maps: Vec<Vec<Value>>,
@@ -48,11 +53,12 @@ pub struct Builder {
     tracebacks: Map<StrId, StackId>,
     /// Neighbouring events nearly always share a context.
     last_context: (Context, ContextId),
+    not_available: StrId,
     scratch: Vec<FrameId>,
 }
 
 impl Builder {
-    pub fn new() -> Self {
+    pub fn new(use_thread: bool) -> Self {
         let mut recording = Recording::default();
         let keys = Key::ALL.iter().map(|&(_, name)| name);
         for name in keys.chain(Action::ALL.map(|(_, name)| name)) {
@@ -60,8 +66,10 @@ impl Builder {
         }
         Self {
             offset: 0,
+            not_available: recording.tables.add_str(NOT_AVAILABLE),
             fields: Fields::default(),
             recording,
+            events: EventStore::new(use_thread),
             pools: IndexSet::from_iter([Pool::default()]),
             lists: Vec::new(),
             maps: Vec::new(),
@@ -76,7 +84,9 @@ impl Builder {
 
     #[inline]
     pub fn string(&mut self, bytes: &[u8]) -> Value {
-        Value::new(Kind::Str, self.recording.tables.add_str(bytes).0.into())
+        // Every event spells `N/A` anew.
+        let id = if bytes == NOT_AVAILABLE { self.not_available } else { self.recording.tables.add_str(bytes) };
+        Value::new(Kind::Str, id.0.into())
     }
 
     pub fn text(&self, value: Value) -> Option<&str> {
@@ -90,7 +100,7 @@ impl Builder {
 
     /// Whether anything that only a snapshot holds has been seen.
     pub fn has_content(&self) -> bool {
-        !(self.recording.events.is_empty() && self.blocks.is_empty() && self.segments.is_empty())
+        !(self.events.len() == 0 && self.blocks.is_empty() && self.segments.is_empty())
     }
 
     /// Reduces a finished dict, given as alternating keys and values.
@@ -142,10 +152,14 @@ impl Builder {
         let time = self.time();
         let stack = self.stack(Key::Frames)?;
         if action == Action::FreeRequested && stack != StackId::EMPTY {
-            self.recording.frees_share_stacks |= self.fields.get(Key::Frames).is_some_and(|frames| frames.shared);
+            self.recording.frees_share_stacks |= self.fields.frames_shared;
         }
         let event = Event::new(action, address, size, time, stack, self.context());
-        push(&mut self.recording.events, event, Kind::Event)
+        let index = self.events.len() as u64;
+        OBJECTS.check(index)?;
+        self.recording.largest_size = self.recording.largest_size.max(size);
+        self.events.push(event);
+        Ok(Value::new(Kind::Event, index))
     }
 
     #[inline]

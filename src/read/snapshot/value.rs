@@ -51,7 +51,7 @@ listed_enum! {
 listed_enum! {
     /// Dict keys that we use. They are interned first and in this order, so a string's id is its key.
     Key {
-        Unknown = "",
+        Empty = "",
         Action = "action",
         Addr = "addr",
         Size = "size",
@@ -112,6 +112,17 @@ pub struct Value {
 
 const ID_BITS: u32 = 27;
 
+/// By the bits above the id. Complete, so that looking one up needs no check.
+const KINDS: [Kind; 32] = {
+    let mut kinds = [Kind::Other; 32];
+    let mut index = 0;
+    while index < Kind::ALL.len() {
+        kinds[index] = Kind::ALL[index].0;
+        index += 1;
+    }
+    kinds
+};
+
 impl Value {
     pub const OTHER: Self = Self::new(Kind::Other, 0);
 
@@ -139,64 +150,74 @@ pub struct Packed(pub u32);
 impl Packed {
     #[inline]
     pub fn unpack(self) -> Value {
-        let kind = Kind::ALL.get((self.0 >> ID_BITS) as usize).map_or(Kind::Other, |&(kind, _)| kind);
+        let kind = KINDS[self.kind_bits() as usize];
         Value::new(kind, u64::from(self.0 & ((1 << ID_BITS) - 1)))
     }
 
-    /// The key that this string spells, without unpacking it.
     #[inline]
-    pub fn key(self) -> Option<usize> {
-        let id = self.0.wrapping_sub((Kind::Str as u32) << ID_BITS);
-        (id >> ID_BITS == 0).then_some(if (id as usize) < Key::ALL.len() { id as usize } else { 0 })
+    pub fn kind_bits(self) -> u32 {
+        self.0 >> ID_BITS
+    }
+
+    /// The key that this string spells, without unpacking it. Anything else is past the last key.
+    #[inline]
+    pub fn key(self) -> usize {
+        (self.0.wrapping_sub((Kind::Str as u32) << ID_BITS) as usize).min(Key::ALL.len())
     }
 }
 
-/// The known keys of one dict. Reused from dict to dict: only `present` is cleared.
+/// The known keys of one dict. Reused from dict to dict: only the kinds are cleared.
 pub struct Fields {
-    present: u64,
-    values: [Value; 64],
+    /// [`Kind::Unset`] where the key is absent.
+    kinds: [Kind; 64],
+    data: [u64; 64],
+    /// The `frames` list came from the pickle's memo, so an earlier object holds it too.
+    pub frames_shared: bool,
 }
 
 impl Default for Fields {
     fn default() -> Self {
-        Self { present: 0, values: [Value::OTHER; 64] }
+        Self { kinds: [Kind::Unset; 64], data: [0; 64], frames_shared: false }
     }
 }
 
 impl Fields {
     #[inline]
     pub fn clear(&mut self) {
-        self.present = 0;
+        self.kinds = [Kind::Unset; 64];
     }
 
     /// `key` comes from [`Packed::key`].
     #[inline]
     pub fn set(&mut self, key: usize, value: Value) {
-        self.present |= 1 << (key & 63);
-        self.values[key & 63] = value;
+        self.kinds[key & 63] = value.kind;
+        self.data[key & 63] = value.data;
+        if key == Key::Frames as usize {
+            self.frames_shared = value.shared;
+        }
     }
 
     /// Replaces the contents with alternating keys and values.
     pub fn load(&mut self, pairs: &[Value]) {
         self.clear();
         for [key, value] in pairs.as_chunks().0 {
-            self.set(key.pack().key().unwrap_or(0), *value);
+            self.set(key.pack().key(), *value);
         }
     }
 
     #[inline]
     pub fn has(&self, key: Key) -> bool {
-        self.present >> key as u32 & 1 == 1
+        self.kinds[key as usize] != Kind::Unset
     }
 
     #[inline]
     pub fn get(&self, key: Key) -> Option<Value> {
-        self.has(key).then(|| self.values[key as usize])
+        self.has(key).then(|| Value::new(self.kinds[key as usize], self.data[key as usize]))
     }
 
     #[inline]
     pub fn of_kind(&self, key: Key, kind: Kind) -> Option<u64> {
-        self.get(key).filter(|value| value.kind == kind).map(|value| value.data)
+        (self.kinds[key as usize] == kind).then(|| self.data[key as usize])
     }
 
     #[inline]

@@ -1,0 +1,87 @@
+//! Collects a snapshot's events. Touching fresh memory costs as much as decoding does, so once a trace is long,
+//! a second thread does the appending and the decoder only ever writes to a few warm batches.
+
+use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
+use std::thread::JoinHandle;
+
+use crate::model::Event;
+
+/// Events to a batch: 512 KiB, so that waking the thread costs little beside copying them.
+const BATCH: usize = 16 << 10;
+
+struct Appender {
+    full: SyncSender<Vec<Event>>,
+    spent: Receiver<Vec<Event>>,
+    thread: JoinHandle<Vec<Event>>,
+}
+
+pub struct EventStore {
+    /// All the events, until the thread starts.
+    batch: Vec<Event>,
+    /// The batch is handed over on reaching this length.
+    limit: usize,
+    handed_over: usize,
+    appender: Option<Appender>,
+}
+
+impl EventStore {
+    pub fn new(use_thread: bool) -> Self {
+        Self {
+            batch: Vec::new(),
+            limit: if use_thread { 2 * BATCH } else { usize::MAX },
+            handed_over: 0,
+            appender: None,
+        }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.handed_over + self.batch.len()
+    }
+
+    #[inline]
+    pub fn push(&mut self, event: Event) {
+        if self.batch.len() == self.limit {
+            self.hand_over();
+        }
+        self.batch.push(event);
+    }
+
+    #[cold]
+    fn hand_over(&mut self) {
+        self.handed_over += self.batch.len();
+        self.limit = BATCH;
+        let spare = self.appender.as_ref().and_then(|appender| appender.spent.try_recv().ok());
+        let batch = std::mem::replace(&mut self.batch, spare.unwrap_or_else(|| Vec::with_capacity(BATCH)));
+        match &self.appender {
+            Some(appender) => appender.full.send(batch).expect("the thread runs until its channel closes"),
+            None => self.appender = Some(Appender::start(batch)),
+        }
+    }
+
+    /// Leaves the store empty.
+    pub fn take(&mut self) -> Vec<Event> {
+        let Self { batch, appender, .. } = std::mem::replace(self, Self::new(false));
+        let Some(Appender { full, thread, .. }) = appender else { return batch };
+        drop(full);
+        let mut events = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        events.extend(batch);
+        events
+    }
+}
+
+impl Appender {
+    fn start(mut events: Vec<Event>) -> Self {
+        let (full, batches) = sync_channel::<Vec<Event>>(3);
+        let (give_back, spent) = channel();
+        let thread = std::thread::spawn(move || {
+            for mut batch in batches {
+                events.append(&mut batch);
+                // The decoder may have finished, and want no more.
+                let _ = give_back.send(batch);
+            }
+            events
+        });
+        Self { full, spent, thread }
+    }
+}
