@@ -2,9 +2,9 @@
 //! byte, and folds the allocations live at the peak into a call tree.
 //!
 //! ```
-//! use stormlog_peak::{Analysis, Format, Query, Recording, Style};
+//! use stormlog_peak::{Analysis, Format, Query, Style};
 //!
-//! let analysis = Analysis::new("my run", Recording::open("fixtures/simulated-oom.pickle.gz")?);
+//! let analysis = Analysis::open("fixtures/simulated-oom.pickle.gz")?;
 //! let report = analysis.report(&Query::default())?;
 //!
 //! let peak = report.breakdown.as_ref().expect("the file has a device");
@@ -16,8 +16,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A [`Recording`] is a file as plain data, an [`Analysis`] its replay, and a [`Report`], [`Diff`] or [`Leaks`]
-//! the answer to a [`Query`], which can be written in any [`Format`]. None of them prints or exits.
+//! An [`Analysis`] is a replayed file. A [`Report`], [`Diff`] or [`Leaks`] is its answer to a [`Query`], and can be
+//! written in any [`Format`]. None of them prints or exits.
 
 mod analysis;
 mod attribute;
@@ -33,6 +33,6 @@ pub use analysis::{
     Node, NodeId, Oom, Query, QueryError, Report, Tree,
 };
 pub use attribute::{CategoryRule, Frames, Label, Naming};
-pub use model::{DeviceId, Metric, Peaks, Phase, Recording, Role};
+pub use model::{DeviceId, Metric, Peaks, Phase, Role};
 pub use read::ReadError;
 pub use render::{Format, Style};

@@ -129,7 +129,7 @@ impl Input {
         let read = || {
             let bytes: Box<dyn Read + Send> =
                 if self.is_stdin() { Box::new(io::stdin()) } else { Box::new(open(&self.path)?) };
-            Recording::read(progress.wrap_read(bytes), use_threads)
+            Analysis::read_on(&self.name, Box::new(progress.wrap_read(bytes)), use_threads)
         };
         let invalid = |path: &Path, error| {
             Failure::new(
@@ -138,23 +138,23 @@ impl Input {
                 error,
             )
         };
-        let mut recording = match read() {
-            Ok(recording) => recording,
+        let mut analysis = match read() {
+            Ok(analysis) => analysis,
             Err(error) if self.is_found && is_other_kind(&self.path, &error) => return Ok(None),
             Err(error) => return Err(invalid(&self.path, error)),
         };
-        let mut add_index = |path: &Path| recording.read_tensor_index(open(path)?);
+        let mut add_index = |path: &Path| analysis.read_tensor_index(open(path)?);
         if let Some(path) = tensors {
             add_index(path).map_err(|error| invalid(path, error))?;
         } else if let Some(path) = self.tensor_index()
             && let Err(error) = add_index(&path)
         {
-            recording.notes.push(format!(
+            analysis.recording.notes.push(format!(
                 "Tensor names are left out. {TENSOR_INDEX_NAME}: {}.",
                 crate::attribute::scrub(&error.to_string())
             ));
         }
-        Ok(Some(Analysis::new(&self.name, recording)))
+        Ok(Some(analysis))
     }
 
     /// The index beside the file, unless it belongs to another snapshot there.

@@ -19,7 +19,7 @@ const SOMETHING_ELSE: &str = "JSON of something else";
 /// Reads a profiler trace, or a snapshot that was saved with `json.dump`.
 pub fn read(input: &mut Input) -> Result<Recording> {
     let mut json = Json(input);
-    let mut builder = Builder::new(false);
+    let mut builder = Builder::new(None);
     let mut trace = None;
     let root = json.snapshot_value(&mut builder, 0, &mut trace);
     builder.offset = json.0.offset();

@@ -11,29 +11,28 @@ mod snapshot;
 mod tensors;
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 pub use error::ReadError;
 use error::Result;
-pub use tensors::TENSOR_INDEX_NAME;
+pub use snapshot::Follower;
+pub use tensors::{TENSOR_INDEX_NAME, read as read_tensor_index};
 
 use crate::model::Recording;
 use container::Content;
+use input::Bytes;
 
 impl Recording {
-    /// Reads a snapshot or a profiler trace from a file.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read(File::open(path).map_err(ReadError::Io)?, true)
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::read(Box::new(File::open(path).map_err(ReadError::Io)?), None)
     }
 
-    /// Reads a snapshot (pickle, JSON or `trace_plot` page) or a profiler trace, plain or compressed with
-    /// gzip or zstd. With `use_threads`, other threads read, decompress and store while a long input is decoded.
-    pub fn read(bytes: impl Read + Send + 'static, use_threads: bool) -> Result<Self> {
-        let (content, bytes) = container::unwrap(Box::new(bytes))?;
-        let mut input = input::Input::new(bytes, use_threads);
+    /// With a follower, other threads read, decompress and store while a long input is decoded.
+    pub fn read(bytes: Bytes, follower: Option<Follower>) -> Result<Self> {
+        let (content, bytes) = container::unwrap(bytes)?;
+        let mut input = input::Input::new(bytes, follower.is_some());
         let recording = match content {
-            Content::Pickle => pickle::read(&mut input, use_threads)?,
+            Content::Pickle => pickle::read(&mut input, follower)?,
             Content::Json => json::read(&mut input)?,
         };
         input.drain()?;
@@ -44,12 +43,6 @@ impl Recording {
     /// Fails as [`Self::open`] would if the first bytes already show that the file is none of ours.
     pub(crate) fn sniff(path: &Path) -> Result<()> {
         container::unwrap(Box::new(File::open(path).map_err(ReadError::Io)?)).map(drop)
-    }
-
-    /// Adds tensor names, shapes and dtypes from Stormlog's `cuda_tensor_attribution.json`.
-    pub fn read_tensor_index(&mut self, bytes: impl Read + Send) -> Result<()> {
-        self.tensors = tensors::read(bytes)?;
-        Ok(())
     }
 
     fn check_sizes(&self) -> Result<()> {

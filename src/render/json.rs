@@ -127,7 +127,14 @@ struct Address(u64);
 
 impl Serialize for Address {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&format_args!("{:#x}", self.0))
+        // Quicker than `format_args!`, which tells with half a million live blocks.
+        let mut text = [0; 18];
+        let digits = self.0.max(1).ilog2() as usize / 4 + 1;
+        text[..2].copy_from_slice(b"0x");
+        for (digit, shift) in text[2..2 + digits].iter_mut().rev().zip((0..).step_by(4)) {
+            *digit = b"0123456789abcdef"[(self.0 >> shift) as usize & 15];
+        }
+        serializer.serialize_str(str::from_utf8(&text[..2 + digits]).unwrap_or_default())
     }
 }
 

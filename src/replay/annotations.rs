@@ -44,12 +44,23 @@ pub fn spans(edges: &[AnnotationEdge], device: &DeviceId, events: &[Event]) -> V
         }
     }
     spans.sort_by_key(|&(_, start, end)| (start, std::cmp::Reverse(end)));
+    let mut first = 0;
     let place = |(name, start, end): (StrId, i64, i64)| {
-        let first = Moment(events.partition_point(|event| event.time < start) as u32);
-        let last = Moment(events.partition_point(|event| event.time <= end) as u32).max(first);
-        Annotation { name, first, last, wall: end.abs_diff(start) }
+        first += leading(&events[first..], |event| event.time < start);
+        let last = first + leading(&events[first..], |event| event.time <= end);
+        Annotation { name, first: Moment(first as u32), last: Moment(last as u32), wall: end.abs_diff(start) }
     };
     spans.into_iter().map(place).collect()
+}
+
+/// How many events at the front pass `test`. The answer is usually small, and a search of the whole trace
+/// would miss the cache at every step.
+fn leading(events: &[Event], test: impl Fn(&Event) -> bool) -> usize {
+    let mut bound = 1;
+    while events.get(bound).is_some_and(&test) {
+        bound *= 2;
+    }
+    bound / 2 + events[bound / 2..bound.min(events.len())].partition_point(test)
 }
 
 /// The first and last moments of the stretches that `annotations`, given by start, cover.

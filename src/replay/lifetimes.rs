@@ -21,7 +21,8 @@ pub struct Pairing {
 const OLDER: u32 = 1 << 31;
 
 #[derive(Default)]
-struct Pairer {
+pub struct Pairer {
+    next_event: usize,
     traced: Vec<Allocation>,
     older: Vec<Allocation>,
     /// Active blocks by address.
@@ -35,14 +36,22 @@ struct Pairer {
     time_runs_backwards: bool,
 }
 
-/// Fills in the history's allocations, with each size still equal to the request.
-pub fn pair(events: &[Event], device: &Device, frees_share_stacks: bool, history: &mut History) -> Pairing {
+/// Fills in the history's allocations, with each size still equal to the request. `pairer` may have
+/// followed the start of `events`.
+pub fn pair(
+    events: &[Event],
+    device: &Device,
+    frees_share_stacks: bool,
+    mut pairer: Pairer,
+    history: &mut History,
+) -> Pairing {
     let blocks = || device.segments.iter().flat_map(|segment| &segment.blocks);
-    let mut pairer = Pairer::run(events, false);
+    pairer.advance(events, events.len(), false);
     // `skip_actions` drops whole kinds of event and leaves no mark, but the kinds that remain give it away.
     let completes = |event: &Event| event.action() == Action::FreeCompleted;
     if pairer.requests > blocks().filter(|block| block.pending).count() && !events.iter().any(completes) {
-        pairer = Pairer::run(events, true);
+        pairer = Pairer::default();
+        pairer.advance(events, events.len(), true);
     }
     if pairer.requests == 0 && pairer.completions.iter().any(|index| index & OLDER == 0) {
         pairer.older.iter_mut().for_each(|older| older.released = older.completed);
@@ -97,35 +106,40 @@ pub fn pair(events: &[Event], device: &Device, frees_share_stacks: bool, history
 }
 
 impl Pairer {
-    fn run(events: &[Event], requests_complete: bool) -> Self {
-        let mut pairer = Self { traced: Vec::with_capacity(events.len() / 2), ..Self::default() };
-        let mut latest = Event::NO_TIME;
-        let mut number = 0;
-        while let Some(event) = events.get(number) {
+    /// Pairs what it can of a trace that is still being read. The last event waits for the one after it.
+    pub fn follow(&mut self, events: &[Event]) {
+        self.advance(events, events.len().saturating_sub(1), false);
+    }
+
+    fn advance(&mut self, events: &[Event], until: usize, requests_complete: bool) {
+        let mut number = self.next_event;
+        let mut latest = number.checked_sub(1).map_or(Event::NO_TIME, |previous| events[previous].time);
+        while let Some(event) = events[..until].get(number) {
             let now = Moment::after(number);
-            pairer.time_runs_backwards |= event.time < latest && event.time != Event::NO_TIME;
+            self.time_runs_backwards |= event.time < latest && event.time != Event::NO_TIME;
             latest = event.time;
             match event.action() {
-                Action::Alloc => pairer.allocate(event, now),
+                Action::Alloc => self.allocate(event, now),
                 Action::FreeRequested => {
-                    pairer.requests += 1;
+                    self.requests += 1;
                     // Nearly every request completes in the next event; one look-up then serves both.
                     let next = events.get(number + 1);
                     if next.is_some_and(|next| next.action() == Action::FreeCompleted && next.address == event.address)
                     {
                         number += 1;
-                        pairer.free(event, now, Moment::after(number));
+                        latest = events[number].time;
+                        self.free(event, now, Moment::after(number));
                     } else {
-                        pairer.free(event, now, if requests_complete { now } else { Moment::NEVER });
+                        self.free(event, now, if requests_complete { now } else { Moment::NEVER });
                     }
                 }
-                Action::FreeCompleted => pairer.free(event, Moment::NEVER, now),
-                Action::Free => pairer.free(event, now, now),
-                _ => pairer.other_events.push(number),
+                Action::FreeCompleted => self.free(event, Moment::NEVER, now),
+                Action::Free => self.free(event, now, now),
+                _ => self.other_events.push(number),
             }
             number += 1;
         }
-        pairer
+        self.next_event = number;
     }
 
     #[inline]

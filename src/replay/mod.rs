@@ -16,6 +16,7 @@ use std::sync::OnceLock;
 pub use annotations::{Annotation, merged};
 pub use layout::Layout;
 pub use levels::first_highest;
+pub use lifetimes::Pairer;
 pub use segments::SegmentSpan;
 
 use crate::model::{Action, ContextId, Device, Event, Metric, Moment, Origin, Peaks, Recording, StackId};
@@ -108,15 +109,16 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(recording: &Recording, device: &Device) -> Self {
+    /// `pairer` is new, or has followed the start of this device's trace.
+    pub fn new(recording: &Recording, device: &Device, pairer: Pairer) -> Self {
         let all_events = recording.events_of(device);
         let is_profile = matches!(recording.origin, Origin::Profiler);
         // A ring of one entry is what PyTorch keeps when only the state is recorded.
         let has_history = (is_profile || all_events.len() > 1) && all_events.iter().any(|e| e.action().changes_state());
-        let events = if has_history { all_events } else { &[] };
+        let (events, pairer) = if has_history { (all_events, pairer) } else { (&[][..], Pairer::default()) };
 
         let mut history = Self { end: Moment(events.len() as u32), ..Self::default() };
-        let pairing = lifetimes::pair(events, device, recording.frees_share_stacks, &mut history);
+        let pairing = lifetimes::pair(events, device, recording.frees_share_stacks, pairer, &mut history);
         if is_profile {
             totals::reconcile(events, &device.totals, &mut history);
         } else {

@@ -1,7 +1,7 @@
 //! Which address ranges were reserved when. Expandable segments map and unmap ranges that do not pair up, so
 //! a span is a range that stayed whole: unmapping part of one ends it and starts spans for what is left.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::MIB;
 use crate::model::{Action, Device, Event, Moment, Pool, Tables};
@@ -135,7 +135,13 @@ impl Segments {
     }
 
     fn release(&mut self, range: &SegmentSpan) {
-        self.mismatches += usize::from(self.cut(range) != range.size);
+        match self.present.entry(range.address) {
+            // A whole span, as every release is unless segments are expandable.
+            Entry::Occupied(entry) if self.spans[*entry.get()].size == range.size => {
+                self.spans[entry.remove()].freed = range.born
+            }
+            _ => self.mismatches += usize::from(self.cut(range) != range.size),
+        }
     }
 
     fn insert(&mut self, span: SegmentSpan) {

@@ -8,12 +8,20 @@ use crate::read::snapshot::{Kind, Packed, Value};
 /// How far an index may lie beyond the count of bytes read. Writers number their entries densely.
 const INDEX_SLACK: u64 = 1 << 16;
 
+/// What the bytes of a frames list come to.
+#[derive(Clone, Copy)]
+pub struct KnownList {
+    pub stack: StackId,
+    /// The range of [`Memo::repeats`] that they add to the memo. Empty unless they spell frames anew.
+    pub adds: (u32, u32),
+}
+
 #[derive(Default)]
 pub struct Memo {
     pub entries: Vec<Packed>,
-    /// The stack that a run of memo reads spells, by a 128-bit hash of the run's bytes. Valid only while
-    /// no entry is overwritten.
-    pub stacks: Map<u128, StackId>,
+    /// By a 128-bit hash of the list's bytes. Valid only while no entry is overwritten.
+    pub lists: Map<[u64; 2], KnownList>,
+    pub repeats: Vec<Packed>,
 }
 
 impl Memo {
@@ -40,8 +48,8 @@ impl Memo {
         // An open dict's items belong to its place on the stack; a reference to it can only be a cycle.
         let value = if value.kind == Kind::OpenDict { Value::OTHER } else { value };
         let old = std::mem::replace(&mut self.entries[index], value.pack());
-        if matches!(old.unpack().kind, Kind::Frame | Kind::Str) {
-            self.stacks = Map::default();
+        if !matches!(old.unpack().kind, Kind::Unset | Kind::EmptyList | Kind::EmptyDict | Kind::List) {
+            self.lists = Map::default();
         }
     }
 }

@@ -7,7 +7,7 @@ mod records;
 use super::error::{ReadError, Result};
 use super::input::Input;
 use super::limits::{NESTING, OBJECTS, PENDING_VALUES, STRING_BYTES};
-use super::snapshot::{Builder, Kind, Value};
+use super::snapshot::{Builder, Follower, Kind, Value};
 use crate::model::{Map, Recording};
 use memo::Memo;
 use ops::*;
@@ -19,9 +19,9 @@ const LOOKAHEAD: usize = 8 << 10;
 const BATCH: usize = 1000;
 const SOMETHING_ELSE: &str = "a pickle of something else";
 
-pub fn read(input: &mut Input, use_thread: bool) -> Result<Recording> {
+pub fn read(input: &mut Input, follower: Option<Follower>) -> Result<Recording> {
     let mut decoder = Decoder {
-        builder: Builder::new(use_thread),
+        builder: Builder::new(follower),
         memo: Memo::default(),
         records: Records::new(),
         stack: Vec::new(),

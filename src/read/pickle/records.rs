@@ -6,7 +6,7 @@
 use memchr::memmem::Finder;
 use twox_hash::XxHash3_128;
 
-use super::memo::Memo;
+use super::memo::{KnownList, Memo};
 use super::ops::*;
 use crate::model::{Pool, StackId};
 use crate::read::error::Result;
@@ -19,12 +19,13 @@ const LIST_SEARCH: usize = 4096;
 pub struct Records {
     /// `frames` is an event's last key, so its list ends where the dict does.
     list_end: Finder<'static>,
-    items: Vec<Value>,
+    /// Scratch space; `None` while a list is being read.
+    items: Option<Vec<Value>>,
 }
 
 impl Records {
     pub fn new() -> Self {
-        Self { list_end: Finder::new(&[APPENDS, SETITEMS]), items: Vec::new() }
+        Self { list_end: Finder::new(&[APPENDS, SETITEMS]), items: Some(Vec::new()) }
     }
 
     /// Decodes dicts from the start of `window`, passing each to `emit`. Returns the bytes used.
@@ -99,48 +100,70 @@ impl Records {
         }
     }
 
-    /// A list of memo reads, up to and including its `APPENDS`.
+    /// A list of frames, up to and including its `APPENDS`.
     #[inline(always)]
     fn frames(&mut self, cursor: &mut Cursor, memo: &mut Memo, builder: &mut Builder) -> Option<Value> {
-        // The two bytes may also occur inside an operand. Such a guess matches no known run, so it is safe.
+        // The two bytes may also occur inside an operand. Such a guess matches no known list, so it is safe.
         let guess = self.list_end.find(&cursor.0[..cursor.0.len().min(LIST_SEARCH)]);
         let guess = guess.map(|len| (len, XxHash3_128::oneshot(&cursor.0[..len])));
+        let guess = guess.map(|(len, hash)| (len, [hash as u64, (hash >> 64) as u64]));
         if let Some((len, hash)) = guess
-            && let Some(&stack) = memo.stacks.get(&hash)
+            && let Some(&KnownList { stack, adds: (from, to) }) = memo.lists.get(&hash)
         {
             cursor.take(len + 1)?;
+            if from < to {
+                memo.entries.extend_from_slice(&memo.repeats[from as usize..to as usize]);
+            }
             return Some(stack.into());
         }
-        let (list, rest) = self.new_frames(*cursor, guess, memo, builder)?;
+        // A frame's own dict holds no list.
+        let mut items = self.items.take()?;
+        let (mut rest, memo_len) = (*cursor, memo.entries.len());
+        let list = self.new_frames(&mut rest, &mut items, memo, builder);
+        self.items = Some(items);
+
+        let adds = &memo.entries[memo_len..];
+        // Numbered puts make every list's bytes unique, and not worth keeping.
+        let repeats = adds.is_empty() || cursor.0.starts_with(&[EMPTY_DICT, MEMOIZE]);
+        if let (Some((len, hash)), Value { kind: Kind::Stack, data, .. }) = (guess, list?)
+            && len + 1 == cursor.0.len() - rest.0.len()
+            && repeats
+        {
+            let from = memo.repeats.len() as u32;
+            memo.repeats.extend_from_slice(adds);
+            memo.lists.insert(hash, KnownList { stack: StackId(data as u32), adds: (from, memo.repeats.len() as u32) });
+        }
         *cursor = rest;
-        Some(list)
+        list
     }
 
     #[inline(never)]
-    fn new_frames<'a>(
+    fn new_frames(
         &mut self,
-        mut cursor: Cursor<'a>,
-        guess: Option<(usize, u128)>,
+        cursor: &mut Cursor,
+        items: &mut Vec<Value>,
         memo: &mut Memo,
         builder: &mut Builder,
-    ) -> Option<(Value, Cursor<'a>)> {
-        let available = cursor.0.len();
-        self.items.clear();
-        loop {
-            match cursor.u8()? {
-                APPENDS => break,
-                op @ (BINGET | LONG_BINGET) => self.items.push(memo.get(cursor.memo_index(op)?)?),
-                _ => return None,
-            }
+    ) -> Option<Value> {
+        items.clear();
+        let mut outer = None;
+        while !cursor.eat(APPENDS) {
+            let item = match *cursor.0.first()? {
+                BINGET | LONG_BINGET => cursor.u8().and_then(|op| memo.get(cursor.memo_index(op)?))?,
+                _ => {
+                    outer.get_or_insert_with(|| builder.fields.clone());
+                    let slot = self.fields(cursor, memo, builder).filter(|_| builder.holds_frame())?;
+                    let frame = builder.close_fields().ok()??;
+                    fill(memo, slot, frame);
+                    frame
+                }
+            };
+            items.push(matches!(item.kind, Kind::Frame | Kind::Str).then_some(item)?);
         }
-        self.items.iter().all(|item| matches!(item.kind, Kind::Frame | Kind::Str)).then_some(())?;
-        let list = builder.extend(Value::new(Kind::EmptyList, 0), &self.items).ok()?;
-        if let (Some((len, hash)), Kind::Stack) = (guess, list.kind)
-            && len + 1 == available - cursor.0.len()
-        {
-            memo.stacks.insert(hash, StackId(list.data as u32));
+        if let Some(outer) = outer {
+            builder.fields = outer;
         }
-        Some((list, cursor))
+        builder.extend(Value::new(Kind::EmptyList, 0), items).ok()
     }
 }
 

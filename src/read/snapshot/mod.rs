@@ -9,6 +9,7 @@ mod store;
 mod traceback;
 mod value;
 
+pub use store::Follower;
 pub use value::{Fields, Key, Kind, Packed, Value};
 
 use super::error::{ReadError, Result};
@@ -58,7 +59,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(use_thread: bool) -> Self {
+    pub fn new(follower: Option<Follower>) -> Self {
         let mut recording = Recording::default();
         let keys = Key::ALL.iter().map(|&(_, name)| name);
         for name in keys.chain(Action::ALL.map(|(_, name)| name)) {
@@ -69,7 +70,7 @@ impl Builder {
             not_available: recording.tables.add_str(NOT_AVAILABLE),
             fields: Fields::default(),
             recording,
-            events: EventStore::new(use_thread),
+            events: EventStore::new(follower),
             pools: IndexSet::from_iter([Pool::default()]),
             lists: Vec::new(),
             maps: Vec::new(),
@@ -123,7 +124,7 @@ impl Builder {
         let fields = &self.fields;
         let value = if fields.of_kind(Key::Action, Kind::Str).is_some() {
             self.event()
-        } else if fields.has(Key::Name) && (fields.has(Key::Filename) || fields.has(Key::Line)) {
+        } else if self.holds_frame() {
             self.frame()
         } else if fields.has(Key::Blocks) && fields.has(Key::TotalSize) {
             self.segment()
@@ -135,6 +136,13 @@ impl Builder {
             return Ok(None);
         };
         value.map(Some)
+    }
+
+    /// Whether [`Self::fields`] are a frame's. Reducing a frame twice does no harm, unlike any other record.
+    #[inline]
+    pub fn holds_frame(&self) -> bool {
+        let has = |key| self.fields.has(key);
+        has(Key::Name) && (has(Key::Filename) || has(Key::Line)) && !has(Key::Action)
     }
 
     #[inline]

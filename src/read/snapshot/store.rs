@@ -15,23 +15,24 @@ struct Appender {
     thread: JoinHandle<Vec<Event>>,
 }
 
+/// Called on the second thread with all the events so far, of whichever devices, each time that they grow.
+pub type Follower = Box<dyn FnMut(&[Event]) + Send>;
+
 pub struct EventStore {
     /// All the events, until the thread starts.
     batch: Vec<Event>,
     /// The batch is handed over on reaching this length.
     limit: usize,
     handed_over: usize,
+    follower: Option<Follower>,
     appender: Option<Appender>,
 }
 
 impl EventStore {
-    pub fn new(use_thread: bool) -> Self {
-        Self {
-            batch: Vec::new(),
-            limit: if use_thread { 2 * BATCH } else { usize::MAX },
-            handed_over: 0,
-            appender: None,
-        }
+    /// With no follower, no thread is used.
+    pub fn new(follower: Option<Follower>) -> Self {
+        let limit = if follower.is_some() { 2 * BATCH } else { usize::MAX };
+        Self { batch: Vec::new(), limit, handed_over: 0, follower, appender: None }
     }
 
     #[inline]
@@ -55,13 +56,13 @@ impl EventStore {
         let batch = std::mem::replace(&mut self.batch, spare.unwrap_or_else(|| Vec::with_capacity(BATCH)));
         match &self.appender {
             Some(appender) => appender.full.send(batch).expect("the thread runs until its channel closes"),
-            None => self.appender = Some(Appender::start(batch)),
+            None => self.appender = self.follower.take().map(|follower| Appender::start(batch, follower)),
         }
     }
 
     /// Leaves the store empty.
     pub fn take(&mut self) -> Vec<Event> {
-        let Self { batch, appender, .. } = std::mem::replace(self, Self::new(false));
+        let Self { batch, appender, .. } = std::mem::replace(self, Self::new(None));
         let Some(Appender { full, thread, .. }) = appender else { return batch };
         drop(full);
         let mut events = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
@@ -71,7 +72,7 @@ impl EventStore {
 }
 
 impl Appender {
-    fn start(mut events: Vec<Event>) -> Self {
+    fn start(mut events: Vec<Event>, mut follower: Follower) -> Self {
         let (full, batches) = sync_channel::<Vec<Event>>(3);
         let (give_back, spent) = channel();
         let thread = std::thread::spawn(move || {
@@ -79,6 +80,7 @@ impl Appender {
                 events.append(&mut batch);
                 // The decoder may have finished, and want no more.
                 let _ = give_back.send(batch);
+                follower(&events);
             }
             events
         });

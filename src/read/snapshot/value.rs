@@ -167,6 +167,7 @@ impl Packed {
 }
 
 /// The known keys of one dict. Reused from dict to dict: only the kinds are cleared.
+#[derive(Clone)]
 pub struct Fields {
     /// [`Kind::Unset`] where the key is absent.
     kinds: [Kind; 64],
