@@ -49,19 +49,23 @@ impl Leaks {
     pub(super) fn find(path: &str, attribution: &mut Attribution) -> Self {
         let steps = steps::find(attribution);
         let intervals = steps.marks.len().saturating_sub(1);
-        // Per path: the step at which a block first counts or no longer does, and its signed size.
-        let mut changes: IndexMap<PathId, Vec<(usize, i64)>> = IndexMap::default();
+        let mut changes: IndexMap<PathId, Vec<Change>> = IndexMap::default();
         if steps.marks.len() >= MIN_STEPS {
-            let step_of = |moment| steps.marks.partition_point(|&mark| mark < moment);
             let mut born = 0;
             for allocation in attribution.history.traced() {
                 while steps.marks.get(born).is_some_and(|&mark| mark < allocation.born) {
                     born += 1;
                 }
-                if steps.marks.get(born).is_some_and(|&mark| mark < allocation.released) {
-                    let size = allocation.size as i64;
+                let outlasts = |step: usize| steps.marks.get(step).is_some_and(|&mark| mark < allocation.released);
+                if outlasts(born) {
+                    let freed = if outlasts(born + 1) {
+                        steps.marks.partition_point(|&mark| mark < allocation.released)
+                    } else {
+                        born + 1
+                    };
                     let changes = changes.entry(attribution.path(allocation)).or_default();
-                    changes.extend([(born, size), (step_of(allocation.released), -size)]);
+                    add(changes, born, allocation.size as i64, 1);
+                    add(changes, freed, -(allocation.size as i64), -1);
                 }
             }
         }
@@ -112,15 +116,23 @@ impl Analysis {
     }
 }
 
+/// A step, and the net change in one path's bytes and blocks from the step before.
+type Change = (usize, i64, i64);
+
+/// A path's blocks mostly come and go at the same few steps, so merging with the last entries keeps lists short.
+fn add(changes: &mut Vec<Change>, step: usize, bytes: i64, blocks: i64) {
+    match changes.iter_mut().rev().take(2).find(|change| change.0 == step) {
+        Some(change) => *change = (step, change.1 + bytes, change.2 + blocks),
+        None => changes.push((step, bytes, blocks)),
+    }
+}
+
 /// `None` unless the changes, at steps `1..=intervals`, show steady growth up to the end.
-fn growth_per_step(mut changes: Vec<(usize, i64)>, intervals: usize) -> Option<Amount> {
-    changes.retain(|(step, _)| (1..=intervals).contains(step));
+fn growth_per_step(mut changes: Vec<Change>, intervals: usize) -> Option<Amount> {
+    changes.retain(|(step, ..)| (1..=intervals).contains(step));
     changes.sort_unstable();
-    // Per step: the net change in bytes and in blocks.
-    let net = |same: &[(usize, i64)]| {
-        (same[0].0, same.iter().map(|c| c.1).sum::<i64>(), same.iter().map(|c| c.1.signum()).sum::<i64>())
-    };
-    let net: Vec<_> = changes.chunk_by(|a, b| a.0 == b.0).map(net).collect();
+    let mut net = Vec::new();
+    changes.into_iter().for_each(|(step, bytes, blocks)| add(&mut net, step, bytes, blocks));
     let rises: Vec<_> = net.iter().filter(|&&(_, bytes, _)| bytes > 0).collect();
     let [&(first, ..), .., &(last, ..)] = rises[..] else { return None };
     let (gained, overall) =

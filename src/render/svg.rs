@@ -46,7 +46,7 @@ pub fn write(tree: &Tree, columns: Columns, [title, subtitle]: &Caption, out: &m
     options.flame_chart = true;
     options.min_width = 0.0;
     options.frame_height = 19;
-    options.font_width = 0.61;
+    options.font_width = 0.65;
     options.bgcolors = Some(BackgroundColor::Flat(WHITE));
     options.stroke_color = StrokeColor::Color(WHITE);
     options.palette_map = Some(&mut graph.palette);

@@ -65,7 +65,7 @@ function poolFigures(segments) {
 function poolCanvas(segments, reserved, width) {
   const { device, moment } = state;
   const largest = segments.reduce((most, segment) => Math.max(most, segment.size), 0);
-  const bytesPerPixel = Math.max(reserved / (POOL_ROWS * width), Math.min(largest / 120, reserved / 240));
+  const bytesPerPixel = Math.max(reserved / (POOL_ROWS * width), largest / width);
   let cursor = 0;
   const starts = segments.map(({ size }) => {
     const length = Math.max(2, size / bytesPerPixel);
@@ -159,7 +159,7 @@ export function segmentsView(width) {
     const key = segment.owner * 2 + (segment.flags & 1);
     if (!pools.get(key)?.push(segment)) pools.set(key, [segment]);
   }
-  const canvasWidth = Math.floor(width > 860 ? width - Math.max(300, width * 0.3) - 24 : width);
+  const canvasWidth = Math.floor(width > 860 ? width - Math.max(300, width * 0.34) - 24 : width);
   const described = [...pools.values()].map((segments) => ({ segments, ...poolFigures(segments) })).sort((a, b) => b.reserved - a.reserved);
   const sections = described.map(({ segments, reserved, free, largestGap, rounding, pending }) => {
     const { pool, stream } = device.header.owners[segments[0].owner];

@@ -20,11 +20,13 @@ import { categoryBar } from "./view-summary.js";
 
 /** A row opens by itself if it holds this share of what is shown. */
 const OPEN_SHARE = 0.06;
+/** Smaller children, and those past the first few, are summed in a row that lists them when clicked. */
+const LISTED_SHARE = 0.015;
 const FIRST_CHILDREN = 8;
 const MAX_ROWS = 1500;
 const CHAIN_LIMIT = 4;
 
-/** The user's choices, by row key: whether it is open, and how many children it lists. */
+/** The user's choices, by row key: whether it is open, and how many more children it lists. */
 const opened = /** @type {Map<string, boolean>} */ (new Map());
 const listed = /** @type {Map<string, number>} */ (new Map());
 let opensAll = false;
@@ -65,7 +67,8 @@ function treeRows() {
   const list = (parent, children, depth) => {
     const parentKey = parent.steps.join();
     const candidates = hit ? children.filter((child) => child.origins.some(hit)) : children;
-    const limit = listed.get(parentKey) ?? (opensAll || candidates.length <= FIRST_CHILDREN + 1 ? Infinity : FIRST_CHILDREN);
+    const notable = Math.min(FIRST_CHILDREN, candidates.filter((child, place) => place === 0 || hit || child.bytes >= root.bytes * LISTED_SHARE).length);
+    const limit = (opensAll || candidates.length <= notable + 1 ? Infinity : notable) + (listed.get(parentKey) ?? 0);
     const shown = new Set();
     for (const head of candidates) {
       if (shown.size >= limit || rows.length >= MAX_ROWS) break;
@@ -115,7 +118,7 @@ function rowElement({ chain, node, depth, key, isOpen, rest }, index) {
   };
   const choose = () => {
     if (rest === undefined) return update({ node: isChosen ? null : node.steps });
-    listed.set(node.steps.join(), (listed.get(node.steps.join()) ?? FIRST_CHILDREN) + 50);
+    listed.set(node.steps.join(), (listed.get(node.steps.join()) ?? 0) + 50);
     update({});
   };
   /** @param {KeyboardEvent} event */
