@@ -1,0 +1,89 @@
+//! Surviving is not leaking.
+
+use serde_json::{Value, json};
+
+use crate::assert_has;
+use crate::support::allocator::Allocator;
+use crate::support::program::Training;
+use crate::support::{MIB, run};
+
+const LOG: &str = "main /p/train.py:25 > log /p/metrics.py:7";
+
+fn leaks(gpu: &Allocator) -> Value {
+    run(&gpu.pickle(), &["leaks", "--format", "json"]).json()
+}
+
+fn sites(steps: usize, extra: impl FnMut(&mut Allocator, usize)) -> Value {
+    let found = leaks(&Training { steps, ..Training::default() }.run(extra).0);
+    found["leaks"].as_array().unwrap().iter().map(|leak| json!([leak["site"], leak["bytes_per_step"]])).collect()
+}
+
+#[test]
+fn a_block_kept_each_step_is_found_however_the_steps_are() {
+    for (annotated, python_only) in [(true, false), (false, false), (false, true)] {
+        let (gpu, _) = Training { steps: 6, annotated, python_only, ..Training::default() }
+            .run(|gpu, _| drop(gpu.at(LOG).alloc(4096)));
+        let leak = json!({"site": "log metrics.py:7", "bytes_per_step": 4096, "stack": ["main train.py:25", "log metrics.py:7"]});
+        assert_eq!((&leaks(&gpu)["steps"], &leaks(&gpu)["leaks"]), (&json!(6), &json!([leak])));
+        assert_has!(run(&gpu.pickle(), &[]).text(), "Leaking 4.00 KiB a step, most at log metrics.py:7");
+    }
+}
+
+#[test]
+fn weights_state_and_caches_that_stop_growing_are_not_leaks() {
+    assert_eq!(sites(10, |_, _| {}), json!([]));
+    assert_eq!(sites(10, |gpu, step| drop((step < 6).then(|| gpu.at(LOG).alloc(MIB)))), json!([]));
+    let mut window = std::collections::VecDeque::new();
+    let last_three = |gpu: &mut Allocator, _| {
+        window.push_back(gpu.at(LOG).alloc(MIB));
+        (window.len() > 3).then(|| gpu.free(window.pop_front().unwrap()));
+    };
+    assert_eq!(sites(10, last_three), json!([]));
+}
+
+#[test]
+fn one_tensor_that_keeps_growing_is_a_leak_but_a_few_longer_batches_are_not() {
+    let growing = || {
+        let mut kept = None;
+        move |gpu: &mut Allocator, step: usize| {
+            let longer = gpu.at(LOG).alloc(1024 * (step as u64 + 1));
+            kept.replace(longer).into_iter().for_each(|shorter| gpu.free(shorter));
+        }
+    };
+    assert_eq!(sites(12, growing()), json!([["log metrics.py:7", 1024]]));
+    assert_eq!(sites(4, growing()), json!([]));
+}
+
+#[test]
+fn a_leak_every_fourth_step_is_averaged() {
+    assert_eq!(
+        sites(20, |gpu, step| drop((step % 4 == 0).then(|| gpu.at(LOG).alloc(4096)))),
+        json!([["log metrics.py:7", 1024]])
+    );
+}
+
+/// Calls a model of eight layers that keeps every output.
+fn inference(calls: usize) -> Allocator {
+    let mut gpu = Allocator::default();
+    for _ in 0..calls {
+        gpu.at("serve /p/a.py:1 > call > forward /p/model.py:10").alloc(512);
+        (0..8).for_each(|_| {
+            drop(gpu.at("serve /p/a.py:1 > call > forward /p/model.py:12 > call > forward /p/model.py:3").alloc(1024))
+        });
+    }
+    gpu
+}
+
+#[test]
+fn repeated_calls_are_steps_and_layers_are_not() {
+    let found = leaks(&inference(5));
+    assert_eq!((&found["steps"], &found["leaks"][0]["bytes_per_step"]), (&json!(5), &json!(8192)));
+    assert_eq!(leaks(&inference(1))["leaks"], json!([]));
+}
+
+#[test]
+fn with_too_few_steps_it_cannot_tell() {
+    let (gpu, _) = Training { steps: 2, ..Training::default() }.run(|gpu, _| drop(gpu.at(LOG).alloc(MIB)));
+    assert_has!(run(&gpu.pickle(), &["leaks"]).text(), "Cannot tell");
+    assert_eq!((&leaks(&gpu)["can_tell"], &leaks(&gpu)["leaks"]), (&json!(false), &json!([])));
+}

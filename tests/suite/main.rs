@@ -1,0 +1,21 @@
+//! Tests that need nothing but the repository. Snapshots made here are simulated.
+
+mod support;
+
+mod bad_input;
+mod categories;
+mod command_line;
+mod cuda_captures;
+mod diff;
+mod docs;
+mod formats;
+mod leaks;
+mod out_of_memory;
+mod paths;
+mod phases;
+mod profiler;
+mod ranks;
+mod reading;
+mod replay;
+mod replay_property;
+mod saved_state;

@@ -1,0 +1,57 @@
+//! Our own pickles are stored data: they read back to the same report, in this and every later version.
+
+use serde_json::json;
+
+use crate::assert_has;
+use crate::support::allocator::Allocator;
+use crate::support::{Folder, assert_saves_whole, example, fixture, pickle, report};
+
+#[test]
+fn a_saved_state_reads_back_to_the_same_tree_categories_and_moment() {
+    let views: [&[&str]; 5] = [
+        &[],
+        &["--at", "oom"],
+        &["--at", "700"],
+        &["--metric", "reserved"],
+        &["--category", "mine=gelu", "--frames", "all"],
+    ];
+    for arguments in views {
+        assert_saves_whole(&example(), arguments);
+    }
+    assert_saves_whole(&std::fs::read(fixture("profiler/transformer-2.16.json.gz")).unwrap(), &[]);
+}
+
+/// `version-1.pickle` must never be written again: it stands for the baselines that users have kept.
+#[test]
+fn version_1_still_opens_whole() {
+    let stored = report(&std::fs::read(fixture("saved/version-1.pickle")).unwrap(), &[]);
+    let expected: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(fixture("saved/version-1.json")).unwrap()).unwrap();
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(
+            if key == "peaks" { &stored["files"][0]["devices"][0][key] } else { &stored["breakdown"][key] },
+            value,
+            "{key}"
+        );
+    }
+}
+
+#[test]
+fn a_newer_version_is_refused_and_not_misread() {
+    let folder = Folder::with(&[("s.pickle", &pickle(&json!({"stormlog_peak_version": 2, "segments": []})))]);
+    assert_has!(folder.run(&["s.pickle"]).exits(5).error, "version 2, newer than this program reads");
+}
+
+#[test]
+fn a_saved_state_is_a_baseline_and_may_be_replaced_by_a_newer_one() {
+    let folder = Folder::with(&[
+        ("run.pickle", &example()),
+        ("other.pickle", &Allocator::holding(&[("f a.py:1", 512)]).pickle()),
+    ]);
+    for input in ["other.pickle", "run.pickle"] {
+        folder.run(&[input, "-o", "base.pickle"]).exits(0);
+    }
+    let diff =
+        folder.run(&["diff", "base.pickle", "run.pickle", "--max-increase", "0", "--format", "json"]).exits(0).json();
+    crate::support::assert_no_change(&diff["tree"]);
+}
