@@ -73,6 +73,10 @@ struct Recurrence {
 /// then the model's first call, or some line of its `forward` before the loop, does not.
 fn by_repetition(attribution: &Attribution) -> Vec<Moment> {
     let (traced, stages) = (attribution.history.traced(), &attribution.stages.of_traced);
+    // In training, the passes are the steps. If they are too few, whatever recurs more often is not a step.
+    if stages.iter().filter(|&&stage| matches!(stage, Stage::Backward | Stage::Optimizer)).count() * 20 > stages.len() {
+        return Vec::new();
+    }
     let key = |index: usize| {
         (traced[index].stack, if traced[index].stack == StackId::EMPTY { traced[index].requested } else { 0 })
     };

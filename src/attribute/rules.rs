@@ -189,6 +189,8 @@ pub const FUNCTIONS: &[(&str, &str, Option<Class>, Marks)] = &[
     ("torch/nn/modules/module.py", "convert", Some(Wrapper), Marks::NONE),
     ("torch/nn/modules/module.py", "<lambda>", Some(Wrapper), Marks::NONE),
     ("torch/nn/modules/module.py", "zero_grad", None, Marks::ZERO_GRAD),
+    ("torch/nn/modules/container.py", "forward", None, Marks::FORWARD),
+    ("torch/nn/modules/container.py", "", Some(Wrapper), Marks::NONE),
     ("torch/nn/modules/conv.py", "_conv_forward", Some(Wrapper), Marks::NONE),
     ("torch/optim/", "zero_grad", None, Marks::ZERO_GRAD),
     ("torch/optim/", "_init_group", None, Marks::OPTIMIZER.with(Marks::STATE)),

@@ -61,7 +61,7 @@ fn backward_leads_to_its_forward_module_and_operator() {
         let leads_back = |path: &String| {
             path.starts_with("[backward];")
                 && path.contains(";FeedForward;")
-                && path.contains(";Linear;aten::linear;AddmmBackward0")
+                && path.contains(";Linear;aten::linear;MmBackward0")
         };
         assert!(paths.iter().any(leads_back), "{name}: {paths:#?}");
     }

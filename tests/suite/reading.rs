@@ -116,7 +116,7 @@ fn every_writer_and_protocol_gives_the_same_report() {
 
 #[test]
 fn a_trace_long_enough_for_the_helper_threads_is_read_whole() {
-    let (gpu, _) = Training { steps: 1200, ..Training::default() }.run(|_, _| {});
+    let (gpu, _) = Training { steps: 2000, ..Training::default() }.run(|_, _| {});
     let input = Writer::dump(&gpu.snapshot(0), true, 4, true);
     assert!(input.len() > 5 << 20 && gpu.events.len() > 50_000);
     let event = gpu.events.len() - 20;

@@ -42,7 +42,7 @@ fn between(text: &str, before: &str, after: &str) -> Vec<u64> {
 fn assert_text_adds_up(text: &str, blocks: u64) {
     let rows =
         text.lines().skip_while(|line| !line.trim_start().starts_with("size   share  ") || !line.ends_with("blocks"));
-    let mut rows = rows.take_while(|line| !line.is_empty());
+    let mut rows = rows.take_while(|line| !line.is_empty() && !line.starts_with("```"));
     let name_column = rows.next().map_or(0, |heading| heading.len() + 2);
     let row = |line: &str| {
         let depth = line[name_column..].chars().take_while(|c| "│├└─ ".contains(*c)).count() / 3;
@@ -68,7 +68,7 @@ pub fn assert_every_format_adds_up(input: &[u8], arguments: &[&str]) {
     let format = |name: &str| run(input, &[arguments, &["--format", name]].concat());
 
     assert_text_adds_up(&format("text").text(), blocks);
-    assert_text_adds_up(&format("markdown").text().replace("```", ""), blocks);
+    assert_text_adds_up(&format("markdown").text(), blocks);
     let xla = format("xla").text();
     assert_eq!(between(&xla, "current: ", " bytes").iter().sum::<u64>(), total);
     assert_eq!(between(&xla, "remaining: ", " bytes").last().unwrap_or(&0), &0);

@@ -14,13 +14,13 @@ export function categoryBar(parts, whole, extraClass = "") {
 
 export function summaryView() {
   const { device, live } = state;
-  const { peaks, facts, notes, ooms, phases, events, hasSegments, isPeakKnown, metric } = device.header;
+  const { peaks, facts, notes, ooms, phases, events, hasSegments, isPeakKnown } = device.header;
   const parts = categoryBytes().map((bytes, key) => ({ key, bytes })).filter(({ bytes }) => bytes > 0).sort((a, b) => b.bytes - a.bytes);
   const split = parts.map(({ key, bytes }) => ({ cells: [formatSize(bytes), formatShare(bytes, live.total), categoryTag(key)] }));
   const cached = live.cached > 0 ? [{ cells: [formatSize(live.cached), formatShare(live.cached, live.total), "cached"] }] : [];
   const peakRows = Object.entries(peaks).flatMap(([name, peak]) => {
     if (!peak) return [];
-    const choose = () => update({ metric: /** @type {typeof metric} */ (name), moment: peak.moment });
+    const choose = () => update({ metric: /** @type {import("./device.js").Metric} */ (name), moment: peak.moment });
     const when = device.end > 0 ? ` at ${device.describeMoment(peak.moment)}` : "";
     return [{ cells: [formatSize(peak.bytes), formatCount(peak.bytes), name + when], attributes: choice(name, false, choose) }];
   });
