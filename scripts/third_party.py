@@ -31,9 +31,17 @@ PREFERRED = ["MIT", "Apache-2.0", "Zlib"]
 TEXTS = [
     ("zstd, zstd-safe and zstd-sys: BSD-3-Clause", "zstd", "LICENSE"),
     ("Zstandard, compiled in by zstd-sys: BSD-3-Clause", "zstd-sys", "zstd/LICENSE"),
-    ("Parts of Zstandard in zstd-sys: BSD-2-Clause", "zstd-sys", "LICENSE.BSD-2-Clause"),
+    (
+        "Parts of Zstandard in zstd-sys: BSD-2-Clause",
+        "zstd-sys",
+        "LICENSE.BSD-2-Clause",
+    ),
     ("Encoding tables in encoding_rs: BSD-3-Clause", "encoding_rs", "LICENSE-WHATWG"),
-    ("Unicode tables in regex-syntax", "regex-syntax", "src/unicode_tables/LICENSE-UNICODE"),
+    (
+        "Unicode tables in regex-syntax",
+        "regex-syntax",
+        "src/unicode_tables/LICENSE-UNICODE",
+    ),
     ("Apache-2.0", "bytesize", "LICENSE"),
     ("inferno: CDDL-1.0", "inferno", "LICENSE"),
 ]
@@ -94,19 +102,35 @@ class Crate:
         for licence in PREFERRED:
             if licence in choices:
                 return licence
-        sys.exit(f"{self.name} is under {self.offered!r}: see what that asks of us, then add it to TEXTS and SPECIAL")
+        sys.exit(
+            f"{self.name} is under {self.offered!r}: see what that asks of us, then add it to TEXTS and SPECIAL"
+        )
 
     def notice(self) -> str:
         if any(self.folder.glob("NOTICE*")):
-            sys.exit(f"{self.name} has a NOTICE file, which this script does not reproduce yet")
-        files = sorted(path for path in self.folder.iterdir() if re.match("(?i)licen[cs]e|copyright", path.name))
-        files = [path for path in files if path.is_file() and "APACHE" not in path.name.upper()]
+            sys.exit(
+                f"{self.name} has a NOTICE file, which this script does not reproduce yet"
+            )
+        files = sorted(
+            path
+            for path in self.folder.iterdir()
+            if re.match("(?i)licen[cs]e|copyright", path.name)
+        )
+        files = [
+            path
+            for path in files
+            if path.is_file() and "APACHE" not in path.name.upper()
+        ]
         lines = (line.strip() for path in files for line in read(path).splitlines())
         # The Apache licence ends with a blank form, which is no notice.
         names = [line for line in lines if re.match(r"Copyright (?![\[{])", line)]
-        if not any(re.search("[A-Za-z]{2}", name.removeprefix("Copyright")) for name in names):
+        if not any(
+            re.search("[A-Za-z]{2}", name.removeprefix("Copyright")) for name in names
+        ):
             names.append(", ".join(self.authors) or f"the {self.name} authors")
-        return "; ".join(dict.fromkeys(re.sub(" <.*?>", "", name).rstrip(".") for name in names))
+        return "; ".join(
+            dict.fromkeys(re.sub(" <.*?>", "", name).rstrip(".") for name in names)
+        )
 
 
 def read(path: Path) -> str:
@@ -114,7 +138,9 @@ def read(path: Path) -> str:
 
 
 def cargo(*arguments: str) -> str:
-    return subprocess.check_output(["cargo", *arguments, "--locked", "--quiet"], cwd=ROOT, encoding="utf-8")
+    return subprocess.check_output(
+        ["cargo", *arguments, "--locked", "--quiet"], cwd=ROOT, encoding="utf-8"
+    )
 
 
 def linked_crates() -> list[Crate]:
@@ -142,7 +168,8 @@ def table(crates: list[Crate]) -> str:
         link = f"[{crate.name}]({crate.repository})" if crate.repository else crate.name
         rows[crate.licence(), crate.notice()][crate.name] = link
     return "".join(
-        f"| {licence} | {', '.join(links.values())} | {notice} |\n" for (licence, notice), links in rows.items()
+        f"| {licence} | {', '.join(links.values())} | {notice} |\n"
+        for (licence, notice), links in rows.items()
     )
 
 
@@ -150,17 +177,28 @@ def document(crates: list[Crate]) -> str:
     named = {crate.name: crate for crate in crates}
     inferno = named["inferno"]
     commit = json.loads(read(inferno.folder / ".cargo_vcs_info.json"))["git"]["sha1"]
-    parts = [OPENING.format(version=inferno.version, repository=inferno.repository, commit=commit), table(crates)]
+    parts = [
+        OPENING.format(
+            version=inferno.version, repository=inferno.repository, commit=commit
+        ),
+        table(crates),
+    ]
     parts.append("\n## Licence texts\n")
     for heading, name, file in TEXTS:
-        text = "\n".join(line.rstrip() for line in read(named[name].folder / file).splitlines()).strip("\n")
+        text = "\n".join(
+            line.rstrip() for line in read(named[name].folder / file).splitlines()
+        ).strip("\n")
         parts.append(f"\n### {heading}\n\n```text\n{text}\n```\n")
     return "".join(parts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="fail if the file is out of date, and write nothing")
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="fail if the file is out of date, and write nothing",
+    )
     check = parser.parse_args().check
     current = document(linked_crates())
     if not check:

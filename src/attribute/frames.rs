@@ -103,7 +103,10 @@ pub fn classify(tables: &Tables) -> Vec<FrameInfo> {
         let file = files
             .entry(frame.file)
             .or_insert_with(|| file_info(tables.str(frame.file), with_forward.contains(&frame.file)));
-        if file.class == Class::Native || name.contains("::") && !tables.str(frame.file).ends_with(".py") {
+        // Python frames have lines, but for the profiler converter's, whose file is "none".
+        let path = tables.str(frame.file);
+        let looks_native = name.contains("::") || frame.line == 0 && path != "none" && !path.starts_with('<');
+        if file.class == Class::Native || looks_native && !path.ends_with(".py") {
             return native(name);
         }
         *functions.entry((frame.file, frame.name)).or_insert_with(|| python(file, name))

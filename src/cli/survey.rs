@@ -12,6 +12,9 @@ use crate::analysis::{Analysis, FileSummary, Query, Severity};
 /// Each worker holds a whole trace, and a disk seldom feeds more.
 const MAX_WORKERS: usize = 8;
 
+/// Gets a file's position among the inputs, its analysis, and how bad its worst device is.
+type Visitor<'a> = &'a (dyn Fn(usize, &Analysis, Option<Severity>) -> Result<(), Failure> + Sync);
+
 #[derive(Default)]
 pub struct Survey {
     /// Those that were read, each with its position among the inputs, in order.
@@ -25,12 +28,7 @@ pub struct Survey {
 
 impl Survey {
     /// Calls `each` on every file that can be read, on the worker's thread. At least one can, or this fails.
-    pub fn run(
-        inputs: &[Input],
-        tensors: Option<&Path>,
-        query: &Query,
-        each: &(dyn Fn(usize, &Analysis, Option<Severity>) -> Result<(), Failure> + Sync),
-    ) -> Result<Self, Failure> {
+    pub fn run(inputs: &[Input], tensors: Option<&Path>, query: &Query, each: Visitor) -> Result<Self, Failure> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let workers = cores.min(MAX_WORKERS).min(inputs.len());
         let (next, survey, progress) = (AtomicUsize::new(0), Mutex::new(Self::default()), inputs::progress_bar(inputs));

@@ -125,7 +125,7 @@ impl Sizer<'_> {
 /// How much larger than its request a block that may not be split can be: `max_non_split_rounding_mb`.
 fn oversize_slack(settings: &Settings) -> u64 {
     let options = settings.listed.iter().flat_map(|(_, value)| value.split(','));
-    let stated = options
+    let mut stated = options
         .filter_map(|option| option.trim().strip_prefix("max_non_split_rounding_mb:")?.trim().parse::<u16>().ok());
-    stated.last().map_or(20, u64::from) * MIB
+    stated.next_back().map_or(20, u64::from) * MIB
 }

@@ -9,6 +9,12 @@ use crate::support::{MIB, run};
 
 const LOG: &str = "main /p/train.py:25 > log /p/metrics.py:7";
 
+fn keep(gpu: &mut Allocator, when: bool, size: u64) {
+    if when {
+        gpu.at(LOG).alloc(size);
+    }
+}
+
 fn leaks(gpu: &Allocator) -> Value {
     run(&gpu.pickle(), &["leaks", "--format", "json"]).json()
 }
@@ -21,8 +27,8 @@ fn sites(steps: usize, extra: impl FnMut(&mut Allocator, usize)) -> Value {
 #[test]
 fn a_block_kept_each_step_is_found_however_the_steps_are() {
     for (annotated, python_only) in [(true, false), (false, false), (false, true)] {
-        let (gpu, _) = Training { steps: 6, annotated, python_only, ..Training::default() }
-            .run(|gpu, _| drop(gpu.at(LOG).alloc(4096)));
+        let (gpu, _) =
+            Training { steps: 6, annotated, python_only, ..Training::default() }.run(|gpu, _| keep(gpu, true, 4096));
         let leak = json!({"site": "log metrics.py:7", "bytes_per_step": 4096, "stack": ["main train.py:25", "log metrics.py:7"]});
         assert_eq!((&leaks(&gpu)["steps"], &leaks(&gpu)["leaks"]), (&json!(6), &json!([leak])));
         assert_has!(run(&gpu.pickle(), &[]).text(), "Leaking 4.00 KiB a step, most at log metrics.py:7");
@@ -32,7 +38,7 @@ fn a_block_kept_each_step_is_found_however_the_steps_are() {
 #[test]
 fn weights_state_and_caches_that_stop_growing_are_not_leaks() {
     assert_eq!(sites(10, |_, _| {}), json!([]));
-    assert_eq!(sites(10, |gpu, step| drop((step < 6).then(|| gpu.at(LOG).alloc(MIB)))), json!([]));
+    assert_eq!(sites(10, |gpu, step| keep(gpu, step < 6, MIB)), json!([]));
     let mut window = std::collections::VecDeque::new();
     let last_three = |gpu: &mut Allocator, _| {
         window.push_back(gpu.at(LOG).alloc(MIB));
@@ -56,10 +62,7 @@ fn one_tensor_that_keeps_growing_is_a_leak_but_a_few_longer_batches_are_not() {
 
 #[test]
 fn a_leak_every_fourth_step_is_averaged() {
-    assert_eq!(
-        sites(20, |gpu, step| drop((step % 4 == 0).then(|| gpu.at(LOG).alloc(4096)))),
-        json!([["log metrics.py:7", 1024]])
-    );
+    assert_eq!(sites(20, |gpu, step| keep(gpu, step % 4 == 0, 4096)), json!([["log metrics.py:7", 1024]]));
 }
 
 /// Calls a model of eight layers that keeps every output.
@@ -68,7 +71,7 @@ fn inference(calls: usize) -> Allocator {
     for _ in 0..calls {
         gpu.at("serve /p/a.py:1 > call > forward /p/model.py:10").alloc(512);
         (0..8).for_each(|_| {
-            drop(gpu.at("serve /p/a.py:1 > call > forward /p/model.py:12 > call > forward /p/model.py:3").alloc(1024))
+            gpu.at("serve /p/a.py:1 > call > forward /p/model.py:12 > call > forward /p/model.py:3").alloc(1024);
         });
     }
     gpu
@@ -83,7 +86,7 @@ fn repeated_calls_are_steps_and_layers_are_not() {
 
 #[test]
 fn with_too_few_steps_it_cannot_tell() {
-    let (gpu, _) = Training { steps: 2, ..Training::default() }.run(|gpu, _| drop(gpu.at(LOG).alloc(MIB)));
+    let (gpu, _) = Training { steps: 2, ..Training::default() }.run(|gpu, _| keep(gpu, true, MIB));
     assert_has!(run(&gpu.pickle(), &["leaks"]).text(), "Cannot tell");
     assert_eq!((&leaks(&gpu)["can_tell"], &leaks(&gpu)["leaks"]), (&json!(false), &json!([])));
 }

@@ -135,11 +135,10 @@ impl Decoder {
             EMPTY_DICT => Value::new(Kind::EmptyDict, 0),
             EMPTY_SET => Value::OTHER,
             TUPLE1 | TUPLE2 | TUPLE3 | TUPLE | LIST | FROZENSET => {
-                let from = if op >= TUPLE1 && op <= TUPLE3 {
-                    self.take((op - TUPLE1 + 1).into())
-                } else {
-                    self.take_marked()
-                }?;
+                let from = match op {
+                    TUPLE1..=TUPLE3 => self.take((op - TUPLE1 + 1).into())?,
+                    _ => self.take_marked()?,
+                };
                 let list = self.builder.extend(Value::new(Kind::EmptyList, 0), &self.stack[from..])?;
                 self.stack.truncate(from);
                 list

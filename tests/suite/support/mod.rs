@@ -170,6 +170,7 @@ pub fn notes(report: &Value) -> String {
     report["notes"].to_string()
 }
 
+/// Asserts that a text holds a part, and shows the text if not.
 #[macro_export]
 macro_rules! assert_has {
     ($text:expr, $part:expr) => {{

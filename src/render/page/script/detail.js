@@ -49,8 +49,9 @@ export function allocationDetail(allocation) {
   const isBounded = born > 0 && released !== NEVER;
   const duration = device.time ? `, ${formatDuration(device.timeAt(released) - device.timeAt(born))}` : "";
   const frames = Array.from(device.stacks[device.stack[origin]], (frame) => device.header.frames[frame]);
-  const hasNative = frames.some(([, role]) => role === "native");
-  const shown = frames.filter(([text, role]) => role !== "native" || (showsNative && text !== "??"));
+  const isAllNative = frames.every(([, role]) => role === "native");
+  const hasNative = !isAllNative && frames.some(([, role]) => role === "native");
+  const shown = frames.filter(([text, role]) => role !== "native" || ((showsNative || isAllNative) && text !== "??"));
   /** @param {boolean} checked */
   const toggle = (checked) => {
     showsNative = checked;
@@ -75,14 +76,15 @@ export function allocationDetail(allocation) {
       ["Compiled in", compileContext],
       ["Metadata", metadata],
     ]),
-    h("h2", {}, "Call path"),
+    h("h2", {}, "Call path, innermost first"),
     stackList(Array.from(device.paths[origin], (label) => device.header.labels[label])),
-    frames.length > 1 && [h("h2", {}, "Whole stack, outermost first"), hasNative && checkbox("Native frames", showsNative, toggle), stackList(shown, false)],
+    frames.length > 1 && [h("h2", {}, "Whole stack"), hasNative && checkbox("Native frames", showsNative, toggle), stackList(shown, false)],
   );
 }
 
-/** Lists frames, with each run that repeats shown once. @param {Label[]} labels */
-export function stackList(labels, withSource = true) {
+/** Lists frames innermost first, with each run that repeats shown once. @param {Label[]} outermostFirst */
+export function stackList(outermostFirst, withSource = true) {
+  const labels = outermostFirst.toReversed();
   const items = [];
   for (let at = 0; at < labels.length; ) {
     const [length, times] = repeatAt(labels, at);

@@ -48,6 +48,8 @@ import { formatCount, formatDuration } from "./format.js";
  * @property {number} total
  */
 
+/** @type {Metric[]} */
+const METRICS = ["allocated", "active", "requested", "reserved"];
 export const NEVER = 0xffffffff;
 const ADDRESS_SPAN = 2 ** 48;
 
@@ -62,6 +64,8 @@ export class Device {
   constructor(header, columns) {
     this.header = header;
     this.end = header.end;
+    /** Those that the file has, each with its peak. */
+    this.metrics = METRICS.flatMap((metric) => (header.peaks[metric] ? [{ metric, ...header.peaks[metric] }] : []));
 
     // By allocation, in order of birth.
     this.born = accumulate(columns.born);

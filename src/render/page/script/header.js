@@ -26,7 +26,7 @@ function partMenus(parts, openPart) {
   /** @type {[string, string][]} */
   const devices = parts.flatMap((part, index) => (part.file === file ? [[String(index), part.device]] : []));
   /** @type {[string, string][]} */
-  const metrics = Object.entries(peaks).flatMap(([metric, peak]) => (peak ? [[metric, `${metric} (${isPeakKnown ? "peak " : ""}${formatSize(peak.bytes)})`]] : []));
+  const metrics = state.device.metrics.map(({ metric, bytes }) => [metric, `${metric} (${isPeakKnown ? "peak " : ""}${formatSize(bytes)})`]);
   /** @param {Metric} metric */
   const chooseMetric = (metric) => update({ metric, moment: state.moment === peaks[state.metric]?.moment ? (peaks[metric]?.moment ?? 0) : state.moment });
   return [

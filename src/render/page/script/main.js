@@ -34,9 +34,9 @@ async function openPart(part, wanted = {}) {
   const unpacked = part === state.part ? null : await unpack(packedParts[part].textContent ?? "");
   const device = unpacked ? new Device(unpacked.header, unpacked.columns) : state.device;
   const { header } = device;
-  const known = Object.entries(header.peaks).find(([name, peak]) => peak && name === wanted.metric);
-  const metric = /** @type {import("./device.js").Metric} */ (known?.[0] ?? header.metric);
-  const moment = wanted.moment ?? (metric === header.metric ? header.moment : (known?.[1]?.moment ?? 0));
+  const other = device.metrics.find(({ metric }) => metric === wanted.metric && metric !== header.metric);
+  const metric = other?.metric ?? header.metric;
+  const moment = wanted.moment ?? other?.moment ?? header.moment;
   const view = wanted.view && VIEWS.has(wanted.view) ? wanted.view : state.view;
   if (!unpacked) return update({ metric, moment, view });
   const by = ["category", "module"].includes(header.by) ? header.by : "stack";

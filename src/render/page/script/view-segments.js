@@ -12,7 +12,7 @@ import { state, update } from "./state.js";
 const SEGMENT_HEIGHT = 15;
 const SEGMENT_GAP = 4;
 /** A pool's segments are scaled to fill about this many rows. */
-const POOL_ROWS = 14;
+const POOL_ROWS = 9;
 const EVENTS_AROUND = 10;
 
 /** With their active blocks by address. Neighbouring mapped ranges are one segment. */

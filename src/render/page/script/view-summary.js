@@ -14,16 +14,14 @@ export function categoryBar(parts, whole, extraClass = "") {
 
 export function summaryView() {
   const { device, live } = state;
-  const { peaks, facts, notes, ooms, phases, events, hasSegments, isPeakKnown } = device.header;
+  const { facts, notes, ooms, phases, events, hasSegments, isPeakKnown } = device.header;
   const parts = categoryBytes().map((bytes, key) => ({ key, bytes })).filter(({ bytes }) => bytes > 0).sort((a, b) => b.bytes - a.bytes);
   const split = parts.map(({ key, bytes }) => ({ cells: [formatSize(bytes), formatShare(bytes, live.total), categoryTag(key)] }));
   const cached = live.cached > 0 ? [{ cells: [formatSize(live.cached), formatShare(live.cached, live.total), "cached"] }] : [];
-  const peakRows = Object.entries(peaks).flatMap(([name, peak]) => {
-    if (!peak) return [];
-    const choose = () => update({ metric: /** @type {import("./device.js").Metric} */ (name), moment: peak.moment });
-    const when = device.end > 0 ? ` at ${device.describeMoment(peak.moment)}` : "";
-    return [{ cells: [formatSize(peak.bytes), formatCount(peak.bytes), name + when], attributes: choice(name, false, choose) }];
-  });
+  const peakRows = device.metrics.map(({ metric, bytes, moment }) => ({
+    cells: [formatSize(bytes), formatCount(bytes), device.end > 0 ? `${metric} at ${device.describeMoment(moment)}` : metric],
+    attributes: choice(metric, false, () => update({ metric, moment })),
+  }));
   const oomRows = ooms.slice(-50).map((oom) => ({
     cells: [formatCount(oom.event), formatSize(oom.size), `${oom.site}: ${oom.verdict}`],
     attributes: choice(`oom ${oom.event}`, state.moment === oom.event + 1, () => update({ moment: oom.event + 1 })),

@@ -174,7 +174,7 @@ export function withNodeDetail(content) {
 
 export function treeView() {
   const headings = ["size", "share", "blocks"].map((heading) => h("span", { class: "figure" }, heading));
-  const hint = h("span", {}, "Click or Enter to see a row on the timeline, Space to open it, double-click to zoom");
+  const hint = h("span", {}, "Click to see on the timeline, double-click to zoom");
   const rows = h("div", { role: "tree", "aria-label": "Call tree" }, treeRows().map(rowElement));
   return [withNodeDetail(h("div", {}, h("div", { class: "row muted" }, headings, h("span", {}, "categories"), hint), rows))];
 }
