@@ -83,8 +83,8 @@ impl Analysis {
 
     pub(crate) fn breakdown_of(&self, device: usize, query: &Query) -> Result<Breakdown<'_>, QueryError> {
         let (history, metric, saved) = (&self.histories[device], self.metric(query), self.recording.saved());
-        let moment = self.choose_moment(device, query)?;
         let mut attribution = self.attribution(device, &query.naming);
+        let moment = self.choose_moment(&attribution, query)?;
 
         let mut live = Vec::new();
         for (index, allocation) in history.allocations.iter().enumerate() {
@@ -130,7 +130,7 @@ impl Analysis {
             metric,
             event: saved.map_or(moment.event(), |saved| saved.event),
             categories: category_totals(&attribution, &live, cached),
-            phase: saved.map_or_else(|| phases::at(&attribution, moment), |saved| saved.phase.clone()),
+            phase: saved.map_or_else(|| phases::at(&attribution, moment), |saved| phases::cleaned(&saved.phase)),
             modules: if query.by == By::Module { modules::table(&mut attribution, &live) } else { Vec::new() },
             tree: grouping::tree(&mut attribution, query, metric, moment, &live, cached, reserved.as_ref()),
             analysis: self,

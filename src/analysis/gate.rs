@@ -39,6 +39,9 @@ impl fmt::Display for Allowance {
 #[derive(Clone, Debug, Serialize)]
 #[allow(missing_docs)]
 pub struct Excess {
+    /// Its position among the files.
+    #[serde(skip)]
+    pub(crate) file: usize,
     pub path: String,
     pub device: DeviceId,
     pub peak: u64,
@@ -62,38 +65,39 @@ impl Gate {
         Self::new(format!("a budget of {} {metric}", size(budget)), files, metric, |_, _| budget)
     }
 
-    /// No device of `after` may peak more than `allowance` above the same device in the only file of `before`, or
-    /// in the one of the same name. One with no counterpart is held against the highest peak of its kind there.
+    /// No device of `after` may peak more than `allowance` above the same device in its counterpart: the file of
+    /// the same name in `before`, or else in the same place if they are equally many. One with no counterpart is
+    /// held against the highest peak of its kind.
     pub fn increase(before: &[FileSummary], after: &[FileSummary], metric: Metric, allowance: Allowance) -> Self {
-        let devices = || before.iter().flat_map(|file| &file.devices);
-        let limit = |path: &str, device: &DeviceId| {
-            let counterpart = before.iter().find(|file| before.len() == 1 || file.path == path);
-            let same = counterpart.and_then(|file| file.devices.iter().find(|other| other.device == *device));
-            let alike = devices().filter(|other| (other.device == DeviceId::Cpu) == (*device == DeviceId::Cpu));
-            let peak = same
-                .or_else(|| alike.max_by_key(|other| other.peaks.get(metric)))
-                .and_then(|other| other.peaks.get(metric));
-            match peak {
+        let limit = |file: usize, device: &DeviceId| {
+            let peer = Self::counterpart(before, after, file).map_or(before, |index| &before[index..=index]);
+            let peaks = || peer.iter().flat_map(FileSummary::peaks);
+            let same = peaks().find(|(other, _)| peer.len() == 1 && *other == device);
+            let alike = peaks().filter(|(other, _)| (**other == DeviceId::Cpu) == (*device == DeviceId::Cpu));
+            match same
+                .or_else(|| alike.max_by_key(|(_, peaks)| peaks.get(metric)))
+                .and_then(|(_, peaks)| peaks.get(metric))
+            {
                 // A baseline of an accelerator alone says nothing of the host.
-                None if *device == DeviceId::Cpu && devices().next().is_some() => u64::MAX,
+                None if *device == DeviceId::Cpu && peaks().next().is_some() => u64::MAX,
                 peak => peak.unwrap_or(0).saturating_add(allowance.on(peak.unwrap_or(0))),
             }
         };
         Self::new(format!("an allowed increase of {allowance} {metric}"), after, metric, limit)
     }
 
-    fn new(rule: String, files: &[FileSummary], metric: Metric, limit: impl Fn(&str, &DeviceId) -> u64) -> Self {
+    /// The position in `before` of the file that `after[file]` is held against.
+    pub(crate) fn counterpart(before: &[FileSummary], after: &[FileSummary], file: usize) -> Option<usize> {
+        before.iter().position(|other| other.path == after[file].path).or((before.len() == after.len()).then_some(file))
+    }
+
+    fn new(rule: String, files: &[FileSummary], metric: Metric, limit: impl Fn(usize, &DeviceId) -> u64) -> Self {
         let mut exceeded = Vec::new();
-        for (file, summary) in files.iter().flat_map(|file| file.devices.iter().map(move |device| (file, device))) {
-            let (peak, limit) = (summary.peaks.get(metric).unwrap_or(0), limit(&file.path, &summary.device));
-            if peak > limit {
-                exceeded.push(Excess {
-                    path: file.path.clone(),
-                    device: summary.device.clone(),
-                    peak,
-                    limit,
-                    over: peak - limit,
-                });
+        for (file, summary) in files.iter().enumerate() {
+            for (device, peaks) in summary.peaks() {
+                let (peak, limit) = (peaks.get(metric).unwrap_or(0), limit(file, device));
+                let (path, device) = (summary.path.clone(), device.clone());
+                exceeded.extend((peak > limit).then(|| Excess { file, path, device, peak, limit, over: peak - limit }));
             }
         }
         exceeded.sort_by_key(|excess| std::cmp::Reverse(excess.over));

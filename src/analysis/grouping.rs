@@ -1,7 +1,6 @@
 //! Folds live allocations into a tree, as `--by`, `--focus` and `--hide` ask.
 
 use super::breakdown::Live;
-use super::modules::module_paths;
 use super::reserved::Reserved;
 use super::{Amount, By, Query, Tree};
 use crate::attribute::{Attribution, LabelId, Labeller, Modules, PathId};
@@ -96,7 +95,7 @@ pub fn tree(
                 }
             }
             (_, Some(modules)) => {
-                let innermost = module_paths(modules, labeller, stack, forward).last().map(|module| module.kind);
+                let innermost = modules.around(labeller, (stack, forward)).last().map(|module| module.kind);
                 heading = Some(innermost.unwrap_or_else(|| labeller.labels.group("[no module]")));
                 path.drain(..labeller.labels.site_depth(&path));
             }

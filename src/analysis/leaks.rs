@@ -8,8 +8,7 @@ use super::{Amount, Analysis, Query, QueryError, Tree};
 use crate::attribute::{Attribution, LabelId, PathId};
 use crate::model::{DeviceId, IndexMap};
 
-/// One block that grows needs this many intervals in a row: batches of varying size often rise for a few.
-const MIN_RISES: usize = 7;
+const MIN_UNEVEN_RISES: usize = 7;
 
 /// One site that keeps growing.
 #[derive(Clone, Debug, Serialize)]
@@ -36,6 +35,8 @@ pub struct Leaks {
     pub leaks: Vec<Leak>,
     /// Growth per step, by call path.
     pub tree: Tree,
+    /// How many files were looked at, of which this is the worst.
+    pub(crate) files: usize,
 }
 
 impl Leaks {
@@ -88,12 +89,15 @@ impl Leaks {
         }
         let mut leaks: Vec<_> = sites.into_values().collect();
         leaks.sort_by(|a, b| (b.bytes_per_step, &a.site).cmp(&(a.bytes_per_step, &b.site)));
+        // Finding nothing between micro-batches says nothing of what each optimizer step leaves behind.
+        let steps = steps.coarser.filter(|_| leaks.is_empty()).unwrap_or((steps.marks.len(), steps.source));
         Self {
             path: path.into(),
             device: Some(attribution.device.id.clone()),
-            steps: steps.marks.len(),
-            steps_from: steps.source,
+            steps: steps.0,
+            steps_from: steps.1,
             leaks,
+            files: 1,
             tree: Tree::fold("per step", labels, growing.iter().map(|&(path, amount)| (labels.path(path), amount))),
         }
     }
@@ -110,6 +114,7 @@ impl Analysis {
                 steps: 0,
                 steps_from: String::new(),
                 leaks: Vec::new(),
+                files: 1,
                 tree: Tree::empty("per step"),
             },
         })
@@ -133,19 +138,28 @@ fn growth_per_step(mut changes: Vec<Change>, intervals: usize) -> Option<Amount>
     changes.sort_unstable();
     let mut net = Vec::new();
     changes.into_iter().for_each(|(step, bytes, blocks)| add(&mut net, step, bytes, blocks));
-    let rises: Vec<_> = net.iter().filter(|&&(_, bytes, _)| bytes > 0).collect();
-    let [&(first, ..), .., &(last, ..)] = rises[..] else { return None };
-    let (gained, overall) =
-        (rises.iter().map(|rise| rise.1).sum::<i64>(), net.iter().map(|change| change.1).sum::<i64>());
-    let later = || net.iter().filter(|&&(step, ..)| step > first);
-    let (bytes, blocks) = (later().map(|change| change.1).sum::<i64>(), later().map(|change| change.2).sum::<i64>());
 
+    let (first, last) = match steady_rise(&net, |change| change.2, intervals) {
+        Some(rise) => rise,
+        // One block that is made anew, ever larger. Batches of varying size often rise for a few steps, but not evenly.
+        None => steady_rise(&net, |change| change.1, intervals).filter(|_| {
+            let rises = || net.iter().map(|change| change.1).filter(|&bytes| bytes > 0);
+            let is_even = rises().max() <= rises().min().map(|least| least + least / 2);
+            rises().count() + 1 >= intervals && rises().count() >= if is_even { 3 } else { MIN_UNEVEN_RISES }
+        })?,
+    };
+    let later = net.iter().filter(|&&(step, ..)| step > first);
+    let (bytes, blocks) = later.fold((0, 0), |(bytes, blocks), change| (bytes + change.1, blocks + change.2));
+    let span = (last - first) as u64;
+    (bytes > 0).then(|| Amount::new(bytes as u64 / span, (blocks.max(0) as u64).div_ceil(span)))
+}
+
+/// The first and last steps at which `amount` rises, if it does so often, seldom falls, and has not stopped.
+fn steady_rise(net: &[Change], amount: fn(&Change) -> i64, intervals: usize) -> Option<(usize, usize)> {
+    let rises: Vec<&Change> = net.iter().filter(|change| amount(change) > 0).collect();
+    let [&(first, ..), .., &(last, ..)] = rises[..] else { return None };
+    let (gained, overall) = (rises.iter().copied().map(amount).sum::<i64>(), net.iter().map(amount).sum::<i64>());
     let period = (last - first).div_ceil(rises.len() - 1);
     let goes_on = last + period + usize::from(intervals >= 12) > intervals;
-    let is_steady = rises.len() >= intervals.min(3) && overall >= gained - gained / 4;
-    let accumulates =
-        blocks * 2 >= rises.len() as i64 - 1 && blocks > 0 || rises.len() >= MIN_RISES && rises.len() + 1 >= intervals;
-    let span = (last - first) as u64;
-    (goes_on && is_steady && accumulates && bytes > 0)
-        .then(|| Amount::new(bytes as u64 / span, (blocks.max(0) as u64).div_ceil(span)))
+    (goes_on && rises.len() >= intervals.min(3) && overall >= gained - gained / 4).then_some((first, last))
 }

@@ -81,9 +81,11 @@ fn group(before: &Side, after: &Side, mut old: Vec<NodeId>, mut new: Vec<NodeId>
     if old.len() * new.len() <= MAX_ALIGNMENT {
         return align(before, after, &old, &new);
     }
-    let mut unmatched: IndexMap<_, _> = old.iter().map(|&id| (before.place(id), id)).collect();
-    let mut pairs: Vec<Pair> = new.iter().map(|&id| (unmatched.swap_remove(&after.place(id)), Some(id))).collect();
-    pairs.extend(unmatched.into_values().map(|id| (Some(id), None)));
+    let mut unmatched: IndexMap<_, Vec<NodeId>> = IndexMap::default();
+    old.iter().for_each(|&id| unmatched.entry(before.place(id)).or_default().push(id));
+    let mut pairs: Vec<Pair> =
+        new.iter().map(|&id| (unmatched.get_mut(&after.place(id)).and_then(Vec::pop), Some(id))).collect();
+    pairs.extend(unmatched.into_values().flatten().map(|id| (Some(id), None)));
     pairs
 }
 

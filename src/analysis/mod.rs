@@ -23,7 +23,7 @@ pub use diff::Diff;
 pub use gate::{Allowance, Excess, Gate};
 pub use grouping::Filter;
 pub use leaks::{Leak, Leaks};
-pub use modules::{ModuleRow, module_paths};
+pub use modules::ModuleRow;
 pub use oom::{Cause, Oom};
 pub use phases::{PhaseRow, table as phase_table};
 pub use query::{At, By, Query, QueryError};

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::breakdown::Live;
-use crate::attribute::{Attribution, LabelId, Labeller, ModuleFrame, Modules};
+use crate::attribute::{Attribution, LabelId, Modules, scrub};
 use crate::model::{IndexMap, Map, StackId, StrId};
 
 #[derive(Serialize)]
@@ -29,12 +29,6 @@ pub struct Instances {
     pub wall_us: u64,
 }
 
-/// The modules around an allocation, outermost first. One in backward counts under its forward call's.
-pub fn module_paths(modules: &Modules, labeller: &mut Labeller, stack: StackId, forward: StackId) -> Vec<ModuleFrame> {
-    let own = modules.of(labeller, stack);
-    if own.is_empty() { modules.of(labeller, forward) } else { own }
-}
-
 /// By own bytes, so that containers do not outrank the layers that hold the memory.
 pub fn table(attribution: &mut Attribution, live: &[Live]) -> Vec<ModuleRow> {
     let mut stacks: IndexMap<(StackId, StackId), u64> = IndexMap::default();
@@ -45,8 +39,8 @@ pub fn table(attribution: &mut Attribution, live: &[Live]) -> Vec<ModuleRow> {
     let modules = Modules::new(&attribution.labeller);
     // Own bytes, total bytes, and total bytes by instance.
     let mut kinds: IndexMap<LabelId, (u64, u64, Map<StrId, u64>)> = IndexMap::default();
-    for ((stack, forward), bytes) in stacks {
-        let mut path = module_paths(&modules, &mut attribution.labeller, stack, forward);
+    for (stacks, bytes) in stacks {
+        let mut path = modules.around(&mut attribution.labeller, stacks);
         path.last().inspect(|innermost| kinds.entry(innermost.kind).or_default().0 += bytes);
         // A type or an instance that encloses itself counts once.
         path.sort_by_key(|module| (module.kind, module.instance));
@@ -57,9 +51,11 @@ pub fn table(attribution: &mut Attribution, live: &[Live]) -> Vec<ModuleRow> {
             same_kind.iter().for_each(|module| *instances.entry(module.instance).or_default() += bytes);
         }
     }
+    let calls: Map<String, _> =
+        attribution.recording.module_calls.iter().map(|(name, calls)| (scrub(name), calls)).collect();
     let row = |(kind, (own_bytes, total_bytes, held)): (LabelId, (u64, u64, Map<StrId, u64>))| {
         let name = attribution.labels().get(kind).to_string();
-        let instances = attribution.recording.module_calls.get(&name).map(|calls| {
+        let instances = calls.get(&name).map(|calls| {
             let each = || calls.instances.iter().map(|instance| held.get(instance).copied().unwrap_or(0));
             Instances {
                 instances: calls.instances.len(),

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::attribute::{Labeller, PathId};
+use crate::attribute::{Labeller, PathId, scrub};
 use crate::model::units::size;
 use crate::model::{Device, Event, Map, Metric, Moment, Pool, Recording};
 use crate::replay::{Allocation, History, Layout, MIB, SegmentSpan};
@@ -16,7 +16,7 @@ const GAP_EFFORT: usize = 4;
 const MIN_GAP_EFFORT: usize = 1 << 20;
 
 /// Why a request failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// Free and cached memory together were too little.
@@ -40,7 +40,7 @@ impl Cause {
 }
 
 /// One failed request. All sizes are bytes, as they stood at the event.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Oom {
     /// Its number in the device's trace.
     pub event: usize,
@@ -65,7 +65,7 @@ pub struct Oom {
     /// The cause in plain words.
     pub verdict: String,
     /// The one next step.
-    pub advice: &'static str,
+    pub advice: String,
     /// The request's site and operator.
     pub site: String,
     /// The request's call path, outermost first.
@@ -114,22 +114,27 @@ pub fn diagnose(recording: &Recording, device: &Device, history: &History, label
             largest_gap: free_space.filter(|_| is_laid_out).map(|space| space.largest_gap),
             cause: Cause::Unknown,
             verdict: String::new(),
-            advice: "",
+            advice: String::new(),
             site: labels.brief(path),
             stack: stacks.entry(path).or_insert_with(|| labels.steps(path).map(ToString::to_string).collect()).clone(),
         };
-        oom.judge(is_expandable, space.other_size_class);
+        oom.judge(is_expandable, space);
         ooms.push(oom);
     }
     ooms
 }
 
 impl Oom {
-    /// `other_size_class` is the cache of the small pool for a large request, and the reverse.
-    fn judge(&mut self, is_expandable: bool, other_size_class: u64) {
+    /// For one read back from a saved state, whose text anyone may have written.
+    pub(super) fn cleaned(self) -> Self {
+        let [verdict, advice, site] = [&self.verdict, &self.advice, &self.site].map(|text| scrub(text));
+        Self { verdict, advice, site, stack: self.stack.iter().map(|step| scrub(step)).collect(), ..self }
+    }
+
+    fn judge(&mut self, is_expandable: bool, space: FreeSpace) {
         let Some(free) = self.device_free else {
             self.verdict = format!("{} was allocated; the file does not say how much was free.", size(self.allocated));
-            self.advice = "Record a memory snapshot, which tells a full device from a fragmented one.";
+            self.advice = "Record a memory snapshot, which tells a full device from a fragmented one.".into();
             return;
         };
         // What the allocator asks of the driver for a request that no cached block can serve.
@@ -141,7 +146,8 @@ impl Oom {
         let cached = self.cached - self.private_pools;
         let suffices = |held: u64| held >= self.size || held > 0 && held.saturating_add(free) >= needed;
         let (shown_free, shown_cached) = (size(free), size(cached));
-        (self.cause, self.verdict, self.advice) = if free >= needed.saturating_add(DRIVER_MARGIN) {
+        let advice;
+        (self.cause, self.verdict, advice) = if free >= needed.saturating_add(DRIVER_MARGIN) {
             (
                 Cause::Limit,
                 format!("The device had room ({shown_free} free), so a limit set elsewhere refused it."),
@@ -149,13 +155,17 @@ impl Oom {
             )
         } else if suffices(cached) && cached >= DRIVER_MARGIN.min(self.size) {
             let gap = self.largest_gap.map_or(String::new(), |gap| format!(" (largest usable gap {})", size(gap)));
-            let advice = match !is_expandable && suffices(cached.saturating_sub(other_size_class)) {
+            let advice = match !is_expandable && suffices(cached.saturating_sub(space.other_size_class)) {
                 true => "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
                 false => "Long-lived blocks pin the cache: allocate them first, or keep tensor sizes steady.",
             };
-            let verdict = format!(
-                "This is fragmentation: {shown_free} free and {shown_cached} cached would do, but not in one piece{gap}."
-            );
+            let why = if space.other_streams > cached / 2 {
+                "that cache belongs to other streams"
+            } else {
+                "not in one piece"
+            };
+            let verdict =
+                format!("This is fragmentation: {shown_free} free and {shown_cached} cached would do, but {why}{gap}.");
             (Cause::Fragmentation, verdict, advice)
         } else if self.pending_free + self.private_pools > 0 && suffices(self.cached + self.pending_free) {
             let start = format!("{shown_free} was free and {shown_cached} cached");
@@ -178,6 +188,7 @@ impl Oom {
         } else {
             let available = free.saturating_add(cached);
             let short = match self.size.saturating_sub(available) {
+                0 if free >= needed => "which leaves less than the few MiB that the driver needs".into(),
                 0 => format!("too little for a new segment of {}", size(needed)),
                 short => format!("so the device was {} short", size(short)),
             };
@@ -187,6 +198,7 @@ impl Oom {
                 "Shrink the largest rows below: a smaller batch, checkpointing, lower precision or sharding.",
             )
         };
+        self.advice = advice.into();
     }
 }
 
@@ -194,7 +206,9 @@ impl Oom {
 struct FreeSpace {
     largest_gap: u64,
     private: u64,
+    /// The cache of the small pool for a large request, and the reverse.
     other_size_class: u64,
+    other_streams: u64,
 }
 
 impl FreeSpace {
@@ -207,7 +221,7 @@ impl FreeSpace {
                     _ if span.pool != pool => space.private += if span.pool.is_private() { gap } else { 0 },
                     _ if span.small != (request.size <= MIB) => space.other_size_class += gap,
                     _ if span.stream == stream => space.largest_gap = space.largest_gap.max(gap),
-                    _ => {}
+                    _ => space.other_streams += gap,
                 }
             }
         }

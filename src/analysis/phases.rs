@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use crate::attribute::{Attribution, Stage, scrub};
-use crate::model::{IndexMap, Metric, Moment, Phase, StrId, annotation_kind};
+use crate::model::{Metric, Moment, Phase, StrId};
+use crate::replay::Annotation;
 
 /// More annotations than this are open at once only when ends are missing; the innermost are kept.
 const MAX_OPEN: usize = 16;
@@ -13,7 +14,7 @@ const MAX_OPEN: usize = 16;
 pub fn at(attribution: &Attribution, moment: Moment) -> Phase {
     let Some(event) = moment.event().map(|event| &attribution.events()[event]) else { return Phase::default() };
     let (history, tables) = (attribution.history, &attribution.recording.tables);
-    let open = history.annotations.iter().rev().filter(|annotation| annotation.is_open(moment));
+    let open = attribution.annotations.iter().rev().filter(|annotation| annotation.is_open(moment));
     let mut annotations: Vec<_> = open.take(MAX_OPEN).map(|annotation| scrub(tables.str(annotation.name))).collect();
     annotations.reverse();
     annotations.dedup();
@@ -39,6 +40,18 @@ pub fn at(attribution: &Attribution, moment: Moment) -> Phase {
     }
 }
 
+/// For one read back from a saved state, whose text anyone may have written.
+pub fn cleaned(phase: &Phase) -> Phase {
+    let [stage, compile_context, user_metadata] =
+        [&phase.stage, &phase.compile_context, &phase.user_metadata].map(|text| text.as_deref().map(scrub));
+    Phase {
+        stage,
+        annotations: phase.annotations.iter().take(MAX_OPEN).map(|name| scrub(name)).collect(),
+        compile_context,
+        user_metadata,
+    }
+}
+
 /// All the occurrences of one annotation.
 #[derive(Serialize)]
 pub struct PhaseRow {
@@ -58,33 +71,27 @@ pub struct PhaseRow {
 
 /// Highest peak first.
 pub fn table(attribution: &Attribution, metric: Metric) -> Vec<PhaseRow> {
-    let (history, tables) = (attribution.history, &attribution.recording.tables);
-    let (levels, reserved) = (history.levels(metric), history.levels(Metric::Reserved));
+    let (history, levels) = (attribution.history, attribution.history.levels(metric));
     let highest = Highest::new(levels);
-    let mut rows: IndexMap<&str, PhaseRow> = IndexMap::default();
-    for annotation in &history.annotations {
-        let name = annotation_kind(tables.str(annotation.name));
-        let (first, last) = (annotation.first.index(), annotation.last.index());
-        let row = rows.entry(name).or_insert_with(|| PhaseRow {
+    let row = |(name, annotations): (&str, Vec<&Annotation>)| {
+        let peaks =
+            annotations.iter().map(|annotation| highest.within(annotation.first.index(), annotation.last.index()));
+        let at = peaks.max_by_key(|&at| (levels[at], Reverse(at))).unwrap_or(0);
+        let net = annotations
+            .iter()
+            .map(|annotation| levels[annotation.last.index()] as i64 - levels[annotation.first.index()] as i64);
+        let idle = || history.levels(Metric::Reserved)[at].saturating_sub(history.levels(Metric::Allocated)[at]);
+        PhaseRow {
             name: scrub(name),
-            count: 0,
-            wall_us: 0,
-            peak: 0,
-            peak_event: None,
-            net: 0,
-            idle: None,
-        });
-        row.count += 1;
-        row.wall_us = row.wall_us.saturating_add(annotation.wall / 1000);
-        row.net = row.net.saturating_add(levels[last] as i64 - levels[first] as i64);
-        let at = highest.within(first, last);
-        if levels[at] > row.peak || row.count == 1 {
-            (row.peak, row.peak_event) = (levels[at], Moment(at as u32).event());
-            row.idle =
-                history.peaks.reserved.map(|_| reserved[at].saturating_sub(history.levels(Metric::Allocated)[at]));
+            count: annotations.len(),
+            wall_us: annotations.iter().map(|annotation| annotation.wall).fold(0, u64::saturating_add) / 1000,
+            peak: levels[at],
+            peak_event: Moment(at as u32).event(),
+            net: net.fold(0, i64::saturating_add),
+            idle: history.peaks.reserved.map(|_| idle()),
         }
-    }
-    let mut rows: Vec<_> = rows.into_values().collect();
+    };
+    let mut rows: Vec<_> = attribution.annotations_by_kind().into_iter().map(row).collect();
     rows.sort_by_key(|row| Reverse(row.peak));
     rows
 }

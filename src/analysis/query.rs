@@ -6,9 +6,9 @@ use regex::Regex;
 
 use super::Analysis;
 use super::ranks::Severity;
-use crate::attribute::{Naming, scrub};
+use crate::attribute::{Attribution, Naming, scrub};
 use crate::model::units::{count, grouped};
-use crate::model::{DeviceId, IndexSet, Map, Metric, Moment, StrId, annotation_kind};
+use crate::model::{DeviceId, Map, Metric, Moment, StrId};
 use crate::replay::{first_highest, merged};
 
 /// What to report on. The default is the allocated peak of the device that matters most, by call stack.
@@ -118,12 +118,12 @@ impl Analysis {
         Ok(chosen)
     }
 
-    pub(super) fn choose_moment(&self, device: usize, query: &Query) -> Result<Moment, QueryError> {
-        let (history, id) = (&self.histories[device], &self.recording.devices[device].id);
-        let events = self.recording.devices[device].events.len();
+    pub(super) fn choose_moment(&self, attribution: &Attribution, query: &Query) -> Result<Moment, QueryError> {
+        let (history, id) = (attribution.history, &attribution.device.id);
+        let events = attribution.events().len();
         let refuse = |why: String| Err(QueryError(why));
         match (query.at, &query.within, self.recording.saved()) {
-            (At::Peak, Some(name), _) => self.peak_within(device, self.metric(query), name),
+            (At::Peak, Some(name), _) => self.peak_within(attribution, self.metric(query), name),
             (_, Some(_), _) => refuse("--within looks for a peak, so it cannot be combined with --at".into()),
             (At::Peak, ..) => Ok(history.peak_moment(self.metric(query))),
             (At::Event(event), _, Some(saved)) if saved.event == Some(event) => Ok(Moment::START),
@@ -146,14 +146,14 @@ impl Analysis {
     }
 
     /// The state as an annotation opens counts as inside it, as it does after `reset_peak_memory_stats()`.
-    fn peak_within(&self, device: usize, metric: Metric, wanted: &str) -> Result<Moment, QueryError> {
-        let (history, tables) = (&self.histories[device], &self.recording.tables);
+    fn peak_within(&self, attribution: &Attribution, metric: Metric, wanted: &str) -> Result<Moment, QueryError> {
+        let (history, tables) = (attribution.history, &self.recording.tables);
         let pattern = Regex::new(wanted).ok();
         let mut verdicts: Map<StrId, bool> = Map::default();
         let matches =
             |name: &str| name.contains(wanted) || pattern.as_ref().is_some_and(|pattern| pattern.is_match(name));
         let inside = merged(
-            history
+            attribution
                 .annotations
                 .iter()
                 .filter(|a| *verdicts.entry(a.name).or_insert_with(|| matches(tables.str(a.name)))),
@@ -164,9 +164,7 @@ impl Analysis {
             (Moment(first.0 + offset.0), peak)
         });
         peaks.max_by_key(|&(_, peak)| peak).map(|(moment, _)| moment).ok_or_else(|| {
-            let names: IndexSet<&str> =
-                history.annotations.iter().map(|a| annotation_kind(tables.str(a.name))).collect();
-            let listed: Vec<_> = names.iter().take(8).map(|name| scrub(name)).collect();
+            let listed: Vec<_> = attribution.annotations_by_kind().keys().take(8).map(|name| scrub(name)).collect();
             QueryError(match listed.len() {
                 0 => "it has no annotations for --within. Mark phases with torch.profiler.record_function".into(),
                 _ => format!("no annotation matches `{wanted}`. It has {}; --phases lists all", listed.join(", ")),

@@ -64,12 +64,17 @@ impl Ranks {
 }
 
 impl Report<'_> {
-    /// Widens the report on the worst rank to all of `files`. `median` is the median rank's breakdown.
-    pub(crate) fn among(&mut self, files: Vec<FileSummary>, mut ranks: Ranks, median: Option<&Breakdown>) {
-        ranks.excess =
+    /// Widens the report on `files[shown]`, the worst, to all of them. `median` is the median rank's breakdown.
+    pub(crate) fn among(
+        &mut self,
+        files: Vec<FileSummary>,
+        shown: usize,
+        ranks: Option<Ranks>,
+        median: Option<&Breakdown>,
+    ) {
+        let excess =
             median.zip(self.breakdown.as_ref()).map(|(median, worst)| diff::compare(&median.tree, &worst.tree));
-        (self.files, self.shown) = (files, ranks.worst.file);
-        self.ranks = Some(ranks);
+        (self.files, self.shown, self.ranks) = (files, shown, ranks.map(|ranks| Ranks { excess, ..ranks }));
     }
 
     pub(crate) fn rank(&self, rank: Rank) -> (&FileSummary, &DeviceSummary) {

@@ -1,7 +1,9 @@
 //! Everything that the main command says, ready for any format.
 
 use super::notes::{self, HOW_TO_RECORD};
-use super::{Analysis, Breakdown, DeviceSummary, FileSummary, Gate, Leaks, PhaseRow, Query, QueryError, Ranks, phases};
+use super::{
+    Analysis, Breakdown, DeviceSummary, FileSummary, Gate, Leaks, Oom, PhaseRow, Query, QueryError, Ranks, phases,
+};
 
 /// The answer to a [`Query`].
 pub struct Report<'a> {
@@ -61,6 +63,12 @@ impl Analysis {
 impl Report<'_> {
     pub(crate) fn file(&self) -> &FileSummary {
         &self.files[self.shown]
+    }
+
+    /// The out-of-memory at the breakdown's moment, or else its device's last.
+    pub(crate) fn oom(&self) -> Option<&Oom> {
+        let (ooms, event) = (&self.device()?.ooms, self.breakdown.as_ref()?.event);
+        ooms.iter().find(|oom| Some(oom.event) == event).or(ooms.last())
     }
 
     /// The summary of the breakdown's device.

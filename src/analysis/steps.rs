@@ -1,7 +1,7 @@
 //! Finds a trace's steps: moments at which the program is at the same point of its main loop.
 
-use crate::attribute::{Attribution, Stage};
-use crate::model::{IndexMap, Map, Moment, Set, StackId, annotation_kind};
+use crate::attribute::{Attribution, Stage, scrub};
+use crate::model::{IndexMap, Map, Moment, Set, StackId};
 
 /// Two intervals between steps are the least that can show something growing and going on growing.
 pub const MIN_STEPS: usize = 3;
@@ -11,34 +11,41 @@ pub struct Steps {
     pub marks: Vec<Moment>,
     /// What they were found from, in words.
     pub source: String,
+    /// The count and source of longer steps, if there are some but too few.
+    pub coarser: Option<(usize, String)>,
 }
 
-/// From the first source that shows enough steps; failing all, the one that shows most.
+/// Marks, and what they were found from.
+type Found = (Vec<Moment>, String);
+
+/// From the first source that shows enough steps; failing all, the first that shows any.
 pub fn find(attribution: &Attribution) -> Steps {
-    let sources: [&dyn Fn() -> Steps; 4] = [
+    let sources: [&dyn Fn() -> Found; 4] = [
         &|| by_annotations(attribution),
         &|| by_passes(attribution, Stage::Optimizer, "optimizer steps"),
         &|| by_passes(attribution, Stage::Backward, "backward passes"),
-        &|| Steps { marks: by_repetition(attribution), source: "the trace's repetition".into() },
+        &|| (by_repetition(attribution), "the trace's repetition".into()),
     ];
-    let mut best = sources[0]();
-    for source in &sources[1..] {
-        if best.marks.len() < MIN_STEPS {
-            best = std::cmp::max_by_key(source(), best, |steps| steps.marks.len());
+    let mut coarser = None;
+    for (marks, source) in sources.iter().map(|source| source()) {
+        if marks.len() >= MIN_STEPS {
+            return Steps { marks, source, coarser };
         }
+        coarser = coarser.or((!marks.is_empty()).then_some((marks.len(), source)));
     }
-    best
+    Steps { marks: Vec::new(), source: String::new(), coarser }
 }
 
-fn by_annotations(attribution: &Attribution) -> Steps {
-    let (history, tables) = (attribution.history, &attribution.recording.tables);
+fn by_annotations(attribution: &Attribution) -> Found {
     let mut kinds: IndexMap<&str, Vec<Moment>> = IndexMap::default();
-    // The annotations' own ring can reach back further than the trace's.
-    for annotation in history.annotations.iter().filter(|annotation| annotation.last > Moment::START) {
-        let name = annotation_kind(tables.str(annotation.name));
+    for (name, annotations) in attribution.annotations_by_kind() {
         // `step 12` and `iteration_12` count as one kind.
         let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || " _#:-".contains(c));
-        kinds.entry(name).or_default().push(annotation.last);
+        // The annotations' own ring can reach back further than the trace's.
+        kinds
+            .entry(name)
+            .or_default()
+            .extend(annotations.iter().map(|annotation| annotation.last).filter(|&last| last > Moment::START));
     }
     let rank = |name: &str| {
         let name = name.to_ascii_lowercase();
@@ -52,12 +59,12 @@ fn by_annotations(attribution: &Attribution) -> Steps {
         Some((marks.len() < MIN_STEPS, rank(name)?, name, marks))
     });
     let (_, _, name, marks) = candidates.min().unwrap_or_default();
-    Steps { marks, source: format!("the annotation {}", crate::attribute::scrub(name)) }
+    (marks, format!("the annotation {}", scrub(name)))
 }
 
-fn by_passes(attribution: &Attribution, stage: Stage, source: &str) -> Steps {
+fn by_passes(attribution: &Attribution, stage: Stage, source: &str) -> Found {
     let passes = attribution.stages.passes.iter().filter(|pass| pass.stage == stage);
-    Steps { marks: passes.map(|pass| pass.last).collect(), source: source.into() }
+    (passes.map(|pass| pass.last).collect(), source.into())
 }
 
 /// Where one call (or, without stacks, one size) recurs, counted in allocations.

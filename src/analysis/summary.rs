@@ -1,6 +1,6 @@
 //! What is kept of a file once its trace is dropped: peaks and out-of-memory verdicts.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Analysis, Oom, oom};
 use crate::attribute::{Labeller, Naming};
@@ -13,6 +13,9 @@ pub struct FileSummary {
     pub path: String,
     /// Those with any memory or event, in order.
     pub devices: Vec<DeviceSummary>,
+    /// For a saved state, the devices of its run that it does not hold.
+    #[serde(skip)]
+    pub(crate) other_peaks: Vec<(DeviceId, Peaks)>,
 }
 
 /// The headline figures of one device.
@@ -30,6 +33,14 @@ pub struct DeviceSummary {
     pub ooms: Vec<Oom>,
 }
 
+impl FileSummary {
+    /// Of every device that the run had.
+    pub(crate) fn peaks(&self) -> impl Iterator<Item = (&DeviceId, &Peaks)> {
+        let held = self.devices.iter().map(|summary| (&summary.device, &summary.peaks));
+        held.chain(self.other_peaks.iter().map(|(device, peaks)| (device, peaks)))
+    }
+}
+
 impl Analysis {
     /// The peaks of every device, and a verdict on every out-of-memory.
     pub fn summary(&self, naming: &Naming) -> FileSummary {
@@ -41,7 +52,9 @@ impl Analysis {
             has_history: saved.map_or(history.has_history(), |saved| saved.has_history),
             peaks: history.peaks,
             ooms: match history.ooms.is_empty() {
-                true => Vec::new(),
+                true => {
+                    Vec::from_iter(saved.and_then(|saved| Oom::deserialize(saved.oom.as_ref()?).ok()).map(Oom::cleaned))
+                }
                 false => oom::diagnose(
                     recording,
                     device,
@@ -50,6 +63,8 @@ impl Analysis {
                 ),
             },
         });
-        FileSummary { path: self.name.clone(), devices: devices.collect() }
+        let others = saved.iter().flat_map(|saved| &saved.other_peaks);
+        let other_peaks = others.filter_map(|(device, peaks)| Some((device.parse().ok()?, *peaks))).collect();
+        FileSummary { path: self.name.clone(), devices: devices.collect(), other_peaks }
     }
 }

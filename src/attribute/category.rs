@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::frames::Marks;
 use super::stages::{Facts, Pass, Stage};
-use super::text::clean_name;
+use super::text::{clean_name, scrub};
 use super::{Attribution, PathId};
 use crate::model::{IndexSet, Map, Moment, StackId, StrId};
 use crate::replay::{Allocation, MIB};
@@ -120,7 +120,7 @@ impl Attribution<'_> {
         let is_ours = self.recording.saved().is_some();
         let Categories { names, stated: known, .. } = &mut self.categories;
         Some(*known.entry(stated).or_insert_with(|| {
-            let name = clean_name(self.recording.tables.str(stated));
+            let name = scrub(self.recording.tables.str(stated));
             match name.to_ascii_lowercase().as_str() {
                 _ if is_ours => Category(names.insert_full(name).0 as u32),
                 // The words of PyTorch's memory profiler.
@@ -143,7 +143,7 @@ impl Attribution<'_> {
             return Category::WORKSPACE;
         }
         if index >= self.history.traced && allocation.stack == StackId::EMPTY {
-            return self.by_free(index);
+            return self.by_free(allocation);
         }
         match stage {
             Stage::Optimizer if self.is_replaced_weight(index) => Category::PARAMETER,
@@ -218,6 +218,7 @@ impl Attribution<'_> {
 
     fn in_optimizer(&self, allocation: &Allocation, marks: Marks) -> Category {
         match self.outlives_pass(allocation, Stage::Optimizer) {
+            Some(true) if !marks.has(Marks::STATE) && self.weights_mix_with_state() => Category::UNKNOWN,
             Some(true) => Category::OPTIMIZER,
             Some(false) if allocation.is_older() => Category::OPTIMIZER,
             Some(false) => Category::TEMPORARY,
@@ -294,12 +295,11 @@ impl Attribution<'_> {
     }
 
     /// For a block with no stack: only its free, and its size, can tell.
-    fn by_free(&self, index: usize) -> Category {
-        let allocation = &self.history.allocations[index];
+    fn by_free(&self, allocation: &Allocation) -> Category {
         let opens_trace = |stage| self.stages.passes.first().is_some_and(|pass| pass.stage == stage);
         match self.free_facts(allocation) {
             Some(free) if free.marks.has(Marks::ZERO_GRAD) => Category::GRADIENT,
-            Some(Facts { stage: Stage::Optimizer, .. }) if self.is_replaced_weight(index) => Category::PARAMETER,
+            Some(Facts { stage: Stage::Optimizer, .. }) if self.weights_mix_with_state() => Category::UNKNOWN,
             Some(Facts { stage: Stage::Optimizer, .. }) if !opens_trace(Stage::Optimizer) => Category::OPTIMIZER,
             Some(Facts { stage: Stage::Backward, .. }) if !opens_trace(Stage::Backward) => Category::ACTIVATION,
             _ if allocation.released != Moment::NEVER || allocation.known_address().is_none() => Category::UNKNOWN,

@@ -5,10 +5,9 @@ use crate::model::{IndexMap, Map};
 
 /// The directory inside one of these is taken for a user's.
 const USER_PARENTS: [&str; 9] = ["home", "homes", "users", "user", "u", "people", "scratch", "staff", "students"];
-/// Under any other top-level directory, the second level is taken for a user's: `/data/ana`.
+/// Under any other top-level directory, a user's may lie anywhere in the first levels: `/lustre/fs1/project/ana`.
 const IMPERSONAL_ROOTS: [&str; 9] = ["tmp", "root", "app", "opt", "usr", "src", "code", "workspace", "content"];
-/// Below these the third level is, too: `/mnt/disk3/ana`.
-const MOUNT_ROOTS: [&str; 7] = ["mnt", "media", "net", "nfs", "gpfs", "lustre", "cluster"];
+const CLUSTER_LEVELS: usize = 4;
 const MAX_DIRECTORIES: usize = 6;
 const MAX_USERS: usize = 64;
 
@@ -32,8 +31,11 @@ pub fn short_names(paths: &[&str], home: &str) -> Vec<String> {
         let files: Vec<&[&str]> = group.keys().copied().collect();
         let shared = |file: &&[&str]| file.iter().zip(files[0]).take_while(|(a, b)| a == b).count();
         let common = files.iter().map(shared).min().unwrap_or(0);
+        // One file among installed ones of its name needs no directory to stand out.
+        let is_lone = files.iter().filter(|file| installed_from(file).is_none()).count() == 1;
         let visible = group.iter().map(|(file, given)| {
             let hidden = private_prefix(file, is_absolute(paths[given[0]]), &users).max(common);
+            let hidden = if is_lone && installed_from(file).is_none() { file.len() } else { hidden };
             &file[hidden.min(file.len().saturating_sub(1))..]
         });
         for (name, given) in distinct_suffixes(&visible.collect::<Vec<_>>()).into_iter().zip(group.values()) {
@@ -41,15 +43,6 @@ pub fn short_names(paths: &[&str], home: &str) -> Vec<String> {
         }
     }
     names
-}
-
-/// The last component of an absolute path, or `~` if that is a home directory.
-pub fn safe_file_name(path: &str) -> &str {
-    match components(path)[..] {
-        [.., parent, _] if is_user_parent(parent) => "~",
-        [.., name] => name,
-        [] => "",
-    }
 }
 
 pub fn is_absolute(path: &str) -> bool {
@@ -79,22 +72,27 @@ fn user_names<'a>(parts: &[&'a str]) -> impl Iterator<Item = &'a str> {
     in_homes.chain(parts.iter().filter_map(|part| part.strip_prefix("torchinductor_"))).filter(|name| name.len() > 2)
 }
 
+/// Where the package's own directories begin, for an installed file.
+fn installed_from(parts: &[&str]) -> Option<usize> {
+    parts.iter().rposition(|part| part.ends_with("-packages")).map(|at| at + 1)
+}
+
 /// How many leading components may not be shown.
 fn private_prefix(parts: &[&str], is_absolute: bool, users: &[&str]) -> usize {
-    if let Some(at) = parts.iter().rposition(|part| part.ends_with("-packages")) {
-        return at + 1;
+    if let Some(package) = installed_from(parts) {
+        return package;
     }
-    let by_depth = match parts.first() {
-        _ if !is_absolute => 0,
-        Some(root) if IMPERSONAL_ROOTS.contains(root) || root.ends_with(':') => 1,
-        Some(root) if MOUNT_ROOTS.contains(root) => 3,
-        _ => 2,
-    };
     let directories = &parts[..parts.len().saturating_sub(1)];
-    let by_parent = directories.iter().position(|part| is_user_parent(part)).map_or(0, |at| at + 2);
+    let by_place = match (directories.iter().position(|part| is_user_parent(part)), parts.first()) {
+        (Some(at), _) if parts[at] != "scratch" => at + 2,
+        (Some(at), _) => (at + 2).max(CLUSTER_LEVELS),
+        _ if !is_absolute => 0,
+        (_, Some(root)) if IMPERSONAL_ROOTS.contains(root) || root.ends_with(':') => 1,
+        _ => CLUSTER_LEVELS,
+    };
     let by_name =
         directories.iter().rposition(|part| users.iter().any(|user| part.contains(user))).map_or(0, |at| at + 1);
-    by_depth.max(by_parent).max(by_name)
+    by_place.max(by_name)
 }
 
 /// For each path, the shortest ending that no other has. Those with none are numbered.
@@ -125,14 +123,15 @@ mod tests {
 
     #[test]
     fn a_name_grows_only_when_two_files_share_it() {
-        let paths = ["/p/x/a/util.py", "/p/x/b/util.py", "/p/x/main.py", "/p/x/b/../a/util.py", r"D:\m\net.py"];
+        let paths = ["/tmp/x/a/util.py", "/tmp/x/b/util.py", "/tmp/x/main.py", "/tmp/x/b/../a/util.py", r"D:\m\net.py"];
         assert_eq!(short_names(&paths, ""), ["a/util.py", "b/util.py", "main.py", "a/util.py", "net.py"]);
     }
 
     #[test]
     fn a_user_directory_never_tells_files_apart() {
+        assert_eq!(short_names(&["/lustre/a/b/ana/t.py", "/lustre/a/b/bo/t.py"], ""), ["t.py#1", "t.py#2"]);
         assert_eq!(short_names(&["/home/ana/t.py", "/home/bo/t.py"], ""), ["t.py#1", "t.py#2"]);
-        assert_eq!(short_names(&["/mnt/d/ana/t.py", "/v/site-packages/lib/t.py"], ""), ["t.py", "lib/t.py"]);
+        assert_eq!(short_names(&["/gpfs/a/b/c/d/ana/t.py", "/v/site-packages/lib/t.py"], ""), ["t.py", "lib/t.py"]);
         assert_eq!(short_names(&["/tmp/x/ana-run/t.py", "/tmp/x/b/t.py"], "/home/ana"), ["t.py", "b/t.py"]);
     }
 }

@@ -94,22 +94,23 @@ pub fn classify(tables: &Tables) -> Vec<FrameInfo> {
     let with_forward: Set<StrId> =
         tables.frames().filter(|f| tables.str(f.name) == "forward").map(|f| f.file).collect();
     let mut files: Map<StrId, FileInfo> = Map::default();
-    let mut functions: Map<(StrId, StrId), FrameInfo> = Map::default();
-    let classify = |frame: &Frame| {
-        let name = tables.str(frame.name);
+    let mut classify = |frame: &Frame| {
+        let (name, path) = (tables.str(frame.name), tables.str(frame.file));
         if let Some(role) = frame.role {
             return stated(role, name);
         }
-        let file = files
-            .entry(frame.file)
-            .or_insert_with(|| file_info(tables.str(frame.file), with_forward.contains(&frame.file)));
+        let file = files.entry(frame.file).or_insert_with(|| file_info(path, with_forward.contains(&frame.file)));
         // Python frames have lines, but for the profiler converter's, whose file is "none".
-        let path = tables.str(frame.file);
-        let looks_native = name.contains("::") || frame.line == 0 && path != "none" && !path.starts_with('<');
-        if file.class == Class::Native || looks_native && !path.ends_with(".py") {
-            return native(name);
+        let looks_native = || frame.line == 0 && path != "none" && !path.starts_with('<') || name.contains("::");
+        if file.class == Class::Native || !path.ends_with(".py") && looks_native() {
+            native(name)
+        } else {
+            python(file, name)
         }
-        *functions.entry((frame.file, frame.name)).or_insert_with(|| python(file, name))
+    };
+    let mut functions = Map::default();
+    let classify = |frame: &Frame| {
+        *functions.entry((frame.file, frame.name, frame.line == 0, frame.role)).or_insert_with(|| classify(frame))
     };
     tables.frames().map(classify).collect()
 }

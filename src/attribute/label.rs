@@ -64,7 +64,7 @@ pub struct PathId(pub u32);
 #[derive(Default)]
 pub struct Labels {
     labels: IndexSet<Label>,
-    /// Outermost step first. None is empty.
+    /// Outermost step first. No call path is empty.
     paths: IndexSet<Vec<LabelId>>,
 }
 

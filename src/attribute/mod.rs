@@ -14,13 +14,15 @@ mod weights;
 pub use category::{Category, CategoryRule};
 pub use files::short_names;
 pub use label::{Label, LabelId, Labels, PathId};
-pub use modules::{ModuleFrame, Modules};
+pub use modules::Modules;
 pub use paths::{Frames, Labeller, stable_identity};
 pub use stages::Stage;
 pub use text::{clean, scrub, scrub_tensor};
 
-use crate::model::{Context, Device, Event, Map, Moment, Recording, Role, StackId, Tensor, units};
-use crate::replay::{Allocation, History};
+use crate::model::{
+    Context, Device, Event, IndexMap, Map, Moment, Recording, Role, StackId, Tensor, annotation_kind, units,
+};
+use crate::replay::{Allocation, Annotation, History};
 use category::Categories;
 use stages::Stages;
 
@@ -45,6 +47,8 @@ pub struct Attribution<'a> {
     pub device: &'a Device,
     pub history: &'a History,
     pub labeller: Labeller<'a>,
+    /// By start.
+    pub annotations: Vec<Annotation>,
     pub stages: Stages,
     categories: Categories,
     weights: weights::Weights,
@@ -55,13 +59,15 @@ pub struct Attribution<'a> {
 impl<'a> Attribution<'a> {
     pub fn new(recording: &'a Recording, device: &'a Device, history: &'a History, naming: &Naming) -> Self {
         let labeller = Labeller::new(recording, naming);
-        let stages = Stages::new(&labeller, recording.events_of(device), history);
+        let annotations = history.annotations(recording, device);
+        let stages = Stages::new(&labeller, recording.events_of(device), history, &annotations);
         let categories = Categories::new(&naming.categories);
         Self {
             recording,
             device,
             history,
             labeller,
+            annotations,
             stages,
             categories,
             weights: Default::default(),
@@ -71,6 +77,21 @@ impl<'a> Attribution<'a> {
 
     pub fn events(&self) -> &'a [Event] {
         self.recording.events_of(self.device)
+    }
+
+    /// The annotations by name, in order of first start. Every `ProfilerStep#N` has one name.
+    pub fn annotations_by_kind(&self) -> IndexMap<&'a str, Vec<&Annotation>> {
+        let (mut kinds, mut places) = (IndexMap::<_, Vec<_>>::default(), Map::default());
+        for annotation in &self.annotations {
+            // A name may be long, so each is read once.
+            let kind = || annotation_kind(self.recording.tables.str(annotation.name));
+            let place = *places.entry(annotation.name).or_insert_with(|| kinds.entry(kind()).index());
+            if place == kinds.len() {
+                kinds.insert(kind(), Vec::new());
+            }
+            kinds[place].push(annotation);
+        }
+        kinds
     }
 
     pub fn labels(&self) -> &Labels {
@@ -134,7 +155,10 @@ impl<'a> Attribution<'a> {
             let site = self.labels().get(self.labels().site(free));
             path.push(Label { role: Role::Group, name: format!("freed later in {}", site.name), ..site.clone() });
         }
-        path.extend((size > 0).then(|| Label::plain(Role::Size, &units::size(size))));
+        path.extend(match size {
+            0 => (group == BEFORE_RECORDING).then(|| Label::plain(Role::Group, "never freed in the trace")),
+            size => Some(Label::plain(Role::Size, &units::size(size))),
+        });
         let labels = &mut self.labeller.labels;
         let path = path.into_iter().map(|label| labels.add(label)).collect();
         labels.add_path(path)

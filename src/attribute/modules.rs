@@ -48,8 +48,18 @@ impl Modules {
         Self { first_lines: first_lines.collect(), names_instances }
     }
 
-    /// Outermost first.
-    pub fn of(&self, labeller: &mut Labeller, stack: StackId) -> Vec<ModuleFrame> {
+    /// The modules around an allocation with this stack and forward stack, outermost first. One in backward counts
+    /// under its forward call's.
+    pub fn around(&self, labeller: &mut Labeller, (stack, forward): (StackId, StackId)) -> Vec<ModuleFrame> {
+        if labeller.is_saved {
+            let stored = labeller.tables.stack(forward).iter().rev();
+            return stored.map(|&frame| ModuleFrame { kind: labeller.label(frame), instance: StrId::EMPTY }).collect();
+        }
+        let own = self.of(labeller, stack);
+        if own.is_empty() { self.of(labeller, forward) } else { own }
+    }
+
+    fn of(&self, labeller: &mut Labeller, stack: StackId) -> Vec<ModuleFrame> {
         let tables = labeller.tables;
         let named =
             tables.stack(stack).iter().rev().filter(|&&frame| labeller.class(frame) == Class::Stated(Role::Module));

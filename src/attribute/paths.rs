@@ -35,7 +35,7 @@ pub struct Labeller<'a> {
     pub(super) info: Vec<FrameInfo>,
     mode: Frames,
     /// Our own pickles hold finished paths, which must come back unchanged.
-    is_saved: bool,
+    pub(super) is_saved: bool,
     files: Map<StrId, String>,
     /// By frame id.
     frame_labels: Vec<Option<LabelId>>,
@@ -112,6 +112,7 @@ impl<'a> Labeller<'a> {
         if path.len() > MAX_DEPTH {
             let omitted = self.labels.group("[frames omitted]");
             path.splice(MAX_DEPTH / 2..=path.len() - MAX_DEPTH / 2, [omitted]);
+            path.shrink_to_fit();
         }
         let path = self.labels.add_path(path);
         self.paths.insert((stack, forward), path);
@@ -163,7 +164,7 @@ impl<'a> Labeller<'a> {
         for &frame in frames.iter().rev() {
             // Model source that an FX frame stands for.
             let source = self.tables.stack(self.tables.frame(frame).source);
-            steps.extend(source.iter().rev().take(MAX_DEPTH).chain([&frame]).filter(|&&frame| self.is_step(frame)));
+            steps.extend(source.iter().rev().chain([&frame]).filter(|&&frame| self.is_step(frame)));
         }
         steps.extend(node.filter(|&at| at < first_python).map(|at| frames[at]));
         steps.extend(operator);
@@ -234,7 +235,7 @@ impl<'a> Labeller<'a> {
             }
             Class::Compiled if is_auto => Label::plain(Role::Operator, COMPILED),
             Class::Api if is_auto => Label::plain(Role::Operator, &api_name(self.tables.str(frame.file), name)),
-            Class::Stated(Role::Module) if !self.is_saved => Label::plain(Role::Module, module_type(name)),
+            Class::Stated(Role::Module) if !self.is_saved => Label::plain(Role::Module, &scrub(module_type(name))),
             Class::Stated(role) => located(role, name),
             Class::User if is_auto => located(Role::User, resumed_function(name)),
             Class::User => located(Role::User, name),

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use super::frames::{Class, Marks};
 use super::paths::Labeller;
 use crate::model::{Event, Moment, Role, StackId};
-use crate::replay::{Allocation, History, merged};
+use crate::replay::{Allocation, Annotation, History, merged};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Stage {
@@ -52,13 +52,11 @@ pub fn free_stack(events: &[Event], allocation: &Allocation) -> Option<StackId> 
 }
 
 impl Stages {
-    pub fn new(labeller: &Labeller, events: &[Event], history: &History) -> Self {
+    pub fn new(labeller: &Labeller, events: &[Event], history: &History, annotations: &[Annotation]) -> Self {
         let annotated = |test: fn(&str) -> bool| {
             let mut verdicts = crate::model::Map::default();
             let name = |id| labeller.tables.str(id).to_ascii_lowercase();
-            merged(
-                history.annotations.iter().filter(|a| *verdicts.entry(a.name).or_insert_with(|| test(&name(a.name)))),
-            )
+            merged(annotations.iter().filter(|a| *verdicts.entry(a.name).or_insert_with(|| test(&name(a.name)))))
         };
         let mut stages = Self {
             facts: vec![Cell::new(None); labeller.tables.stack_count()],

@@ -1,6 +1,9 @@
 //! Makes text from a file fit to show. Every name passes through here before any format sees it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 use crate::model::Tensor;
 
@@ -30,32 +33,27 @@ pub fn clean_name(text: &str) -> String {
 
 /// Cleans free text, such as an annotation, and cuts each absolute path in it down to its file name.
 pub fn scrub(text: &str) -> String {
+    // A home directory anywhere, whose name may hold a space; then a path that no word runs into.
+    static HOME: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)\b((?:home|users)\d*[/\\])(?:[\w.-]+(?: [\w.-]+){1,2}([/\\])|[\w.@-]+)"));
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(^|[^\w/\\])([/\\][^\s"'`()\[\]{}<>=,;|]*[/\\][^\s"'`()\[\]{}<>=,;|]*)"#));
     let text = clean_name(text);
     if !text.contains(['/', '\\']) {
         return text;
     }
-    let is_delimiter = |c: char| c.is_whitespace() || "\"'()[]{}<>=,;".contains(c);
-    let words = text.split_inclusive(is_delimiter).map(|word| {
-        let bare = word.trim_end_matches(is_delimiter);
-        match path_start(bare) {
-            Some(start) => {
-                format!("{}{}{}", &bare[..start], super::files::safe_file_name(&bare[start..]), &word[bare.len()..])
-            }
-            None => word.to_owned(),
-        }
-    });
-    words.collect()
+    let file_name = |found: &Captures| {
+        format!("{}{}", &found[1], found[2].rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or("/"))
+    };
+    PATH.replace_all(&HOME.replace_all(&text, "$1~$2"), file_name).into()
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
 }
 
 pub fn scrub_tensor(tensor: &Tensor) -> Tensor {
     Tensor { name: tensor.name.as_deref().map(scrub), dtype: scrub(&tensor.dtype), ..tensor.clone() }
-}
-
-/// Where an absolute path begins in a word such as `/home/x`, `C:\Users\x` or `load:/home/x`.
-fn path_start(word: &str) -> Option<usize> {
-    let at = word.find(['/', '\\'])?;
-    let is_rooted = at == 0 || word[..at].ends_with([':', '~', '#', '@', '.']);
-    (is_rooted && word[at + 1..].contains(['/', '\\'])).then_some(at)
 }
 
 #[cfg(test)]
@@ -67,6 +65,10 @@ mod tests {
         assert_eq!(scrub(r#"{"data": "/home/ana/sets/x.bin"} 0/1"#), r#"{"data": "x.bin"} 0/1"#);
         assert_eq!(scrub(r"load C:\Users\ana\m.pt, fwd/bwd"), "load C:m.pt, fwd/bwd");
         assert_eq!(scrub("cwd=/home/ana"), "cwd=~");
+        assert_eq!(
+            scrub(r"load/ckpt:/data/ana/m.pt `C:\Users\Ana Li\m.pt` ../home/ana/x"),
+            "load/ckpt:m.pt `C:m.pt` ..x"
+        );
     }
 
     #[test]

@@ -3,9 +3,10 @@
 
 use std::cell::OnceCell;
 
+use super::frames::Marks;
 use super::stages::{Pass, Stage};
 use super::{Attribution, Category};
-use crate::model::{IndexMap, Map, Moment, Set, StackId};
+use crate::model::{Map, Moment, Set, StackId};
 use crate::replay::Allocation;
 
 /// An assignment frees the old tensor at most this many allocations after making the new one.
@@ -17,6 +18,7 @@ pub struct Weights {
     sizes: OnceCell<Set<u64>>,
     older: OnceCell<OlderMatch>,
     replaced: OnceCell<Set<usize>>,
+    mixed: OnceCell<bool>,
 }
 
 /// How the stackless blocks that outlast the whole trace compare with one backward pass's gradients.
@@ -55,9 +57,6 @@ impl Attribution<'_> {
             let stages = self.stages.of_traced.iter().enumerate();
             let mut unvisited: Vec<usize> =
                 stages.filter(|(_, stage)| **stage == Stage::Setup).map(|(index, _)| index).collect();
-            if unvisited.is_empty() && self.older_match().copies == Some(0) {
-                unvisited = self.older_weights_by_update();
-            }
             let mut line = Set::default();
             while let Some(index) = unvisited.pop() {
                 unvisited.extend(line.insert(index).then(|| self.replacement(index)).flatten());
@@ -79,22 +78,30 @@ impl Attribution<'_> {
         })
     }
 
-    /// No block outlasts the trace, so the weights are among those that the optimizer replaces. The update
-    /// needs the new state, so of the lines that replace something, it is the last to run.
-    fn older_weights_by_update(&self) -> Vec<usize> {
-        let older = self.history.traced..self.history.allocations.len();
-        let mut by_line: IndexMap<StackId, Vec<usize>> = IndexMap::default();
-        for (old, new) in older.filter_map(|old| Some((old, self.replacement(old)?))) {
-            by_line.entry(self.history.allocations[new].stack).or_default().push(old);
-        }
-        let most = by_line.values().map(Vec::len).max().unwrap_or(0);
-        by_line.into_values().rfind(|replaced| replaced.len() * 2 > most).unwrap_or_default()
+    /// No block that could be a weight outlasts the trace, and the optimizer frees older ones. The weights are
+    /// then among the blocks that it replaces, and nothing tells them from its state.
+    pub(super) fn weights_mix_with_state(&self) -> bool {
+        *self.weights.mixed.get_or_init(|| {
+            let older = || self.history.allocations[self.history.traced..].iter();
+            older().any(|old| {
+                self.free_facts(old)
+                    .is_some_and(|free| free.stage == Stage::Optimizer && !free.marks.has(Marks::ZERO_GRAD))
+            }) && !self.stages.of_traced.contains(&Stage::Setup)
+                && older().all(|old| self.stages.facts(&self.labeller, old.stack).stage != Stage::Setup)
+                && self.older_match().copies == Some(0)
+        })
     }
 
     fn older_match(&self) -> &OlderMatch {
-        // A pass that opens the trace may have lost its start.
-        let pass = self.stages.passes.iter().skip(1).find(|pass| pass.stage == Stage::Backward);
-        self.weights.older.get_or_init(|| pass.map(|pass| self.match_older(pass)).unwrap_or_default())
+        self.weights.older.get_or_init(|| {
+            // A pass that opens the trace may have lost its start, so a later one is better.
+            let passes = self.stages.passes.iter().skip(1).chain(self.stages.passes.first());
+            passes
+                .filter(|pass| pass.stage == Stage::Backward)
+                .map(|pass| self.match_older(pass))
+                .next()
+                .unwrap_or_default()
+        })
     }
 
     fn match_older(&self, pass: &Pass) -> OlderMatch {

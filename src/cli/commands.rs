@@ -2,18 +2,17 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
-
-use indicatif::ProgressBar;
 
 use super::args::{Common, Moment};
 use super::inputs::{self, Input};
 use super::outputs::{self, Kind, Outputs, Sink};
 use super::survey::Survey;
 use super::{Exit, Failure};
-use crate::analysis::{Allowance, Analysis, Diff, Gate, Query, QueryError, Ranks, Report, Severity};
+use crate::analysis::{Allowance, Analysis, At, Diff, Gate, Leaks, Query, QueryError, Ranks, Severity};
+use crate::attribute::clean;
+use crate::model::DeviceId;
 use crate::render::{Format, PagePart, Style};
 
 /// A page's menu holds the worst this many files, which bounds its size and our memory.
@@ -28,12 +27,6 @@ fn verdict(gate: Option<&Gate>) -> Exit {
     exceeded.map_or(Exit::Done, |gate| Failure { exit: Exit::OverBudget, message: gate.to_string() }.print())
 }
 
-fn report_on<'a>(analysis: &'a Analysis, query: &Query, budget: Option<u64>) -> Result<Report<'a>, Failure> {
-    let mut report = analysis.report(query).map_err(refused(analysis))?;
-    report.gate = budget.map(|budget| Gate::budget(&report.files, analysis.metric(query), budget));
-    Ok(report)
-}
-
 pub fn report(arguments: &[PathBuf], common: &Common, query: Query, budget: Option<u64>) -> Result<Exit, Failure> {
     let inputs = inputs::find(arguments, common.full_paths)?;
     let outputs = Outputs::new(common, Kind::Report, &inputs)?;
@@ -45,8 +38,9 @@ pub fn report(arguments: &[PathBuf], common: &Common, query: Query, budget: Opti
             return Ok(());
         }
         // What was asked of the worst rank, such as its out-of-memory, may not exist on this one.
-        let at_peak = || Query { device: None, at: crate::At::Peak, within: None, ..query.clone() };
-        let report = report_on(analysis, &query, budget).or_else(|_| report_on(analysis, &at_peak(), budget))?;
+        let at_peak = || Query { device: None, metric: None, at: At::Peak, within: None, ..query.clone() };
+        let mut report = analysis.report(&query).or_else(|_| analysis.report(&at_peak())).map_err(refused(analysis))?;
+        report.gate = budget.map(|budget| Gate::budget(&report.files, analysis.metric(&query), budget));
         outputs.write_set(&folders[position], &|format, style, out| report.write(format, style, out))?;
         if outputs.has(Format::Html) {
             let parts = report
@@ -58,14 +52,23 @@ pub fn report(arguments: &[PathBuf], common: &Common, query: Query, budget: Opti
         }
         Ok(())
     };
-    let survey = Survey::run(&inputs, common.tensors.as_deref(), &query, &each)?;
+    let mut survey = Survey::run(&inputs, common.tensors.as_deref(), &query, &each)?;
+    let (files, metric) = (survey.summaries(), survey.worst().metric(&query));
+    let ranks = Ranks::new(&files, metric, query.device.as_ref()).filter(|_| is_many);
+    let median = ranks
+        .as_ref()
+        .map(|ranks| ranks.median)
+        .filter(|&median| ranks.as_ref().is_some_and(|ranks| ranks.worst != median));
+    median.map(|median| survey.recall(median.file, &inputs, common.tensors.as_deref())).transpose()?;
 
-    let mut report = report_on(survey.worst(), &query, budget)?;
+    let mut report = survey.worst().report(&query).map_err(refused(survey.worst()))?;
+    report.gate = budget.map(|budget| Gate::budget(&files, metric, budget));
     let unread = survey.failures.iter().filter(|(_, failure)| failure.exit == Exit::InvalidInput);
-    report.failures = unread.map(|&(position, _)| crate::attribute::clean(&inputs[position].name).into()).collect();
-    if is_many {
-        compare_ranks(&mut report, &survey, &inputs, common, budget)?;
-    }
+    report.failures = unread.map(|&(position, _)| clean(&inputs[position].name).into()).collect();
+    let at_peak = Query { at: At::Peak, ..query.clone() };
+    let median = median.and_then(|median| survey.analysis(median.file).breakdown_of(median.device, &at_peak).ok());
+    report.among(files, survey.worst_file(), ranks, median.as_ref());
+
     let mut pages = Vec::from_iter(pages.into_inner().unwrap_or_else(PoisonError::into_inner));
     pages.sort_by_key(|&((_, Reverse(position)), _)| position);
     let parts: Vec<PagePart> = pages.into_iter().flat_map(|(_, parts)| parts).collect();
@@ -79,33 +82,6 @@ pub fn report(arguments: &[PathBuf], common: &Common, query: Query, budget: Opti
     });
     let exit = survey.print_failures().max(verdict(report.gate.as_ref()));
     written.map(|()| exit)
-}
-
-fn compare_ranks(
-    report: &mut Report,
-    survey: &Survey,
-    inputs: &[Input],
-    common: &Common,
-    budget: Option<u64>,
-) -> Result<(), Failure> {
-    let (files, query) = (survey.summaries(), report.query.clone());
-    let metric = query.metric.unwrap_or_default();
-    report.gate = budget.map(|budget| Gate::budget(&files, metric, budget));
-    let Some(ranks) = Ranks::new(&files, metric, query.device.as_ref()) else {
-        report.files = files;
-        return Ok(());
-    };
-    // Only summaries were kept, so the median rank is read again.
-    let position = survey.files[ranks.median.file].0;
-    let again = match survey.kept(position) {
-        Some(_) => None,
-        None => inputs[position].load(common.tensors.as_deref(), true, &ProgressBar::hidden())?,
-    };
-    let at_peak = Query { at: crate::At::Peak, ..query };
-    let median = survey.kept(position).or(again.as_ref()).filter(|_| ranks.median != ranks.worst);
-    let median = median.and_then(|analysis| analysis.breakdown_of(ranks.median.device, &at_peak).ok());
-    report.among(files, ranks, median.as_ref());
-    Ok(())
 }
 
 pub fn diff(
@@ -127,24 +103,39 @@ pub fn diff(
         let after = survey(&inputs[1]);
         (before.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), after)
     });
-    let surveys = [before?, after?];
+    let mut surveys = [before?, after?];
 
     // A baseline saved for one metric is compared on that metric.
-    let query = Query { metric: Some(surveys[0].worst().metric(query)), ..query.clone() };
-    let metric = query.metric.unwrap_or_default();
-    let [before, after] =
-        surveys.each_ref().map(|survey| survey.worst().breakdown(&query).map_err(refused(survey.worst())));
-    let paths = [0, 1].map(|side| inputs[side][surveys[side].worst_position()].path.to_string_lossy());
-    let paths = paths.each_ref().map(|path| &**path);
-    let names = if common.full_paths { paths.map(String::from).to_vec() } else { inputs::shorten(&paths) };
-    let mut diff = Diff::new((&names[0], before?.as_ref()), (&names[1], after?.as_ref()));
-
+    let metric = surveys[0].worst().metric(query);
     let [old, new] = surveys.each_ref().map(Survey::summaries);
     let gates = [
         allowance.map(|allowance| Gate::increase(&old, &new, metric, allowance)),
         budget.map(|budget| Gate::budget(&new, metric, budget)),
     ];
-    diff.gate = gates.into_iter().flatten().min_by_key(|gate| gate.exceeded.is_empty());
+    let gate = gates.into_iter().flatten().min_by_key(|gate| gate.exceeded.is_empty());
+
+    // Show what fails the gate, or else the rank that grew most, or else each side's worst.
+    let growth = (new.len() > 1).then(|| Gate::increase(&old, &new, metric, Allowance::Bytes(0)));
+    let culprit = gate.iter().chain(&growth).find_map(|gate| gate.exceeded.first()).filter(|_| query.device.is_none());
+    let files = match culprit {
+        Some(culprit) => [Gate::counterpart(&old, &new, culprit.file).unwrap_or(surveys[0].worst_file()), culprit.file],
+        None => surveys.each_ref().map(Survey::worst_file),
+    };
+    for side in 0..2 {
+        surveys[side].recall(files[side], &inputs[side], common.tensors.as_deref())?;
+    }
+    let holds = |side: usize, device: &&DeviceId| {
+        [&old, &new][side][files[side]].devices.iter().any(|held| held.device == **device)
+    };
+    let device = culprit.map(|culprit| &culprit.device).filter(|device| holds(0, device) && holds(1, device));
+    let query = Query { metric: Some(metric), device: device.or(query.device.as_ref()).cloned(), ..query.clone() };
+    let [before, after] = [0, 1]
+        .map(|side| surveys[side].analysis(files[side]))
+        .map(|analysis| analysis.breakdown(&query).map_err(refused(analysis)));
+    let paths = [0, 1].map(|side| inputs[side][surveys[side].files[files[side]].0].path.to_string_lossy());
+    let paths = paths.each_ref().map(|path| &**path);
+    let names = if common.full_paths { paths.map(String::from).to_vec() } else { inputs::shorten(&paths) };
+    let diff = Diff { gate, ..Diff::new((&names[0], before?.as_ref()), (&names[1], after?.as_ref())) };
     let written = outputs.write(&|format, style, out| diff.write(format, style, out), true);
     let exit = surveys.iter().map(Survey::print_failures).fold(verdict(diff.gate.as_ref()), Exit::max);
     written.map(|()| exit)
@@ -153,8 +144,19 @@ pub fn diff(
 pub fn leaks(argument: PathBuf, common: &Common) -> Result<Exit, Failure> {
     let (inputs, query) = (inputs::find(&[argument], common.full_paths)?, common.query(Moment::default()));
     let outputs = Outputs::new(common, Kind::Leaks, &inputs)?;
-    let survey = Survey::run(&inputs, common.tensors.as_deref(), &query, &|_, _, _| Ok(()))?;
-    let leaks = survey.worst().leaks(&query).map_err(refused(survey.worst()))?;
-    let write = |format, style: &Style, out: &mut Sink| -> io::Result<()> { leaks.write(format, style, out) };
-    outputs.write(&write, true).map(|()| survey.print_failures())
+    // The fastest leak of any file; with none, the first file that has enough steps.
+    let worst = Mutex::new(BTreeMap::new());
+    let each = |position: usize, analysis: &Analysis, _| {
+        let Ok(leaks) = analysis.leaks(&query) else { return Ok(()) };
+        let mut worst = worst.lock().unwrap_or_else(PoisonError::into_inner);
+        worst.insert((leaks.tree.total().bytes, leaks.can_tell(), Reverse(position)), leaks);
+        (worst.len() > 1).then(|| worst.pop_first());
+        Ok(())
+    };
+    let survey = Survey::run(&inputs, common.tensors.as_deref(), &query, &each)?;
+    let found = worst.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().next();
+    // No file could answer, and the worst one says why.
+    let found = found.map_or_else(|| survey.worst().leaks(&query).map_err(refused(survey.worst())), Ok)?;
+    let leaks = Leaks { files: survey.files.len(), ..found };
+    outputs.write(&|format, style, out| leaks.write(format, style, out), true).map(|()| survey.print_failures())
 }

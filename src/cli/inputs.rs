@@ -63,8 +63,19 @@ pub fn find(arguments: &[PathBuf], full_paths: bool) -> Result<Vec<Input>, Failu
 /// Distinct names that give away no user or host.
 pub fn shorten(paths: &[&str]) -> Vec<String> {
     let home = std::env::home_dir().unwrap_or_default();
-    let paths: Vec<String> =
-        paths.iter().map(|path| if *path == "-" { "standard input".into() } else { without_host(path) }).collect();
+    let here = std::env::current_dir().unwrap_or_default();
+    // Below the working directory, every folder is the user's own choice to name. Not so below the root.
+    let near = |path: &str| {
+        Path::new(path)
+            .strip_prefix(&here)
+            .ok()
+            .filter(|_| here.parent().is_some())
+            .map_or(path.into(), |near| near.to_string_lossy().into_owned())
+    };
+    let paths: Vec<String> = paths
+        .iter()
+        .map(|path| if *path == "-" { "standard input".into() } else { without_host(&near(path)) })
+        .collect();
     short_names(&paths.iter().map(String::as_str).collect::<Vec<_>>(), &home.to_string_lossy())
 }
 
@@ -81,13 +92,18 @@ fn without_host(path: &str) -> String {
     }
 }
 
+/// `None` for anything but a plain file, such as a pipe, which opening would disturb.
+pub fn file_size(path: &Path) -> Option<u64> {
+    path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len())
+}
+
 fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 /// A large file is judged by its first bytes here, and fully when its turn comes.
 fn may_be_recording(path: &Path) -> bool {
-    let is_small = !is_named_pickle(path) && path.metadata().is_ok_and(|found| found.len() < SMALL_BYTES);
+    let is_small = !is_named_pickle(path) && file_size(path).is_some_and(|size| size < SMALL_BYTES);
     let outcome = if is_small { Recording::open(path).map(drop) } else { Recording::sniff(path) };
     !outcome.is_err_and(|error| is_other_kind(path, &error))
 }
@@ -103,8 +119,7 @@ fn is_named_pickle(path: &Path) -> bool {
 }
 
 pub fn progress_bar(inputs: &[Input]) -> ProgressBar {
-    let sizes =
-        inputs.iter().map(|input| input.path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len()));
+    let sizes = inputs.iter().map(|input| file_size(&input.path));
     let (bar, template) = match sizes.sum::<Option<u64>>() {
         _ if !io::stderr().is_terminal() => return ProgressBar::hidden(),
         Some(..PROGRESS_BYTES) => return ProgressBar::hidden(),

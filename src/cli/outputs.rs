@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 
 use super::args::Common;
-use super::inputs::Input;
+use super::inputs::{Input, file_size};
 use super::{Exit, Failure, atomic};
 use crate::analysis::Report;
-use crate::model::{Recording, Set};
+use crate::model::{Map, Recording, Set};
+use crate::read::{ReadError, TENSOR_INDEX_NAME};
 use crate::render::{Format, Style};
 
 pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
@@ -40,7 +41,8 @@ pub struct Outputs<'a> {
     common: &'a Common,
     kind: Kind,
     files: Vec<(&'a Path, Format)>,
-    inputs: Vec<PathBuf>,
+    /// By size, which spares comparing each output with every input.
+    inputs: Map<u64, Vec<PathBuf>>,
     reads_stdin: bool,
 }
 
@@ -56,9 +58,12 @@ impl<'a> Outputs<'a> {
             common,
             kind,
             files: Vec::new(),
-            inputs: inputs.iter().map(|input| input.path.clone()).chain(common.tensors.clone()).collect(),
+            inputs: Map::default(),
             reads_stdin: inputs.iter().any(|input| input.is_stdin()),
         };
+        for path in inputs.iter().map(|input| &input.path).chain(&common.tensors) {
+            file_size(path).inspect(|&size| outputs.inputs.entry(size).or_default().push(path.clone()));
+        }
         let unsupported = |subject: &dyn std::fmt::Display| {
             Failure::new(
                 Exit::Usage,
@@ -139,18 +144,19 @@ impl<'a> Outputs<'a> {
     }
 
     fn check_replaceable(&self, path: &Path) -> Result<(), Failure> {
-        if !path.is_file() {
-            return Ok(());
-        }
+        let Some(size) = file_size(path) else { return Ok(()) };
         let inputs = self
             .inputs
-            .iter()
-            .filter(|input| input.is_file())
+            .get(&size)
+            .into_iter()
+            .flatten()
             .map(Handle::from_path)
             .chain(self.reads_stdin.then(Handle::stdin));
         let is_input = Handle::from_path(path).is_ok_and(|target| inputs.flatten().any(|input| input == target));
         let why = match () {
-            _ if is_input => "it is an input, and would be lost. Choose another name",
+            _ if is_input || path.ends_with(TENSOR_INDEX_NAME) => {
+                "it is an input, and would be lost. Choose another name"
+            }
             // `-o *.pickle` is an easy slip, and a crashed run's snapshot cannot be made again.
             _ if holds_recording(path) => {
                 "it holds a snapshot or trace, which would be lost. Choose another name, or delete it first"
@@ -165,7 +171,7 @@ impl<'a> Outputs<'a> {
 fn holds_recording(path: &Path) -> bool {
     match Recording::open(path) {
         Ok(recording) => recording.saved().is_none() && !recording.devices.is_empty(),
-        Err(error) => error.is_recording() == Some(true),
+        Err(error) => error.is_recording().unwrap_or(matches!(error, ReadError::Packed(_) | ReadError::Protocol(_))),
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
+use indicatif::ProgressBar;
+
 use super::inputs::{self, Input};
 use super::{Exit, Failure};
 use crate::analysis::{Analysis, FileSummary, Query, Severity};
@@ -88,17 +90,38 @@ impl Survey {
         self.kept.extract_if(.., |(position, _)| *position != worst && inputs[*position].path.is_file()).collect()
     }
 
-    pub fn worst_position(&self) -> usize {
+    fn worst_position(&self) -> usize {
         self.worst.map_or(0, |(_, Reverse(position))| position)
     }
 
-    pub fn kept(&self, position: usize) -> Option<&Analysis> {
+    fn kept(&self, position: usize) -> Option<&Analysis> {
         self.kept.iter().find(|(kept, _)| *kept == position).map(|(_, analysis)| analysis)
     }
 
     /// The file with the device that ran out of memory, else with the highest peak.
     pub fn worst(&self) -> &Analysis {
         self.kept(self.worst_position()).expect("a survey has a file, and keeps the worst")
+    }
+
+    /// The worst file's place in [`Self::files`].
+    pub fn worst_file(&self) -> usize {
+        self.files.partition_point(|&(position, _)| position < self.worst_position())
+    }
+
+    /// Reads `files[file]` again unless it is at hand, so that [`Self::analysis`] has it.
+    pub fn recall(&mut self, file: usize, inputs: &[Input], tensors: Option<&Path>) -> Result<(), Failure> {
+        let position = self.files[file].0;
+        if self.kept(position).is_none() {
+            self.kept.extend(
+                inputs[position].load(tensors, true, &ProgressBar::hidden())?.map(|analysis| (position, analysis)),
+            );
+        }
+        Ok(())
+    }
+
+    /// The analysis of `files[file]` if it was kept or recalled, and otherwise the worst file's.
+    pub fn analysis(&self, file: usize) -> &Analysis {
+        self.kept(self.files[file].0).unwrap_or_else(|| self.worst())
     }
 
     pub fn summaries(&self) -> Vec<FileSummary> {

@@ -98,7 +98,8 @@ pub struct Context {
     pub category: StrId,
     /// The operator's input shapes, in a profiler trace.
     pub input_shapes: StrId,
-    /// For an allocation in backward, the forward call that it differentiates.
+    /// For an allocation in backward, the forward call that it differentiates. In a saved state, the modules
+    /// around the block.
     pub forward: StackId,
 }
 

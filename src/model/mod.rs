@@ -54,7 +54,7 @@ pub struct Recording {
     /// Some free request shares its frames list with an earlier object, as under `context="alloc"`.
     pub(crate) frees_share_stacks: bool,
     /// By module type. Profiler traces only.
-    pub(crate) module_calls: Map<String, ModuleCalls>,
+    pub(crate) module_calls: IndexMap<String, ModuleCalls>,
     /// What the reader had to pass over, in words for the report.
     pub(crate) notes: Vec<String>,
 }

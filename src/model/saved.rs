@@ -77,6 +77,10 @@ pub struct Saved {
     pub cached: u64,
     /// The peaks of the whole original trace.
     pub peaks: Peaks,
+    /// Those of the run's other devices, for gates.
+    pub other_peaks: Vec<(String, Peaks)>,
+    /// The verdict on the device's last out-of-memory, or on the one at this moment, as the JSON report gives it.
+    pub oom: Option<serde_json::Value>,
     pub phase: Phase,
     pub tensors: Vec<(u64, Tensor)>,
 }

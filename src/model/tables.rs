@@ -197,6 +197,10 @@ impl Tables {
         self.stacks.bounds.len() - 1
     }
 
+    pub fn contexts(&self) -> impl Iterator<Item = &Context> {
+        self.contexts.iter()
+    }
+
     pub fn context(&self, id: ContextId) -> &Context {
         &self.contexts[id.0 as usize]
     }

@@ -58,16 +58,13 @@ pub enum ReadError {
 const HOW_TO_DUMP: &str = "Write one with torch.cuda.memory._dump_snapshot()";
 
 impl ReadError {
-    /// Whether the file is a snapshot or trace that cannot be used. `None` if its content does not show.
-    pub fn is_recording(&self) -> Option<bool> {
+    /// Whether the file is to be taken for a snapshot or trace that cannot be used. `None` if its content does
+    /// not show.
+    pub(crate) fn is_recording(&self) -> Option<bool> {
         match self {
             Self::Checkpoint | Self::Code(_) | Self::SomethingElse(_) => Some(false),
-            Self::Damaged { .. }
-            | Self::Truncated { .. }
-            | Self::Incomplete
-            | Self::NoMemoryEvents
-            | Self::Newer(_) => Some(true),
-            _ => None,
+            Self::Empty | Self::Unknown | Self::LfsPointer | Self::Packed(_) | Self::Protocol(_) => None,
+            _ => Some(true),
         }
     }
 

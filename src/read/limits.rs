@@ -26,6 +26,9 @@ pub const DEVICES: Limit = Limit { max: 4096, what: "devices" };
 pub const EXPANSION: u64 = 500;
 pub const EXPANSION_ALLOWANCE: u64 = 32 << 20;
 
+/// Frames allowed in all distinct call paths, beyond one per byte of the file.
+pub const PATH_ALLOWANCE: u64 = 500_000;
+
 impl Limit {
     #[inline]
     pub fn check(&self, value: u64) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Bytes to a recording. Inputs are known by their content, never by their name.
 
+mod bounds;
 mod container;
 mod error;
 mod input;
@@ -37,35 +38,12 @@ impl Recording {
         };
         input.drain()?;
         recording.check_sizes()?;
+        recording.check_paths(input.offset())?;
         Ok(recording)
     }
 
     /// Fails as [`Self::open`] would if the first bytes already show that the file is none of ours.
     pub(crate) fn sniff(path: &Path) -> Result<()> {
         container::unwrap(Box::new(File::open(path).map_err(ReadError::Io)?)).map(drop)
-    }
-
-    fn check_sizes(&self) -> Result<()> {
-        let mut total = 0u64;
-        let mut add = |bytes| total = total.saturating_add(bytes);
-        for device in &self.devices {
-            // In real files this bound is far below the limit, which spares a pass over the events.
-            let bound = self.largest_size.saturating_mul(device.events.len() as u64);
-            if bound < limits::TOTAL_BYTES.max / 2 / self.devices.len() as u64 {
-                add(bound);
-            } else {
-                // A failed request may be of any size: it is never added to anything.
-                self.events_of(device)
-                    .iter()
-                    .filter(|event| event.action().changes_state())
-                    .for_each(|event| add(event.size));
-            }
-            for segment in &device.segments {
-                add(segment.size);
-                segment.blocks.iter().for_each(|block| add(block.size.max(block.requested)));
-            }
-            device.totals.iter().for_each(|totals| add(totals.allocated.max(totals.reserved)));
-        }
-        limits::TOTAL_BYTES.check(total)
     }
 }

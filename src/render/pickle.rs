@@ -7,9 +7,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::analysis::{Breakdown, Live, Position, Report};
-use crate::attribute::{PathId, scrub_tensor};
-use crate::model::{Map, SAVED_VERSION, Saved};
+use crate::analysis::{Breakdown, Position, Report};
+use crate::attribute::{Label, Modules, PathId, scrub_tensor};
+use crate::model::{Map, SAVED_VERSION, Saved, StackId};
 use crate::replay::{Allocation, Layout, SegmentSpan};
 
 #[derive(Serialize)]
@@ -48,6 +48,9 @@ struct Block<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     category: &'a str,
     frames: &'a [Frame<'a>],
+    /// The modules around it, innermost first.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    stormlog_peak_modules: &'a [Frame<'a>],
 }
 
 #[derive(Serialize)]
@@ -56,6 +59,12 @@ struct Frame<'a> {
     line: u32,
     name: &'a str,
     stormlog_peak_role: &'static str,
+}
+
+impl<'a> Frame<'a> {
+    fn new(step: &'a Label) -> Self {
+        Self { filename: &step.file, line: step.line, name: &step.name, stormlog_peak_role: step.role.name() }
+    }
 }
 
 const ALLOCATED: &str = "active_allocated";
@@ -70,41 +79,32 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     // The metric may leave out pending blocks, which the state holds all the same.
     let mut attribution = breakdown.analysis.attribution(breakdown.device_index, &report.query.naming);
     let layout = Layout::new(history, breakdown.moment);
-    let mut name = |&(index, block): &(u32, &Allocation)| Live {
-        bytes: block.size,
-        address: block.address,
-        index,
-        category: attribution.category(index as usize),
-        path: attribution.path(block),
-    };
-    let active: Vec<Live> = layout.blocks.iter().map(&mut name).collect();
-    let mut stacks: Map<PathId, Vec<Frame>> = Map::default();
-    for live in &active {
-        stacks.entry(live.path).or_insert_with(|| {
-            let steps = attribution.labels().steps(live.path).rev();
-            steps
-                .map(|step| Frame {
-                    filename: &step.file,
-                    line: step.line,
-                    name: &step.name,
-                    stormlog_peak_role: step.role.name(),
-                })
-                .collect()
+    let modules = Modules::new(&attribution.labeller);
+    let mut module_paths: Map<(StackId, StackId), PathId> = Map::default();
+    let mut name = |&(index, block): &(u32, &Allocation)| {
+        let stacks = (block.stack, attribution.context(block).forward);
+        let enclosing = *module_paths.entry(stacks).or_insert_with(|| {
+            let kinds = modules.around(&mut attribution.labeller, stacks).iter().map(|module| module.kind).collect();
+            attribution.labeller.labels.add_path(kinds)
         });
+        (attribution.category(index as usize), attribution.path(block), enclosing)
+    };
+    let names: Vec<_> = layout.blocks.iter().map(&mut name).collect();
+    let mut stacks: Map<PathId, Vec<Frame>> = Map::default();
+    for path in names.iter().flat_map(|&(_, path, enclosing)| [path, enclosing]) {
+        stacks.entry(path).or_insert_with(|| attribution.labels().steps(path).rev().map(Frame::new).collect());
     }
-    let blocks = active.iter().map(|live| {
-        let block = breakdown.allocation(live);
-        Block {
-            address: block.address,
-            size: block.size,
-            requested_size: block.requested,
-            state: if block.released <= breakdown.moment { "active_pending_free" } else { ALLOCATED },
-            category: attribution.category_name(live.category),
-            frames: &stacks[&live.path],
-        }
+    let blocks = layout.blocks.iter().zip(&names).map(|((_, block), (category, path, enclosing))| Block {
+        address: block.address,
+        size: block.size,
+        requested_size: block.requested,
+        state: if block.released <= breakdown.moment { "active_pending_free" } else { ALLOCATED },
+        category: attribution.category_name(*category),
+        frames: &stacks[path],
+        stormlog_peak_modules: &stacks[enclosing],
     });
     snapshot.segments = segments(breakdown, &layout, blocks);
-    snapshot.device_traces = vec![vec![]; breakdown.device.index().map_or(0, |index| index.min(4095)) as usize + 1];
+    snapshot.device_traces = vec![vec![]; device_index(breakdown) as usize + 1];
 
     let named =
         layout.blocks.iter().filter_map(|(_, block)| Some((block.address, scrub_tensor(attribution.tensor(block)?))));
@@ -118,12 +118,24 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         has_segments: recording.has_segments(),
         cached: breakdown.cached(),
         peaks: device.peaks,
+        other_peaks: report
+            .file()
+            .peaks()
+            .filter(|(id, _)| **id != device.device)
+            .map(|(id, peaks)| (id.to_string(), *peaks))
+            .collect(),
+        oom: report.oom().map(serde_json::to_value).transpose()?,
         phase: breakdown.phase.clone(),
         tensors: named.collect(),
     };
     (snapshot.stormlog_peak_version, snapshot.stormlog_peak) =
         (Some(SAVED_VERSION), Some(serde_json::to_string(&saved)?));
     dump(&snapshot, out)
+}
+
+/// For PyTorch's readers; we go by the name in [`Saved`]. It must stay within what our own reader allows.
+fn device_index(breakdown: &Breakdown) -> u32 {
+    breakdown.device.index().filter(|&index| index < 4096).unwrap_or(0)
 }
 
 fn dump(snapshot: &Snapshot, out: &mut impl Write) -> io::Result<()> {
@@ -137,7 +149,7 @@ fn dump(snapshot: &Snapshot, out: &mut impl Write) -> io::Result<()> {
 /// segment, as in a profiler trace or an inconsistent file, so such a block gets a segment of its own.
 fn segments<'a>(breakdown: &Breakdown, layout: &Layout, blocks: impl Iterator<Item = Block<'a>>) -> Vec<Segment<'a>> {
     let segment = |address, total_size, like: Option<&SegmentSpan>| Segment {
-        device: breakdown.device.index().map_or(0, |index| index.min(4095)),
+        device: device_index(breakdown),
         address,
         total_size,
         allocated_size: 0,
@@ -182,7 +194,15 @@ impl<'a> Segment<'a> {
         let covered = self.covered();
         if offset > covered {
             let (address, size) = (self.address + covered, offset - covered);
-            self.blocks.push(Block { address, size, requested_size: 0, state: INACTIVE, category: "", frames: &[] });
+            self.blocks.push(Block {
+                address,
+                size,
+                requested_size: 0,
+                state: INACTIVE,
+                category: "",
+                frames: &[],
+                stormlog_peak_modules: &[],
+            });
         }
     }
 

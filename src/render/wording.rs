@@ -160,10 +160,9 @@ fn split(parts: &[(&str, i64)], spell: impl Fn(i64) -> String) -> Option<String>
 
 /// Each alert as paragraphs: the out-of-memory, then any leak.
 pub fn alerts(report: &Report) -> Vec<Vec<String>> {
-    let (Some(breakdown), Some(device)) = (&report.breakdown, report.device()) else { return Vec::new() };
+    let Some(device) = report.device() else { return Vec::new() };
     let mut alerts = Vec::new();
-    let at_moment = device.ooms.iter().find(|oom| Some(oom.event) == breakdown.event);
-    alerts.extend(at_moment.or(device.ooms.last()).map(|oom| out_of_memory(oom, &device.ooms)));
+    alerts.extend(report.oom().map(|oom| out_of_memory(oom, &device.ooms)));
     let elsewhere =
         report.file().devices.iter().filter(|other| other.device != device.device && !other.ooms.is_empty());
     let elsewhere: Vec<_> = elsewhere.map(|other| other.device.to_string()).take(16).collect();
@@ -209,8 +208,7 @@ fn out_of_memory(oom: &Oom, all: &[Oom]) -> Vec<String> {
 pub fn report_caption(report: &Report) -> Caption {
     let Some(breakdown) = &report.breakdown else { return ["No device memory".into(), device_title(report)] };
     let (label, when) = headline(breakdown);
-    let oom = report.device().and_then(|device| device.ooms.last());
-    let oom = oom.map_or(String::new(), |oom| format!(" · out of memory ({})", oom.cause.words()));
+    let oom = report.oom().map_or(String::new(), |oom| format!(" · out of memory ({})", oom.cause.words()));
     [format!("{label} {} {when}", size(breakdown.bytes())), device_title(report) + &oom]
 }
 
@@ -244,7 +242,9 @@ pub fn diff(diff: &Diff) -> Document<'_> {
         0 => Section::Paragraph("No call path changed.".into()),
         _ => Section::Tree(&diff.tree, Columns::Change),
     });
-    sections.push(Section::Notes(diff.notes.clone()));
+    let on_peaks = (diff.gate.is_some() && !diff.of_peaks)
+        .then(|| "The gate compares the runs' peaks, not these two moments.".into());
+    sections.push(Section::Notes(diff.notes.iter().cloned().chain(on_peaks).collect()));
     Document { title: diff_caption(diff)[0].clone(), sections }
 }
 
@@ -277,6 +277,9 @@ pub fn leaks_caption(leaks: &Leaks) -> Caption {
     let growth = leaks.tree.total().bytes;
     let verdict = match leaks.leaks.len() {
         _ if !leaks.can_tell() => "Cannot tell: too few steps in the trace to know a leak from warm-up.".into(),
+        0 if leaks.files > 1 => {
+            format!("No leak: in none of {} files does a site keep growing from step to step.", leaks.files)
+        }
         0 => "No leak: no site keeps growing from step to step.".into(),
         sites => format!("Leaking {} a step ({} bytes) at {}.", size(growth), grouped(growth), count(sites, "site")),
     };

@@ -208,17 +208,24 @@ impl Pairer {
         }
         unseen.sort_by_key(|block| block.address);
         let starts: Vec<u64> = unseen.iter().map(|block| block.address).collect();
-        let mut late = vec![false; unseen.len()];
+        // By the first block that some allocation overlaps: one past the last that it does.
+        let mut reach = vec![0; unseen.len()];
         for allocation in self.traced.iter().chain(&self.older) {
-            let after =
-                starts.partition_point(|&start| start < allocation.address.saturating_add(allocation.requested));
-            if let Some(last) = after.checked_sub(1) {
-                late[last] |= starts[last].saturating_add(unseen[last].size) > allocation.address;
+            let next = starts.partition_point(|&start| start <= allocation.address);
+            let starts_inside = next > 0 && starts[next - 1].saturating_add(unseen[next - 1].size) > allocation.address;
+            let (first, end) =
+                (next - usize::from(starts_inside), allocation.address.saturating_add(allocation.requested));
+            if starts.get(first).is_some_and(|&start| start < end) {
+                reach[first] = reach[first].max(starts.partition_point(|&start| start < end));
             }
         }
-        self.mismatches += late.iter().filter(|&&late| late).count();
-        let mut late = late.into_iter();
-        unseen.retain(|_| late.next() != Some(true));
+        let (mut index, mut late_until) = (0, 0);
+        unseen.retain(|_| {
+            late_until = reach[index].max(late_until);
+            index += 1;
+            index > late_until
+        });
+        self.mismatches += starts.len() - unseen.len();
     }
 
     /// Frees that all equal their allocations could still be their own stacks: `x = f()` in a loop frees where

@@ -98,8 +98,6 @@ pub struct History {
     levels: [OnceLock<Vec<u64>>; 4],
     /// The number of each `oom` event.
     pub ooms: Vec<usize>,
-    /// By start.
-    pub annotations: Vec<Annotation>,
     /// Older blocks, freed in the trace, that may be up to 1 MiB larger than we take them to be.
     pub uncertain: Vec<u32>,
     pub mismatches: Mismatches,
@@ -130,7 +128,6 @@ impl History {
             true => pairing.other_events.iter().copied().filter(is_oom).collect(),
             false => (0..all_events.len()).filter(is_oom).collect(),
         };
-        history.annotations = annotations::spans(&recording.annotations, &device.id, events);
         history.check_sums(events, &pairing.other_events);
         if let Some(saved) = recording.saved() {
             history.peaks = saved.peaks;
@@ -149,6 +146,11 @@ impl History {
         let active = self.levels_at(Metric::Active, sums.iter().map(|&index| Moment::after(index)).collect());
         let differs = |&(&index, active): &(&usize, u64)| !(active..=active + doubt).contains(&events[index].size);
         self.mismatches.checksums += sums.iter().zip(active).filter(differs).count();
+    }
+
+    /// The device's annotations, by start.
+    pub fn annotations(&self, recording: &Recording, device: &Device) -> Vec<Annotation> {
+        annotations::spans(&recording.annotations, &device.id, &recording.events_of(device)[..self.end.index()])
     }
 
     pub fn has_history(&self) -> bool {

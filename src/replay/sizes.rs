@@ -15,7 +15,6 @@ pub fn derive(recording: &Recording, device: &Device, events: &[Event], pairing:
     let mut sizer = Sizer {
         rounding: Rounding::of(recording, device, events, history.traced()),
         settings: &recording.settings,
-        oversize_slack: oversize_slack(&recording.settings),
         segments: Segments::rewind(&recording.tables, device, others),
         large: Map::default(),
         unsettled: Map::default(),
@@ -64,7 +63,6 @@ pub fn derive(recording: &Recording, device: &Device, events: &[Event], pairing:
 struct Sizer<'a> {
     rounding: Rounding,
     settings: &'a Settings,
-    oversize_slack: u64,
     segments: Segments,
     /// Addresses of the active large blocks. Each is longer than 1 MiB, so no two start in one bucket.
     large: Map<u64, u64>,
@@ -99,7 +97,11 @@ impl Sizer<'_> {
         }
         let is_oversize = self.settings.max_split_size.is_some_and(|limit| allocation.size >= limit);
         let end = allocation.address.saturating_add(allocation.size);
-        let reach = end..=end.saturating_add(if is_oversize { self.oversize_slack } else { MIB });
+        let reach = end..=end.saturating_add(if is_oversize {
+            u64::from(self.settings.oversize_slack_mib.unwrap_or(20)) * MIB
+        } else {
+            MIB
+        });
         let next_block = (bucket(end)..=bucket(end) + 1).filter_map(|bucket| self.large.get(&bucket).copied());
         let boundary = next_block.chain(segment.map(|segment| segment.end())).find(|address| reach.contains(address));
         boundary.inspect(|boundary| allocation.size = boundary - allocation.address).is_some()
@@ -120,12 +122,4 @@ impl Sizer<'_> {
             }
         }
     }
-}
-
-/// How much larger than its request a block that may not be split can be: `max_non_split_rounding_mb`.
-fn oversize_slack(settings: &Settings) -> u64 {
-    let options = settings.listed.iter().flat_map(|(_, value)| value.split(','));
-    let mut stated = options
-        .filter_map(|option| option.trim().strip_prefix("max_non_split_rounding_mb:")?.trim().parse::<u16>().ok());
-    stated.next_back().map_or(20, u64::from) * MIB
 }

@@ -95,6 +95,21 @@ fn cyclic_and_exponentially_shared_containers_cost_nothing() {
 }
 
 #[test]
+fn one_long_source_trace_spliced_into_many_stacks_is_refused() {
+    let text = "File \"m.py\", line 1, in f\n".repeat(1000);
+    let mut input =
+        [&b"\x80\x04X"[..], &(text.len() as u32).to_le_bytes(), text.as_bytes(), b"\x94}(\x8c\x0ddevice_traces](]("]
+            .concat();
+    for line in 0..1000u16 {
+        input.extend(
+            b"}(\x8c\x06action\x8c\x05alloc\x8c\x04addrK\x01\x8c\x04sizeK\x01\x8c\x06frames](}(\x8c\x04name\x8c\x01f",
+        );
+        input.extend([&b"\x8c\x11fx_original_traceh\x00\x8c\x04lineM"[..], &line.to_le_bytes(), b"ueu"].concat());
+    }
+    assert_refused(&[&input[..], b"eeu."].concat(), "more frames than the file has bytes");
+}
+
+#[test]
 fn a_stack_a_hundred_thousand_frames_deep_loses_its_middle() {
     let mut gpu = Allocator::default();
     gpu.frames = (0..100_000).map(|line| json!({"name": "f", "filename": "a.py", "line": line % 7 + 1})).collect();

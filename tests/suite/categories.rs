@@ -98,3 +98,10 @@ fn the_file_beats_our_rules_and_the_user_beats_the_file() {
         ["gradient;main a.py:1;forward kv.py:2", "unknown;main a.py:1"]
     );
 }
+
+#[test]
+fn weights_that_are_replaced_and_older_than_the_trace_are_not_called_optimizer_state() {
+    let (gpu, second_step) = Training { replaces_weights: true, ..STEPS }.run(|_, _| {});
+    let snapshot = gpu.snapshot(second_step);
+    assert_eq!(categories(&snapshot, &["--at", "end"])["unknown"], WEIGHT_BYTES);
+}

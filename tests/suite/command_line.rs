@@ -47,8 +47,11 @@ fn questions_that_the_file_cannot_answer_are_usage_errors() {
 #[test]
 fn no_input_and_no_other_snapshot_is_ever_replaced() {
     let folder = folder();
+    folder.write("old.pickle", b"(dp0\n.");
+    folder.write("cuda_tensor_attribution.json", b"{}");
     folder.shell("ln s.pickle hard.json; ln -s s.pickle soft.svg; cp s.pickle other.pickle").exits(0);
-    for output in ["s.pickle", "./hard.json", "soft.svg", "other.pickle"] {
+    for output in ["s.pickle", "./hard.json", "soft.svg", "other.pickle", "old.pickle", "cuda_tensor_attribution.json"]
+    {
         assert_has!(folder.run(&["s.pickle", "-o", output]).exits(2).error, "would be lost");
     }
     folder.shell("stormlog-peak - -o s.pickle < s.pickle").exits(2);

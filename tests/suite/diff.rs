@@ -119,5 +119,25 @@ fn gates_cover_devices_that_the_report_does_not_show() {
         folder.run(&["diff", "a.pickle", "b.pickle", "--max-increase", "1MiB"]).exits(4).error,
         "b.pickle device 1"
     );
+    folder.run(&["a.pickle", "-o", "saved.pickle"]).exits(0);
+    assert_has!(
+        folder.run(&["diff", "saved.pickle", "b.pickle", "--max-increase", "5%"]).exits(4).error,
+        "b.pickle device 1"
+    );
     assert_has!(folder.run(&["b.pickle", "--device", "1", "--budget", "50MiB"]).exits(4).error, "b.pickle device 0");
+}
+
+#[test]
+fn ranks_pair_up_in_order_when_their_names_differ_and_the_one_that_grew_is_shown() {
+    let rank = |size| Allocator::holding(&[("f m.py:1", size * MIB)]).pickle();
+    let files: [(&str, &[u8]); 4] = [
+        ("a/rank0_pid7.pickle", &rank(900)),
+        ("a/rank1_pid8.pickle", &rank(100)),
+        ("b/rank0_pid3.pickle", &rank(900)),
+        ("b/rank1_pid4.pickle", &rank(200)),
+    ];
+    assert_has!(
+        Folder::with(&files).run(&["diff", "a", "b", "--max-increase", "5%"]).exits(4).text(),
+        "100 MiB → 200 MiB"
+    );
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::assert_has;
 use crate::support::allocator::Allocator;
 use crate::support::program::Training;
-use crate::support::{MIB, run};
+use crate::support::{Folder, MIB, run};
 
 const LOG: &str = "main /p/train.py:25 > log /p/metrics.py:7";
 
@@ -49,15 +49,34 @@ fn weights_state_and_caches_that_stop_growing_are_not_leaks() {
 
 #[test]
 fn one_tensor_that_keeps_growing_is_a_leak_but_a_few_longer_batches_are_not() {
-    let growing = || {
+    let growing = |size: fn(u64) -> u64| {
         let mut kept = None;
         move |gpu: &mut Allocator, step: usize| {
-            let longer = gpu.at(LOG).alloc(1024 * (step as u64 + 1));
+            let longer = gpu.at(LOG).alloc(1024 * size(step as u64 + 1));
             kept.replace(longer).into_iter().for_each(|shorter| gpu.free(shorter));
         }
     };
-    assert_eq!(sites(12, growing()), json!([["log metrics.py:7", 1024]]));
-    assert_eq!(sites(4, growing()), json!([]));
+    assert_eq!(sites(5, growing(|step| step)), json!([["log metrics.py:7", 1024]]));
+    assert_eq!(sites(5, growing(|step| step * step)), json!([]));
+}
+
+#[test]
+fn a_block_of_varying_size_does_not_hide_a_leak_on_its_path() {
+    let mut varying = None;
+    let found = sites(20, |gpu, step| {
+        keep(gpu, true, 1024);
+        varying.replace(gpu.alloc(if step % 2 == 0 { 512 } else { 65_536 })).into_iter().for_each(|old| gpu.free(old));
+    });
+    assert_eq!(found, json!([["log metrics.py:7", 1024]]));
+}
+
+#[test]
+fn every_file_of_a_directory_is_searched() {
+    let training = Training { steps: 4, ..Training::default() };
+    let (leaking, larger) =
+        (training.run(|gpu, _| keep(gpu, true, 512)).0, training.run(|gpu, step| keep(gpu, step == 0, MIB)).0);
+    let folder = Folder::with(&[("rank0.pickle", &larger.pickle()), ("rank1.pickle", &leaking.pickle())]);
+    assert_eq!(folder.run(&["leaks", ".", "--format", "json"]).exits(0).json()["path"], "rank1.pickle");
 }
 
 #[test]

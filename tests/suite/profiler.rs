@@ -138,7 +138,12 @@ fn an_accelerator_is_preferred_and_its_totals_give_the_older_memory() {
     assert_eq!((&gpu["breakdown"]["device"], &gpu["breakdown"]["bytes"]), (&json!(1), &json!(7168)));
     assert_eq!(
         paths(&gpu),
-        ["[before recording]", "[before recording];1 × 1.00 KiB", "[backward];aten::mm;MmBackward0", "aten::mm"]
+        [
+            "[before recording];never freed in the trace",
+            "[before recording];1 × 1.00 KiB",
+            "[backward];aten::mm;MmBackward0",
+            "aten::mm"
+        ]
     );
     assert_has!(gpu["breakdown"]["allocations"].to_string(), "[[2,3],[3,4]]");
     assert_eq!(report(input.as_bytes(), &["--device", "cpu"])["breakdown"]["bytes"], 1 << 30);

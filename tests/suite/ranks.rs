@@ -58,6 +58,8 @@ fn other_files_are_passed_over_and_a_damaged_snapshot_is_named() {
     others.iter().for_each(|(name, bytes)| folder.write(&format!("job/{name}"), bytes));
     assert_has!(folder.run(&["job"]).exits(0).text(), "2 files");
 
+    folder.write("job/rank3.json", &[b'['; 200]);
+    assert_has!(folder.run(&["job"]).exits(5).error, "rank3.json: past a limit");
     folder.write("job/rank2.pickle", &example()[..5000]);
     let run = folder.run(&["job", "--budget", "1MiB"]).exits(5);
     assert_has!(run.error, "rank2.pickle: the file is cut short");

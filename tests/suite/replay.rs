@@ -223,8 +223,10 @@ fn a_block_made_after_the_trace_was_copied_is_not_older_than_it() {
     let mut gpu = Allocator::default();
     let block = gpu.alloc(4096);
     gpu.free(block);
-    gpu.alloc(1024);
-    gpu.events.pop();
+    for size in [1024, 512] {
+        gpu.alloc(size);
+        gpu.events.pop();
+    }
     assert_eq!(report(&gpu.pickle(), &[])["breakdown"]["bytes"], 4096);
 }
 

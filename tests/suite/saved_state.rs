@@ -1,10 +1,10 @@
 //! Our own pickles are stored data: they read back to the same report, in this and every later version.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::assert_has;
 use crate::support::allocator::Allocator;
-use crate::support::{Folder, assert_saves_whole, example, fixture, pickle, report};
+use crate::support::{Folder, assert_saves_whole, example, fixture, pickle, report, run};
 
 #[test]
 fn a_saved_state_reads_back_to_the_same_tree_categories_and_moment() {
@@ -24,16 +24,17 @@ fn a_saved_state_reads_back_to_the_same_tree_categories_and_moment() {
 /// `version-1.pickle` must never be written again: it stands for the baselines that users have kept.
 #[test]
 fn version_1_still_opens_whole() {
-    let stored = report(&std::fs::read(fixture("saved/version-1.pickle")).unwrap(), &[]);
-    let expected: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(fixture("saved/version-1.json")).unwrap()).unwrap();
-    for (key, value) in expected.as_object().unwrap() {
-        assert_eq!(
-            if key == "peaks" { &stored["files"][0]["devices"][0][key] } else { &stored["breakdown"][key] },
-            value,
-            "{key}"
-        );
+    let state = std::fs::read(fixture("saved/version-1.pickle")).unwrap();
+    let expected: Value = serde_json::from_slice(&std::fs::read(fixture("saved/version-1.json")).unwrap()).unwrap();
+    let stored = report(&state, &[]);
+    for (found, part) in [(&stored["breakdown"], "breakdown"), (&stored["files"][0]["devices"][0], "device")] {
+        expected[part].as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&found[key], value, "{key}"));
     }
+    assert_eq!(report(&state, &["--by", "module"])["breakdown"]["modules"], expected["modules"]);
+    assert_has!(
+        Folder::with(&[("s", &state)]).run(&["s", "--budget", "1MiB"]).exits(4).error,
+        "device 1 is over by 2.00 MiB"
+    );
 }
 
 #[test]
@@ -54,4 +55,24 @@ fn a_saved_state_is_a_baseline_and_may_be_replaced_by_a_newer_one() {
     let diff =
         folder.run(&["diff", "base.pickle", "run.pickle", "--max-increase", "0", "--format", "json"]).exits(0).json();
     crate::support::assert_no_change(&diff["tree"]);
+}
+
+#[test]
+fn a_saved_state_keeps_its_out_of_memory() {
+    let state = run(&example(), &["--at", "oom", "--format", "pickle"]).bytes;
+    assert_eq!(
+        report(&state, &[])["files"][0]["devices"][0]["ooms"],
+        report(&example(), &[])["files"][0]["devices"][0]["ooms"]
+    );
+}
+
+#[test]
+fn text_in_a_saved_state_is_not_trusted() {
+    let mut state = run(&example(), &["--format", "pickle"]).bytes;
+    for (plain, escaped) in [(&b"\"forward\""[..], &b"\"\\u001b[\""[..]), (b"Shrink t", b"\\u001b[2")] {
+        let at = state.windows(plain.len()).position(|part| part == plain).unwrap();
+        state[at..at + plain.len()].copy_from_slice(escaped);
+    }
+    let text = run(&state, &[]).text();
+    assert!(!text.contains('\x1b') && text.matches('\u{fffd}').count() == 2, "{text}");
 }

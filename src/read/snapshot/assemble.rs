@@ -116,7 +116,10 @@ impl Builder {
 
     fn settings(&self, map: Value) -> Settings {
         let fields = self.map(map);
+        let mut options = self.recording.tables.str(fields.str(Key::AllocConf)).rsplit(',');
         let mut settings = Settings {
+            oversize_slack_mib: options
+                .find_map(|option| option.trim().strip_prefix("max_non_split_rounding_mb:")?.trim().parse().ok()),
             max_split_size: fields.int(Key::MaxSplitSize).filter(|&size| size as i64 > 0),
             expandable_segments: fields.flag(Key::ExpandableSegments),
             ..Settings::default()
@@ -130,16 +133,17 @@ impl Builder {
             }
         }
         // Real files list about a dozen; shared strings could otherwise multiply without bound.
+        let short = |text: &str| text.chars().take(1000).collect::<String>();
         for [key, value] in self.pairs(map).as_chunks().0.iter().take(64) {
             let shown = match value.kind {
-                Kind::Str => self.text(*value).unwrap_or_default().to_owned(),
+                Kind::Str => self.text(*value).map(short).unwrap_or_default(),
                 Kind::Bool => ["False", "True"][usize::from(value.data != 0)].to_owned(),
                 Kind::Int => (value.data as i64).to_string(),
                 Kind::Float => f64::from_bits(value.data).to_string(),
                 Kind::Map => format!("[{}]", divisions.join(",")),
                 _ => continue,
             };
-            settings.listed.extend(self.text(*key).map(|key| (key.to_owned(), shown)));
+            settings.listed.extend(self.text(*key).map(|key| (short(key), shown)));
         }
         settings
     }

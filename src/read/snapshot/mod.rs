@@ -189,7 +189,12 @@ impl Builder {
             user_metadata: fields.str(Key::UserMetadata),
             category: fields.str(Key::Category),
             input_shapes: StrId::EMPTY,
-            forward: StackId(fields.of_kind(Key::ForwardFrames, Kind::Stack).unwrap_or(0) as u32),
+            forward: StackId(
+                fields
+                    .of_kind(Key::ForwardFrames, Kind::Stack)
+                    .or(fields.of_kind(Key::SavedModules, Kind::Stack))
+                    .unwrap_or(0) as u32,
+            ),
         };
         if context != self.last_context.0 {
             self.last_context = (context, self.recording.tables.add_context(context));

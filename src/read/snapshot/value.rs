@@ -69,6 +69,7 @@ listed_enum! {
         Line = "line",
         FxOriginalTrace = "fx_original_trace",
         SavedRole = "stormlog_peak_role",
+        SavedModules = "stormlog_peak_modules",
         Address = "address",
         RequestedSize = "requested_size",
         State = "state",

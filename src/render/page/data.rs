@@ -6,9 +6,9 @@ use std::io;
 use serde_json::{Value, json};
 
 use super::columns::Columns;
-use crate::analysis::{Breakdown, Filter, Report, module_paths};
+use crate::analysis::{Breakdown, Filter, Report};
 use crate::attribute::{Attribution, Category, Frames, Labeller, Labels, Modules, Naming, PathId, scrub, scrub_tensor};
-use crate::model::{Action, ContextId, Event, IndexSet, Map, Metric, Moment, StackId, StrId};
+use crate::model::{Action, ContextId, Event, IndexSet, Metric, Moment, StackId, StrId};
 use crate::render::source::Sources;
 use crate::render::{Style, tables, wording};
 use crate::replay::{Allocation, History};
@@ -37,7 +37,7 @@ pub fn pack(report: &Report, style: &Style) -> io::Result<Vec<u8>> {
     add_segments(&mut columns, history, &addresses);
     add_events(&mut columns, attribution.events(), history, &addresses);
     let mut names: IndexSet<StrId> = IndexSet::default();
-    let annotations = || history.annotations.iter();
+    let annotations = || attribution.annotations.iter();
     columns.add("annotationName", annotations().map(|annotation| names.insert_full(annotation.name).0 as u64));
     columns.add_rising("annotationFirst", annotations().map(|annotation| annotation.first.0.into()));
     columns.add("annotationLength", annotations().map(|annotation| (annotation.last.0 - annotation.first.0).into()));
@@ -199,26 +199,28 @@ fn add_origins(
 ) {
     let (recording, query) = (attribution.recording, &report.query);
     let tables = &recording.tables;
-    let forward = |origin: &Origin| tables.context(origin.context).forward;
+    // Origins that differ only in their category or context share a call.
+    let mut calls = IndexSet::default();
+    let call = |origin: &Origin| {
+        calls.insert_full((origin.path, origin.stack, tables.context(origin.context).forward)).0 as u64
+    };
+    columns.add("call", origins.iter().map(call));
+    columns.add("category", origins.iter().map(|origin| origin.category.0.into()));
+
     let labeller = &mut attribution.labeller;
     let mut filter = Filter::new(query);
-    let paths: Vec<_> = origins.iter().map(|origin| filter.apply(labeller, origin.path, origin.stack)).collect();
+    let paths: Vec<_> = calls.iter().map(|&(path, stack, _)| filter.apply(labeller, path, stack)).collect();
     columns.add_lists("paths", paths.iter().map(|path| path.iter().map(|label| label.0.into())));
     columns.add("siteDepth", paths.iter().map(|path| labeller.labels.site_depth(path) as u64));
-    columns.add("category", origins.iter().map(|origin| origin.category.0.into()));
 
     let modules = Modules::new(labeller);
     let enclosing: Vec<_> =
-        origins.iter().map(|origin| module_paths(&modules, labeller, origin.stack, forward(origin))).collect();
+        calls.iter().map(|&(_, stack, forward)| modules.around(labeller, (stack, forward))).collect();
     columns.add_lists("modules", enclosing.iter().map(|path| path.iter().map(|module| module.kind.0.into())));
     columns.add_lists("instances", enclosing.iter().map(|path| path.iter().map(|module| module.instance.0.into())));
 
     let mut whole = Labeller::new(recording, &Naming { frames: Frames::All, categories: Vec::new(), ..query.naming });
-    let mut stacks: IndexSet<PathId> = IndexSet::default();
-    columns.add(
-        "stack",
-        origins.iter().map(|origin| stacks.insert_full(whole.path(origin.stack, StackId::EMPTY)).0 as u64),
-    );
+    let stacks: Vec<PathId> = calls.iter().map(|&(_, stack, _)| whole.path(stack, StackId::EMPTY)).collect();
     columns
         .add_lists("stacks", stacks.iter().map(|&stack| whole.labels.path(stack).iter().map(|label| label.0.into())));
 
@@ -246,6 +248,6 @@ fn add_origins(
         .module_calls
         .iter()
         .map(|(name, calls)| (scrub(name), json!([calls.instances.len(), calls.wall / 1000])));
-    header["moduleCalls"] = json!(calls.collect::<Map<_, _>>());
+    header["moduleCalls"] = Value::Object(calls.collect());
     header["actions"] = Action::ALL.iter().map(|&(_, name)| name).collect();
 }

@@ -3,6 +3,7 @@
 mod columns;
 mod data;
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use base64::Engine;
@@ -10,6 +11,10 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::{Style, html};
 use crate::analysis::{At, Query, Report};
+
+/// A file's menu holds the worst this many devices. That is 16 accelerators and the host; each costs a pass
+/// over all the file's frames.
+const MAX_DEVICES: usize = 17;
 
 /// The script's modules, each after those that it imports.
 const MODULES: [&str; 22] = [
@@ -50,7 +55,11 @@ impl Report<'_> {
     pub(crate) fn page_parts(&self, style: &Style) -> io::Result<Vec<PagePart>> {
         let Some(shown) = &self.breakdown else { return Ok(Vec::new()) };
         let mut parts = Vec::new();
-        for (index, device) in self.file().devices.iter().enumerate() {
+        let mut devices: Vec<_> = self.file().devices.iter().enumerate().collect();
+        devices.sort_by_key(|&(index, device)| Reverse((index == shown.device_index, device.severity(shown.metric))));
+        devices.truncate(MAX_DEVICES);
+        devices.sort_by_key(|&(index, _)| index);
+        for (index, device) in devices {
             let packed = if index == shown.device_index {
                 data::pack(self, style)?
             } else {

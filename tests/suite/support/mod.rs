@@ -196,7 +196,12 @@ pub fn assert_no_change(node: &Value) {
 /// The `pickle` output reads back to the same breakdown and peaks.
 pub fn assert_saves_whole(input: &[u8], arguments: &[&str]) {
     let original = report(input, arguments);
-    let saved = report(&run(input, &[arguments, &["--format", "pickle"]].concat()).bytes, &[]);
+    let state = run(input, &[arguments, &["--format", "pickle"]].concat()).bytes;
+    let by_module = |input, arguments: &[&str]| {
+        report(input, &[arguments, &["--by", "module"]].concat())["breakdown"]["tree"].clone()
+    };
+    assert_eq!(by_module(&state, &[]), by_module(input, arguments));
+    let saved = report(&state, &[]);
     for key in ["device", "metric", "event", "bytes", "blocks", "tree", "categories", "phase"] {
         assert_eq!(saved["breakdown"][key], original["breakdown"][key], "{key} under {arguments:?}");
     }

@@ -48,7 +48,7 @@ export function allocationDetail(allocation) {
   const link = (moment, otherwise) => (moment === 0 || moment === NEVER ? otherwise : button(device.describeMoment(moment), () => update({ moment })));
   const isBounded = born > 0 && released !== NEVER;
   const duration = device.time ? `, ${formatDuration(device.timeAt(released) - device.timeAt(born))}` : "";
-  const frames = Array.from(device.stacks[device.stack[origin]], (frame) => device.header.frames[frame]);
+  const frames = Array.from(device.stacks[origin], (frame) => device.header.frames[frame]);
   const isAllNative = frames.every(([, role]) => role === "native");
   const hasNative = !isAllNative && frames.some(([, role]) => role === "native");
   const shown = frames.filter(([text, role]) => role !== "native" || ((showsNative || isAllNative) && text !== "??"));

@@ -82,14 +82,18 @@ export class Device {
     this.tensors = new Map(header.tensors);
 
     // By origin.
-    this.paths = splitLists(columns.paths);
-    this.siteDepth = columns.siteDepth;
+    /** @param {Column} lists One per call. */
+    const byOrigin = (lists) => {
+      const split = splitLists(lists);
+      return Array.from(columns.call, (call) => split[call]);
+    };
+    this.paths = byOrigin(columns.paths);
+    this.siteDepth = columns.call.map((call) => columns.siteDepth[call]);
     this.givenCategory = columns.category;
-    this.modules = splitLists(columns.modules);
-    this.instances = splitLists(columns.instances);
-    this.stack = columns.stack;
+    this.modules = byOrigin(columns.modules);
+    this.instances = byOrigin(columns.instances);
+    this.stacks = byOrigin(columns.stacks);
     this.remark = columns.remark;
-    this.stacks = splitLists(columns.stacks);
 
     const { segmentAddress: address, segmentSize: size, segmentBorn: born, segmentOwner: owner, segmentFlags: flags } = columns;
     /** Flags: 1 for the small pool, 2 for expandable. */
