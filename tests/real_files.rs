@@ -101,6 +101,11 @@ fn no_output_holds_a_home_directory_or_user_name() {
     });
 }
 
+fn the_whole_folder_fits_a_screen() {
+    let text = Folder::with(&[]).run(&[folder().unwrap().to_str().unwrap(), "--budget", "1GiB"]).exits(4).text();
+    assert!(text.lines().count() <= 50 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
+}
+
 fn verdicts_are_right() {
     for (name, cause) in [
         ("fsdp-oom/rank0.pickle", "fragmentation"),
@@ -226,6 +231,7 @@ fn main() {
         reserved_bytes_are_accounted_for,
         the_text_fits_a_screen_and_leads_to_user_code,
         no_output_holds_a_home_directory_or_user_name,
+        the_whole_folder_fits_a_screen,
         verdicts_are_right,
         parameters_and_gradients_are_the_models,
         untouched_traces_raise_no_false_alarm,

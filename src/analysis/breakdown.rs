@@ -6,7 +6,7 @@ use super::modules::ModuleRow;
 use super::reserved::Reserved;
 use super::{Analysis, At, By, Query, QueryError, Tree, grouping, modules, phases};
 use crate::attribute::{Attribution, Category, LabelId, PathId};
-use crate::model::{Action, DeviceId, IndexMap, Metric, Moment, Phase};
+use crate::model::{Action, DeviceId, IndexMap, Map, Metric, Moment, Phase};
 use crate::replay::Allocation;
 
 /// The category of reserved bytes that no block holds.
@@ -180,9 +180,11 @@ impl<'a> Breakdown<'a> {
     pub(crate) fn offenders(&self) -> Vec<Offender> {
         let labels = self.attribution.labels();
         let mut groups: IndexMap<Result<&str, LabelId>, Offender> = IndexMap::default();
+        let mut sites: Map<PathId, LabelId> = Map::default();
+        let has_tensors = !self.attribution.recording.tensors.by_address.is_empty();
         for live in &self.live {
-            let tensor = self.attribution.tensor(self.allocation(live)).and_then(|tensor| tensor.name.as_deref());
-            let key = tensor.ok_or_else(|| labels.site(live.path));
+            let tensor = has_tensors.then(|| self.attribution.tensor(self.allocation(live))?.name.as_deref()).flatten();
+            let key = tensor.ok_or_else(|| *sites.entry(live.path).or_insert_with(|| labels.site(live.path)));
             let group = groups.entry(key).or_insert_with(|| {
                 let name = key.map_or_else(|site| labels.get(site).to_string(), crate::attribute::scrub);
                 Offender { name, bytes: 0, blocks: 0, largest: *live }

@@ -154,18 +154,14 @@ impl Oom {
                 "Look for set_per_process_memory_fraction, or a cap from MPS or the container.",
             )
         } else if suffices(cached) && cached >= DRIVER_MARGIN.min(self.size) {
-            let gap = self.largest_gap.map_or(String::new(), |gap| format!(" (largest usable gap {})", size(gap)));
             let advice = match !is_expandable && suffices(cached.saturating_sub(space.other_size_class)) {
                 true => "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
                 false => "Long-lived blocks pin the cache: allocate them first, or keep tensor sizes steady.",
             };
-            let why = if space.other_streams > cached / 2 {
-                "that cache belongs to other streams"
-            } else {
-                "not in one piece"
-            };
+            let why =
+                if space.other_streams > cached / 2 { "other streams own that cache" } else { "not in one piece" };
             let verdict =
-                format!("This is fragmentation: {shown_free} free and {shown_cached} cached would do, but {why}{gap}.");
+                format!("This is fragmentation: {shown_free} free and {shown_cached} cached would do, but {why}.");
             (Cause::Fragmentation, verdict, advice)
         } else if self.pending_free + self.private_pools > 0 && suffices(self.cached + self.pending_free) {
             let start = format!("{shown_free} was free and {shown_cached} cached");

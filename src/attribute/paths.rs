@@ -198,6 +198,13 @@ impl<'a> Labeller<'a> {
         let is_aten =
             |frame| is_operator(frame) && self.tables.str(self.tables.frame(frame).name).starts_with("aten::");
         match (previous.map(|previous| self.class(previous)), self.class(frame)) {
+            // The `python -c` with which multiprocessing starts a worker.
+            (None, Class::User) => {
+                let frame = self.tables.frame(frame);
+                frame.line == 1
+                    && self.tables.str(frame.file) == "<string>"
+                    && rest.iter().any(|&next| self.class(next) == Class::User)
+            }
             (Some(Class::Api), Class::Api) => true,
             (_, Class::Api) => {
                 rest.iter().take(8).find(|&&next| self.class(next) != Class::Api).is_some_and(|&next| is_operator(next))

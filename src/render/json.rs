@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::json;
 
 use crate::analysis::{Amount, Breakdown, Diff, Leaks, Live, NodeId, Report, Tree};
-use crate::attribute::{scrub, scrub_tensor};
+use crate::attribute::{Category, scrub, scrub_tensor};
 use crate::model::{StrId, Tensor};
 
 const SCHEMA: u32 = 1;
@@ -70,6 +70,8 @@ struct Moment<'a, 'b>(&'a str, &'a Breakdown<'b>);
 impl Serialize for Moment<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let &Self(path, breakdown) = self;
+        let is_empty = |name: &&str| breakdown.categories.iter().all(|(held, _)| held != name);
+        let empty = Category::BUILT_IN.into_iter().filter(is_empty).map(|name| (name, 0));
         let set_by = breakdown.set_by.map(|live| {
             let stack: Vec<_> = breakdown.attribution.labels().steps(live.path).map(ToString::to_string).collect();
             json!({"bytes": live.bytes, "stack": stack})
@@ -85,7 +87,7 @@ impl Serialize for Moment<'_, '_> {
             "phase": breakdown.phase,
             "reserved": breakdown.reserved,
             "modules": (!breakdown.modules.is_empty()).then_some(&breakdown.modules),
-            "categories": Entries(breakdown.categories.iter().map(|(name, bytes)| (name, bytes))),
+            "categories": Entries(breakdown.categories.iter().map(|(name, bytes)| (name.as_str(), *bytes)).chain(empty)),
             "tree": Branch::root(&breakdown.tree, false),
             "allocations": Items(breakdown.live.iter().map(|live| Allocation::new(breakdown, live))),
         });

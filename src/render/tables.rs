@@ -83,11 +83,11 @@ pub fn modules(modules: &[ModuleRow], style: &Style) -> Table {
 }
 
 /// In the inputs' order. If they are too many: the worst ones, the median and the lowest.
-pub fn ranks(report: &Report, ranks: &Ranks, style: &Style) -> Table {
+pub fn ranks(report: &Report, ranks: &Ranks, style: &Style, rows: usize) -> Table {
     let peak = |rank: Rank| report.rank(rank).1.peaks.get(ranks.metric).unwrap_or(0);
     let mut by_severity: Vec<usize> = (0..ranks.rows.len()).collect();
     by_severity.sort_by_key(|&row| Reverse(report.rank(ranks.rows[row]).1.severity(ranks.metric)));
-    let limit = row_limit(style, if ranks.rows.len() <= 10 { 10 } else { 8 }).max(3);
+    let limit = row_limit(style, rows).max(3);
     let is_kept = |(place, row): &(usize, usize)| {
         *place < limit - 2 || *place + 1 == ranks.rows.len() || ranks.rows[*row] == ranks.median
     };

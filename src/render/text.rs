@@ -14,7 +14,7 @@ use crate::model::Role;
 
 /// One screen.
 const SCREEN_LINES: usize = 50;
-const MIN_TREE_ROWS: usize = 8;
+const MIN_TREE_ROWS: usize = 6;
 /// Columns that a row keeps for its name, however deep it lies.
 const MIN_NAME_WIDTH: usize = 36;
 
@@ -24,18 +24,22 @@ const DIM: Ink = Ink::new().dimmed();
 const ALERT: Ink = AnsiColor::Red.on_default().bold();
 
 pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Result<()> {
-    let printer = Printer::new(style);
-    let mut blocks = vec![vec![printer.paint(&shorten(&document.title, printer.width), BOLD)]];
-    blocks.extend(document.sections.iter().map(|section| printer.section(section)));
-    // The tree gets the lines that the rest leaves, less its heading and the blank line before it.
-    let taken = blocks.iter().filter(|block| !block.is_empty()).map(|block| block.len() + 1).sum::<usize>() + 1;
-    for (block, section) in blocks[1..].iter_mut().zip(&document.sections) {
-        if let Section::Tree(tree, columns) = section {
-            *block = printer.tree(tree, *columns, SCREEN_LINES.saturating_sub(taken).max(MIN_TREE_ROWS));
-        }
-    }
-    let blocks: Vec<String> = blocks.iter().filter(|block| !block.is_empty()).map(|block| block.join("\n")).collect();
-    writeln!(out, "{}", blocks.join("\n\n"))
+    let (printer, room) = (Printer::new(style), tree_room(document, style).max(MIN_TREE_ROWS));
+    let section = |section: &Section| match section {
+        Section::Tree(tree, columns) => printer.tree(tree, *columns, room),
+        other => printer.section(other),
+    };
+    let sections =
+        document.sections.iter().map(section).filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n"));
+    let title = printer.paint(&shorten(&document.title, printer.width), BOLD);
+    writeln!(out, "{}", std::iter::once(title).chain(sections).collect::<Vec<_>>().join("\n\n"))
+}
+
+/// The rows that one screen has left for the tree.
+pub fn tree_room(document: &Document, style: &Style) -> usize {
+    let lengths = document.sections.iter().map(|section| Printer::new(style).section(section).len());
+    // Each section has a blank line before it. The title, the tree's blank line and its heading take three more.
+    SCREEN_LINES.saturating_sub(lengths.filter(|&lines| lines > 0).map(|lines| lines + 1).sum::<usize>() + 3)
 }
 
 pub struct Printer<'a> {

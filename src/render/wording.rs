@@ -2,8 +2,8 @@
 
 use super::Style;
 use super::document::{Document, Fact, Section};
-use super::outline::Columns;
-use super::tables;
+use super::outline::{Columns, shorten};
+use super::{tables, text};
 use crate::analysis::{Breakdown, Cause, DeviceSummary, Diff, Gate, Leaks, Oom, Position, Report};
 use crate::model::units::{count, grouped, share, signed_size, size};
 use crate::model::{IndexMap, Metric};
@@ -11,12 +11,20 @@ use crate::model::{IndexMap, Metric};
 /// A picture's title and subtitle.
 pub type Caption = [String; 2];
 
+/// The table of ranks gets as many rows as leave the tree enough of one screen.
 pub fn report<'a>(report: &'a Report, style: &Style) -> Document<'a> {
+    const TREE_ROWS: usize = 9;
+    let is_cramped = |rows| text::tree_room(&report_with(report, style, rows), style) < TREE_ROWS;
+    let rows = report.ranks.as_ref().and_then(|_| (4..=16).rev().find(|&rows| style.full || !is_cramped(rows)));
+    report_with(report, style, rows.unwrap_or(3))
+}
+
+fn report_with<'a>(report: &'a Report, style: &Style, rank_rows: usize) -> Document<'a> {
     let mut sections = Vec::new();
     let mut title = device_title(report);
     sections.extend(failures(&report.failures));
     if let Some(ranks) = &report.ranks {
-        sections.push(Section::Table(tables::ranks(report, ranks, style)));
+        sections.push(Section::Table(tables::ranks(report, ranks, style, rank_rows)));
         sections.push(Section::Paragraph(format!("Worst: {title}")));
         title = ranks_title(report);
     }
@@ -44,10 +52,7 @@ pub fn report<'a>(report: &'a Report, style: &Style) -> Document<'a> {
 pub fn index<'a>(report: &'a Report, link: &dyn Fn(usize) -> String) -> Document<'a> {
     let table = report.ranks.as_ref().map(|ranks| {
         let links = ranks.rows.iter().map(|rank| link(rank.file)).collect();
-        Section::Table(super::document::Table {
-            links,
-            ..tables::ranks(report, ranks, &Style { full: true, ..Style::default() })
-        })
+        Section::Table(super::document::Table { links, ..tables::ranks(report, ranks, &Style::default(), usize::MAX) })
     });
     let sections = failures(&report.failures).into_iter().chain(report.gate.as_ref().map(gate)).chain(table);
     Document { title: ranks_title(report), sections: sections.collect() }
@@ -162,7 +167,8 @@ fn split(parts: &[(&str, i64)], spell: impl Fn(i64) -> String) -> Option<String>
 pub fn alerts(report: &Report) -> Vec<Vec<String>> {
     let Some(device) = report.device() else { return Vec::new() };
     let mut alerts = Vec::new();
-    alerts.extend(report.oom().map(|oom| out_of_memory(oom, &device.ooms)));
+    let is_there = |oom: &Oom| report.breakdown.as_ref().is_some_and(|breakdown| breakdown.event == Some(oom.event));
+    alerts.extend(report.oom().map(|oom| out_of_memory(oom, &device.ooms, is_there(oom))));
     let elsewhere =
         report.file().devices.iter().filter(|other| other.device != device.device && !other.ooms.is_empty());
     let elsewhere: Vec<_> = elsewhere.map(|other| other.device.to_string()).take(16).collect();
@@ -171,20 +177,26 @@ pub fn alerts(report: &Report) -> Vec<Vec<String>> {
             .then(|| vec![format!("Device {} ran out of memory; see it with --device.", elsewhere.join(", "))]),
     );
     if let Some((leaks, worst)) = report.leaks.as_ref().and_then(|leaks| Some((leaks, leaks.leaks.first()?))) {
-        let (growth, site) = (size(leaks.tree.total().bytes), super::outline::shorten(&worst.site, 36));
+        let (growth, site) = (size(leaks.tree.total().bytes), shorten(&worst.site, 36));
         alerts.push(vec![format!("Leaking {growth} a step, most at {site}. See `stormlog-peak leaks`.")]);
     }
     alerts
 }
 
-fn out_of_memory(oom: &Oom, all: &[Oom]) -> Vec<String> {
+/// `with_stack` adds the request's whole call path.
+fn out_of_memory(oom: &Oom, all: &[Oom], with_stack: bool) -> Vec<String> {
     let mut lines = vec![format!(
         "Out of memory at event {}: {} asked for by {}",
         grouped(oom.event as u64),
         size(oom.size),
         oom.site
     )];
-    lines[0] = super::outline::shorten(&lines[0], 200);
+    lines[0] = shorten(&lines[0], 200);
+    lines.extend(with_stack.then(|| shorten(&format!("In {}", oom.stack.join(" › ")), 280)));
+    lines.extend(oom.largest_gap.map(|gap| {
+        let [allocated, pending, gap] = [oom.allocated, oom.pending_free, gap].map(size);
+        format!("{allocated} was allocated and {pending} pending free; the largest gap that it could use was {gap}.")
+    }));
     lines.extend([oom.verdict.clone(), format!("Next: {}", oom.advice)]);
     if all.len() > 1 {
         let mut causes: IndexMap<Cause, usize> = IndexMap::default();

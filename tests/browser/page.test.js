@@ -196,7 +196,7 @@ test("a moved call site changes the bars, and its flags give the same on the com
     const flags = [...(await page.textContent("#flags")).matchAll(/--category '([^']*)'/g)].flatMap((flag) => ["--category", flag[1]]);
     const cards = await page.locator(".card").evaluateAll((all) => all.map(({ dataset }) => [dataset.category, Number(dataset.bytes)]));
     assert.equal(flags.length, 4);
-    assert.deepEqual(Object.fromEntries(cards.filter(([, bytes]) => bytes > 0)), breakdown(EXAMPLE, ...flags).categories);
+    assert.deepEqual(Object.fromEntries(cards), breakdown(EXAMPLE, ...flags).categories);
   }, "#view=categories", { viewport: { width: 1280, height: 1400 } }));
 
 test("modules, the summary and the settings say what the JSON does", async () => {

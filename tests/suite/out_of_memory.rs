@@ -90,5 +90,9 @@ fn many_failures_get_a_summary_and_at_oom_is_the_last() {
     let text = run(&gpu.pickle(), &[]);
     assert_has!(text.prose(), "It ran out 200 times from event 4 on, asking for 100 MiB to 299 MiB: 200 capacity.");
     assert!(text.text().lines().count() <= 50);
+    assert_has!(
+        run(&gpu.pickle(), &["--at", "oom"]).prose(),
+        "In hog a.py:1 900 MiB was allocated and 0 B pending free"
+    );
     assert_eq!(report(&gpu.pickle(), &["--at", "oom"])["breakdown"]["event"], gpu.events.len() - 1);
 }

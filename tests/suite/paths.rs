@@ -50,6 +50,12 @@ fn a_notebook_starts_at_its_cell_and_installed_models_are_the_users_code() {
 }
 
 #[test]
+fn a_spawned_worker_starts_at_its_own_function() {
+    let stack = "<module> <string>:1 > spawn_main /usr/lib/python3.11/multiprocessing/spawn.py:9 > _wrap $T/multiprocessing/spawn.py:7";
+    assert_eq!(path(&format!("{stack} > work /p/a.py:3 > execute_native_thread_routine thread48.o:0")), "work a.py:3");
+}
+
+#[test]
 fn backward_is_named_by_its_node() {
     let stack = "torch::autograd::Engine::thread_main() > torch::autograd::generated::DivBackward0::apply() > at::_ops::div_Tensor::call()";
     assert_eq!(path(stack), "[backward];DivBackward0;aten::div");

@@ -28,6 +28,7 @@ fn files_come_in_natural_order_and_the_worst_is_set_against_the_median() {
         (&report["breakdown"]["path"], &report["ranks"]["excess"]["delta"]),
         (&json!("rank7.pickle"), &json!(30 * MIB))
     );
+    assert_eq!(folder.run(&["job"]).text().lines().filter(|line| line.ends_with(".pickle")).count(), 12);
     assert_has!(folder.run(&["job"]).prose(), "it holds: more site +30.0 MiB gather eval.py:5");
 }
 

@@ -1,57 +1,14 @@
-//! Parses the entries of `traceEvents` and keeps what matters of each.
+//! Keeps what matters of each entry of `traceEvents`.
 
 use memchr::memmem;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::entry::{Entry, Raw, int, nanoseconds};
 use super::{MemoryEvent, NONE, Span, SpanKind, Trace};
 use crate::model::{AnnotationEdge, DeviceId, Frame, FrameId, Role, StackId, StrId, Totals, annotation_kind};
 use crate::read::error::{ReadError, Result};
-use crate::read::json::{Json, Text, first};
+use crate::read::json::{Json, first};
 use crate::read::limits::{DEVICES, OBJECTS};
-
-/// Numbers stay text until needed: their types vary with the event, and times need more digits than `f64` has.
-type Raw<'a> = Option<&'a RawValue>;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Entry<'a> {
-    #[serde(borrow)]
-    ph: Text<'a>,
-    cat: Text<'a>,
-    name: Text<'a>,
-    pid: Raw<'a>,
-    tid: Raw<'a>,
-    ts: Raw<'a>,
-    dur: Raw<'a>,
-    id: Raw<'a>,
-    args: Args<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Args<'a> {
-    #[serde(borrow, rename = "Ev Idx")]
-    index: Raw<'a>,
-    #[serde(rename = "Bytes")]
-    bytes: Raw<'a>,
-    #[serde(rename = "Addr")]
-    address: Raw<'a>,
-    #[serde(rename = "Device Type")]
-    device_type: Raw<'a>,
-    #[serde(rename = "Device Id")]
-    device_id: Raw<'a>,
-    #[serde(rename = "Total Allocated")]
-    allocated: Raw<'a>,
-    #[serde(rename = "Total Reserved")]
-    reserved: Raw<'a>,
-    #[serde(rename = "Sequence number")]
-    sequence: Raw<'a>,
-    #[serde(rename = "Input Dims")]
-    input_shapes: Raw<'a>,
-    #[serde(rename = "CallFrom")]
-    called_from: Text<'a>,
-}
 
 const EVALUATE: &str = "autograd::engine::evaluate_function: ";
 /// How far past an invalid event to look for the next one.
@@ -123,14 +80,14 @@ impl Trace {
                 time,
             }));
         }
-        let line = entry.args.called_from.0.rsplit(|&byte| byte == b':').next();
+        let line = entry.called_from.0.rsplit(|&byte| byte == b':').next();
         let span = Span {
             start,
             end,
             frame: self.frame(name, kind),
             called_from: line.and_then(|line| str::from_utf8(line).ok()?.parse().ok()).unwrap_or(0),
-            sequence: int(entry.args.sequence).filter(|&number| number >= 0).map_or(NONE, |number| number as u32),
-            input_shapes: self.shapes(entry.args.input_shapes),
+            sequence: int(entry.sequence).filter(|&number| number >= 0).map_or(NONE, |number| number as u32),
+            input_shapes: self.shapes(entry.input_shapes),
             parent: NONE,
             kind,
         };
@@ -152,23 +109,22 @@ impl Trace {
     }
 
     fn add_memory(&mut self, entry: &Entry) -> Result<()> {
-        let args = &entry.args;
         let out_of_memory = *entry.name.0 != *b"[memory]";
-        let address = int(args.address).or(out_of_memory.then_some(0));
-        let (Some(time), Some(bytes), Some(address)) = (nanoseconds(entry.ts), int(args.bytes), address) else {
+        let address = int(entry.address).or(out_of_memory.then_some(0));
+        let (Some(time), Some(bytes), Some(address)) = (nanoseconds(entry.ts), int(entry.bytes), address) else {
             return Err(ReadError::Incomplete);
         };
-        let device = self.devices.insert_full(device(int(args.device_type), int(args.device_id))).0 as u32;
+        let device = self.devices.insert_full(device(int(entry.device_type), int(entry.device_id))).0 as u32;
         let total = |raw| int(raw).and_then(|total| u64::try_from(total).ok());
         let event = MemoryEvent {
             time,
-            order: int(args.index).unwrap_or(0),
+            order: int(entry.index).unwrap_or(0),
             thread: self.thread(entry),
             device,
             address: address as u64,
             bytes,
-            totals: total(args.allocated)
-                .map(|allocated| Totals { allocated, reserved: total(args.reserved).unwrap_or(0) }),
+            totals: total(entry.allocated)
+                .map(|allocated| Totals { allocated, reserved: total(entry.reserved).unwrap_or(0) }),
             out_of_memory,
             stack: StackId::EMPTY,
             forward: StackId::EMPTY,
@@ -247,23 +203,4 @@ fn device(kind: Option<i64>, index: Option<i64>) -> DeviceId {
         other => return DeviceId::Named(format!("type{}", other.unsigned_abs()), index),
     };
     DeviceId::Named(backend.into(), index)
-}
-
-/// Addresses above 2^63 wrap, as the writer's own do.
-fn int(raw: Raw) -> Option<i64> {
-    let text = raw?.get();
-    text.parse().ok().or_else(|| text.parse::<u64>().ok().map(|wide| wide as i64))
-}
-
-/// Decimal microseconds, exactly.
-fn nanoseconds(raw: Raw) -> Option<i64> {
-    let text = raw?.get().trim_matches('"');
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    match whole.parse::<i64>() {
-        Ok(whole) if !text.starts_with('-') && fraction.bytes().all(|byte| byte.is_ascii_digit()) => {
-            let digits = fraction.bytes().chain(*b"000").take(3);
-            whole.checked_mul(1000)?.checked_add(digits.fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')))
-        }
-        _ => text.parse::<f64>().ok().map(|microseconds| (microseconds * 1e3) as i64),
-    }
 }

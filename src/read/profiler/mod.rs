@@ -1,6 +1,7 @@
 //! Chrome traces of `torch.profiler`. Events come in no useful order, so they are first gathered in compact
 //! form; then spans are nested, and each memory event gets the spans around it as its stack.
 
+mod entry;
 mod events;
 mod memory;
 mod stacks;

@@ -6,9 +6,10 @@ use std::io;
 use serde_json::{Value, json};
 
 use super::columns::Columns;
-use crate::analysis::{Breakdown, Filter, Report};
+use crate::analysis::{Breakdown, Filter, Report, Reserved, phase_table};
 use crate::attribute::{Attribution, Category, Frames, Labeller, Labels, Modules, Naming, PathId, scrub, scrub_tensor};
 use crate::model::{Action, ContextId, Event, IndexSet, Metric, Moment, StackId, StrId};
+use crate::render::document::Table;
 use crate::render::source::Sources;
 use crate::render::{Style, tables, wording};
 use crate::replay::{Allocation, History};
@@ -66,7 +67,7 @@ pub fn pack(report: &Report, style: &Style) -> io::Result<Vec<u8>> {
         "facts": wording::facts(breakdown, device),
         "alerts": wording::alerts(report),
         "notes": report.notes,
-        "phases": phases(breakdown),
+        "tables": summary_tables(breakdown),
         "ooms": ooms.collect::<Vec<_>>(),
         "settings": recording.settings.listed.iter().map(|(name, value)| [scrub(name), scrub(value)]).collect::<Vec<_>>(),
         "annotationNames": names.into_iter().map(text).collect::<Vec<_>>(),
@@ -78,9 +79,17 @@ pub fn pack(report: &Report, style: &Style) -> io::Result<Vec<u8>> {
     columns.pack(header)
 }
 
-fn phases(breakdown: &Breakdown) -> Option<crate::render::document::Table> {
-    let rows = crate::analysis::phase_table(&breakdown.attribution, breakdown.metric);
-    (!rows.is_empty()).then(|| tables::phases(&rows, &Style { rows: Some(200), ..Style::default() }))
+fn summary_tables(breakdown: &Breakdown) -> Vec<Table> {
+    let (attribution, history) = (&breakdown.attribution, breakdown.attribution.history);
+    let reserved = attribution.recording.has_segments().then(|| Table {
+        caption: if history.has_history() { "Reserved memory at its peak" } else { "Reserved memory" }.into(),
+        ..tables::reserved(&Reserved::at(history, history.peak_moment(Metric::Reserved)))
+    });
+    let phases = (!attribution.annotations.is_empty()).then(|| Table {
+        caption: "Annotations".into(),
+        ..tables::phases(&phase_table(attribution, breakdown.metric), &Style { rows: Some(200), ..Style::default() })
+    });
+    reserved.into_iter().chain(phases).collect()
 }
 
 /// Addresses as numbers that JavaScript holds exactly: the top 16 bits become an index into `bases`.

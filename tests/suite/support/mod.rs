@@ -93,11 +93,15 @@ pub fn run(input: &[u8], arguments: &[&str]) -> Run {
     Run::of(command(&[arguments, &["-"]].concat()), input).exits(0)
 }
 
-/// The JSON report on `input`, whose parts are checked to add up.
+/// The JSON report on `input`, whose parts are checked to add up. Empty categories are taken out.
 #[track_caller]
 pub fn report(input: &[u8], arguments: &[&str]) -> Value {
-    let report = run(input, &[arguments, &["--format", "json"]].concat()).json();
+    let mut report = run(input, &[arguments, &["--format", "json"]].concat()).json();
     sums::assert_json_adds_up(&report["breakdown"]);
+    if let Some(Value::Object(categories)) = report.pointer_mut("/breakdown/categories") {
+        assert!(categories.len() >= 9);
+        categories.retain(|_, bytes| *bytes != 0);
+    }
     report
 }
 

@@ -8,7 +8,7 @@ import { formatCount, formatDuration } from "./format.js";
 /** @typedef {"allocated" | "active" | "requested" | "reserved"} Metric */
 /** @typedef {[text: string, role: string, line?: number, source?: {first: number, lines: string[]}]} Label */
 /** @typedef {{name: string | null, shape: number[], dtype: string}} Tensor */
-/** @typedef {{event: number, size: number, verdict: string, advice: string, site: string}} Oom */
+/** @typedef {{event: number, size: number, verdict: string, stack: string[]}} Oom */
 /**
  * @typedef {object} Header
  * @property {number} events
@@ -23,7 +23,7 @@ import { formatCount, formatDuration } from "./format.js";
  * @property {{label: string, figure: string, detail: string}[]} facts
  * @property {string[][]} alerts
  * @property {string[]} notes
- * @property {{headings: string[], figures: number, rows: string[][], footer: string} | null} phases
+ * @property {{caption: string, headings: string[], figures: number, rows: string[][], footer: string}[]} tables
  * @property {Oom[]} ooms The last thousand.
  * @property {[string, string][]} settings
  * @property {string[]} annotationNames

@@ -14,7 +14,7 @@ export function categoryBar(parts, whole, extraClass = "") {
 
 export function summaryView() {
   const { device, live } = state;
-  const { facts, notes, ooms, phases, events, hasSegments, isPeakKnown } = device.header;
+  const { facts, notes, ooms, tables, events, hasSegments, isPeakKnown } = device.header;
   const parts = categoryBytes().map((bytes, key) => ({ key, bytes })).filter(({ bytes }) => bytes > 0).sort((a, b) => b.bytes - a.bytes);
   const split = parts.map(({ key, bytes }) => ({ cells: [formatSize(bytes), formatShare(bytes, live.total), categoryTag(key)] }));
   const cached = live.cached > 0 ? [{ cells: [formatSize(live.cached), formatShare(live.cached, live.total), "cached"] }] : [];
@@ -23,7 +23,7 @@ export function summaryView() {
     attributes: choice(metric, false, () => update({ metric, moment })),
   }));
   const oomRows = ooms.slice(-50).map((oom) => ({
-    cells: [formatCount(oom.event), formatSize(oom.size), `${oom.site}: ${oom.verdict}`],
+    cells: [formatCount(oom.event), formatSize(oom.size), h("div", { class: "prose" }, oom.verdict, h("div", { class: "muted" }, oom.stack.join(" › ")))],
     attributes: choice(`oom ${oom.event}`, state.moment === oom.event + 1, () => update({ moment: oom.event + 1 })),
   }));
   const left = [
@@ -47,7 +47,11 @@ export function summaryView() {
   return [
     h("div", { class: "halves" }, h("div", {}, ...left), h("div", {}, right)),
     ...(ooms.length > 0 ? [h("h2", {}, ooms.length > 50 ? "Out of memory: the last 50" : "Out of memory"), table(["event", "request", "verdict"], 2, oomRows)] : []),
-    ...(phases ? [h("h2", {}, "Annotations"), table(phases.headings, phases.figures, phases.rows.map((cells) => ({ cells }))), h("p", { class: "muted" }, phases.footer)] : []),
+    ...tables.flatMap(({ caption, headings, figures, rows, footer }) => [
+      h("h2", {}, caption),
+      table(headings, figures, rows.map((cells) => ({ cells }))),
+      h("p", { class: "muted" }, footer),
+    ]),
   ];
 }
 
