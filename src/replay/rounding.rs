@@ -1,11 +1,13 @@
 //! How the allocator rounds a request, and which of the known ways a file follows.
 
 use super::{Allocation, MIB};
-use crate::model::{Device, Event, Recording, StrId};
+use crate::model::{Block, Device, Event, Recording, Segment, StrId};
 
 const MIN_BLOCK: u64 = 512;
 /// What Ascend NPUs add to each request.
 const NPU_PADDING: u64 = 32;
+/// Blocks enough to tell the roundings apart.
+const SAMPLE: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Rounding {
@@ -30,39 +32,52 @@ impl Rounding {
         request.max(1).next_multiple_of(MIN_BLOCK)
     }
 
-    /// The stored settings, unless another known way explains more of the file. No file names its backend,
-    /// and old ones store no settings.
+    /// The stored settings, unless the file contradicts them and another known way fits better. No file names its
+    /// backend, and old ones store no settings.
     pub fn of(recording: &Recording, device: &Device, events: &[Event], traced: &[Allocation]) -> Self {
         let stated = Self { padding: 0, divisions: recording.settings.divisions, exact: false };
-        let exact = Self { exact: true, ..stated };
-        let mut candidates = vec![stated, Self { padding: NPU_PADDING, ..stated }, exact];
-        if recording.settings.listed.is_empty() {
-            candidates.extend([2, 4, 8, 16, 32].map(|divisions| Self { divisions: [divisions; 16], ..stated }));
-        }
+        let (padded, exact) = (Self { padding: NPU_PADDING, ..stated }, Self { exact: true, ..stated });
         let is_converted = events.iter().take(16).any(|event| {
             event.time == Event::NO_TIME && recording.tables.context(event.context()).category != StrId::EMPTY
         });
         if is_converted && device.segments.iter().all(|segment| segment.small.is_none()) {
             return exact;
         }
-
-        // Pairs of request and block size: the final blocks, and small blocks made back to back.
-        const SAMPLE: usize = 4096;
-        let blocks = device.segments.iter().flat_map(|segment| &segment.blocks);
-        let mut evidence: Vec<_> = blocks.map(|block| (block.requested, block.size)).take(SAMPLE).collect();
-        if evidence.iter().all(|(requested, size)| requested == size && size % MIN_BLOCK != 0) && !evidence.is_empty() {
-            return exact;
+        let mut candidates = vec![stated, padded, exact];
+        if recording.settings.listed.is_empty() {
+            candidates.extend([2, 4, 8, 16, 32].map(|divisions| Self { divisions: [divisions; 16], ..stated }));
+            if shows_padding(traced, &stated, &padded) {
+                candidates.swap(0, 1);
+            }
         }
-        if evidence.len() < 16 && recording.settings.listed.is_empty() {
-            let neighbours = traced
-                .windows(2)
-                .take(SAMPLE)
-                .filter(|pair| pair[0].requested < MIB && pair[0].completed > pair[1].born);
-            evidence.extend(neighbours.map(|pair| (pair[0].requested, pair[1].address.wrapping_sub(pair[0].address))));
-        }
-        let explained =
-            |rounding: &Self| evidence.iter().filter(|&&(request, size)| rounding.round(request) == size).count();
         // Reversed, so that the earlier candidate wins a tie.
-        candidates.into_iter().rev().max_by_key(explained).unwrap_or(stated)
+        candidates.into_iter().rev().max_by_key(|rounding| rounding.blocks_explained(device)).unwrap_or(stated)
     }
+
+    /// How many of a sample of the final blocks have a size that this rounding can give.
+    fn blocks_explained(&self, device: &Device) -> usize {
+        let blocks =
+            device.segments.iter().flat_map(|segment| segment.blocks.iter().map(move |block| (segment, block)));
+        let is_explained = |(segment, block): &(&Segment, &Block)| {
+            let rounded = self.round(block.requested);
+            let remainder = if rounded > MIB && !segment.expandable && !self.exact { MIB } else { 0 };
+            (rounded..=rounded + remainder).contains(&block.size)
+        };
+        blocks.take(SAMPLE).filter(is_explained).count()
+    }
+}
+
+/// For a dump with too few blocks left to tell: small blocks made back to back often lie a padded size apart,
+/// and never less.
+fn shows_padding(traced: &[Allocation], plain: &Rounding, padded: &Rounding) -> bool {
+    let neighbours =
+        traced.windows(2).take(SAMPLE).filter(|pair| pair[0].requested < MIB && pair[0].completed > pair[1].born);
+    let apart = |like: &Rounding, unlike: &Rounding| {
+        let distances =
+            neighbours.clone().map(|pair| (pair[0].requested, pair[1].address.wrapping_sub(pair[0].address)));
+        distances
+            .filter(|&(request, distance)| like.round(request) == distance && unlike.round(request) != distance)
+            .count()
+    };
+    apart(plain, padded) == 0 && apart(padded, plain) >= 4
 }

@@ -66,6 +66,30 @@ fn npu_padding_shows_in_the_final_blocks() {
     assert_eq!(peaks(&gpu.snapshot(0))[0], 1536 + 2560);
 }
 
+/// As before PyTorch stored its settings.
+fn without_settings(gpu: &Allocator) -> Value {
+    let mut snapshot = gpu.snapshot(0);
+    snapshot.as_object_mut().unwrap().remove("allocator_settings");
+    snapshot
+}
+
+#[test]
+fn npu_padding_shows_in_the_addresses_when_no_block_is_left() {
+    let mut gpu = Allocator::default();
+    gpu.settings.padding = 32;
+    [0; 6].map(|_| gpu.alloc(1024)).into_iter().for_each(|block| gpu.free(block));
+    assert_eq!(peaks(&without_settings(&gpu))[0], 6 * 1536);
+}
+
+#[test]
+fn a_kept_remainder_is_no_sign_of_rounding_divisions() {
+    let mut gpu = Allocator::default();
+    gpu.alloc(11 * MIB + 512);
+    let freed = gpu.alloc(700_000);
+    gpu.free(freed);
+    assert_eq!(peaks(&without_settings(&gpu))[0], 12 * MIB + 700_416);
+}
+
 #[test]
 fn the_remainder_ends_at_a_pending_block_too() {
     let mut gpu = Allocator::default();
