@@ -8,6 +8,7 @@ use crate::model::Event;
 
 /// Events to a batch: 512 KiB, so that waking the thread costs little beside copying them.
 const BATCH: usize = 16 << 10;
+const RECENT: usize = 512;
 
 struct Appender {
     full: SyncSender<Vec<Event>>,
@@ -19,7 +20,10 @@ struct Appender {
 pub type Follower = Box<dyn FnMut(&[Event]) + Send>;
 
 pub struct EventStore {
-    /// All the events, until the thread starts.
+    /// A batch has been in the other core's cache, and writing to it one event at a time would stall on every
+    /// line. So events gather here, and are copied in bulk.
+    recent: Vec<Event>,
+    /// All earlier events, until the thread starts.
     batch: Vec<Event>,
     /// The batch is handed over on reaching this length.
     limit: usize,
@@ -32,24 +36,28 @@ impl EventStore {
     /// With no follower, no thread is used.
     pub fn new(follower: Option<Follower>) -> Self {
         let limit = if follower.is_some() { 2 * BATCH } else { usize::MAX };
-        Self { batch: Vec::new(), limit, handed_over: 0, follower, appender: None }
+        Self { recent: Vec::new(), batch: Vec::new(), limit, handed_over: 0, follower, appender: None }
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.handed_over + self.batch.len()
+        self.handed_over + self.batch.len() + self.recent.len()
     }
 
     #[inline]
     pub fn push(&mut self, event: Event) {
-        if self.batch.len() == self.limit {
-            self.hand_over();
+        self.recent.push(event);
+        if self.recent.len() == RECENT {
+            self.flush();
         }
-        self.batch.push(event);
     }
 
     #[cold]
-    fn hand_over(&mut self) {
+    fn flush(&mut self) {
+        self.batch.append(&mut self.recent);
+        if self.batch.len() < self.limit {
+            return;
+        }
         self.handed_over += self.batch.len();
         self.limit = BATCH;
         let spare = self.appender.as_ref().and_then(|appender| appender.spent.try_recv().ok());
@@ -62,6 +70,7 @@ impl EventStore {
 
     /// Leaves the store empty.
     pub fn take(&mut self) -> Vec<Event> {
+        self.batch.append(&mut self.recent);
         let Self { batch, appender, .. } = std::mem::replace(self, Self::new(None));
         let Some(Appender { full, thread, .. }) = appender else { return batch };
         drop(full);
