@@ -87,7 +87,7 @@ struct Slices<T> {
     /// Slice `i` is `items[bounds[i]..bounds[i + 1]]`.
     bounds: Vec<usize>,
     /// Each id with its hash, so that growing does not read every slice again.
-    ids: HashTable<(u64, u32)>,
+    ids: HashTable<(u32, u32)>,
 }
 
 impl<T: Copy + PartialEq> Slices<T> {
@@ -100,17 +100,22 @@ impl<T: Copy + PartialEq> Slices<T> {
     }
 
     #[inline]
-    fn find(&self, hash: u64, slice: &[T]) -> Option<u32> {
-        self.ids.find(hash, |&(other, id)| other == hash && self.get(id) == slice).map(|&(_, id)| id)
+    fn find(&self, hash: u32, slice: &[T]) -> Option<u32> {
+        self.ids.find(widen(hash), |&(other, id)| other == hash && self.get(id) == slice).map(|&(_, id)| id)
     }
 
-    fn insert(&mut self, hash: u64, slice: &[T]) -> u32 {
+    fn insert(&mut self, hash: u32, slice: &[T]) -> u32 {
         let id = self.bounds.len() as u32 - 1;
         self.items.extend_from_slice(slice);
         self.bounds.push(self.items.len());
-        self.ids.insert_unique(hash, (hash, id), |&(hash, _)| hash);
+        self.ids.insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
         id
     }
+}
+
+/// The table looks at both the lowest and the highest bits of a hash.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 pub struct Tables {
@@ -168,7 +173,7 @@ impl Tables {
     }
 
     pub fn add_stack(&mut self, frames: &[FrameId]) -> StackId {
-        let hash = self.hasher.hash_one(Packed(frames));
+        let hash = self.hasher.hash_one(Packed(frames)) as u32;
         StackId(self.stacks.find(hash, frames).unwrap_or_else(|| self.stacks.insert(hash, frames)))
     }
 

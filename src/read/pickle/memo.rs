@@ -1,6 +1,6 @@
 //! The pickle's memo, at four bytes an entry.
 
-use crate::model::{Map, StackId};
+use crate::model::Map;
 use crate::read::error::{ReadError, Result};
 use crate::read::limits::OBJECTS;
 use crate::read::snapshot::{Kind, Packed, Value};
@@ -8,20 +8,19 @@ use crate::read::snapshot::{Kind, Packed, Value};
 /// How far an index may lie beyond the count of bytes read. Writers number their entries densely.
 const INDEX_SLACK: u64 = 1 << 16;
 
-/// What the bytes of a frames list come to.
-#[derive(Clone, Copy)]
-pub struct KnownList {
-    pub stack: StackId,
-    /// The range of [`Memo::repeats`] that they add to the memo. Empty unless they spell frames anew.
-    pub adds: (u32, u32),
-}
+/// 96 bits of a hash of a frames list's bytes. With its value it fills 16 bytes, so that many stay in cache.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(C, packed(4))]
+pub struct ListHash(pub u64, pub u32);
 
 #[derive(Default)]
 pub struct Memo {
     pub entries: Vec<Packed>,
-    /// By a 128-bit hash of the list's bytes. Valid only while no entry is overwritten.
-    pub lists: Map<[u64; 2], KnownList>,
-    pub repeats: Vec<Packed>,
+    /// A stack, or for a list that spells its frames anew, a place in `spelled`. Valid only while no entry is
+    /// overwritten.
+    lists: Map<ListHash, Packed>,
+    /// A stack, and the entries that its list adds.
+    spelled: Vec<(Value, Box<[Packed]>)>,
 }
 
 impl Memo {
@@ -29,6 +28,28 @@ impl Memo {
     pub fn get(&self, index: usize) -> Option<Value> {
         let value = self.entries.get(index)?.unpack();
         (value.kind != Kind::Unset).then_some(Value { shared: true, ..value })
+    }
+
+    /// The stack of a list that has been seen before. Adds the entries that reading it again would.
+    #[inline(always)]
+    pub fn repeat_list(&mut self, hash: &ListHash) -> Option<Value> {
+        let known = self.lists.get(hash)?.unpack();
+        if known.kind == Kind::Stack {
+            return Some(known);
+        }
+        let (stack, adds) = &self.spelled[known.index()];
+        self.entries.extend_from_slice(adds);
+        Some(*stack)
+    }
+
+    /// `stack` was read from a list that added the entries from `first` on.
+    pub fn remember_list(&mut self, hash: ListHash, stack: Value, first: usize) {
+        let mut known = stack;
+        if first < self.entries.len() {
+            known = Value::new(Kind::List, self.spelled.len() as u64);
+            self.spelled.push((stack, self.entries[first..].into()));
+        }
+        self.lists.insert(hash, known.pack());
     }
 
     pub fn put(&mut self, index: usize, value: Value, offset: u64) -> Result<()> {

@@ -6,9 +6,9 @@
 use memchr::memmem::Finder;
 use twox_hash::XxHash3_128;
 
-use super::memo::{KnownList, Memo};
+use super::memo::{ListHash, Memo};
 use super::ops::*;
-use crate::model::{Pool, StackId};
+use crate::model::Pool;
 use crate::read::error::Result;
 use crate::read::limits::OBJECTS;
 use crate::read::snapshot::{Builder, Kind, Value};
@@ -106,15 +106,12 @@ impl Records {
         // The two bytes may also occur inside an operand. Such a guess matches no known list, so it is safe.
         let guess = self.list_end.find(&cursor.0[..cursor.0.len().min(LIST_SEARCH)]);
         let guess = guess.map(|len| (len, XxHash3_128::oneshot(&cursor.0[..len])));
-        let guess = guess.map(|(len, hash)| (len, [hash as u64, (hash >> 64) as u64]));
+        let guess = guess.map(|(len, hash)| (len, ListHash(hash as u64, (hash >> 64) as u32)));
         if let Some((len, hash)) = guess
-            && let Some(&KnownList { stack, adds: (from, to) }) = memo.lists.get(&hash)
+            && let Some(stack) = memo.repeat_list(&hash)
         {
             cursor.take(len + 1)?;
-            if from < to {
-                memo.entries.extend_from_slice(&memo.repeats[from as usize..to as usize]);
-            }
-            return Some(stack.into());
+            return Some(stack);
         }
         // A frame's own dict holds no list.
         let mut items = self.items.take()?;
@@ -122,16 +119,13 @@ impl Records {
         let list = self.new_frames(&mut rest, &mut items, memo, builder);
         self.items = Some(items);
 
-        let adds = &memo.entries[memo_len..];
         // Numbered puts make every list's bytes unique, and not worth keeping.
-        let repeats = adds.is_empty() || cursor.0.starts_with(&[EMPTY_DICT, MEMOIZE]);
-        if let (Some((len, hash)), Value { kind: Kind::Stack, data, .. }) = (guess, list?)
+        let repeats = memo.entries.len() == memo_len || cursor.0.starts_with(&[EMPTY_DICT, MEMOIZE]);
+        if let (Some((len, hash)), stack @ Value { kind: Kind::Stack, .. }) = (guess, list?)
             && len + 1 == cursor.0.len() - rest.0.len()
             && repeats
         {
-            let from = memo.repeats.len() as u32;
-            memo.repeats.extend_from_slice(adds);
-            memo.lists.insert(hash, KnownList { stack: StackId(data as u32), adds: (from, memo.repeats.len() as u32) });
+            memo.remember_list(hash, stack, memo_len);
         }
         *cursor = rest;
         list
