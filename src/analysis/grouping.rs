@@ -57,14 +57,18 @@ pub fn tree(
 ) -> Tree {
     let mut groups: IndexMap<Group, Amount> = IndexMap::default();
     let category_names: Vec<String> = attribution.category_names().map(String::from).collect();
+    let (mut headings, mut nameless) = (vec![None; category_names.len()], None);
     for live in live {
         let allocation = &attribution.history.allocations[live.index as usize];
         let heading = match query.by {
-            By::Category => Some(attribution.labeller.labels.group(&category_names[live.category.0 as usize])),
-            By::Tensor => {
-                let tensor = attribution.describe(allocation);
-                Some(attribution.labeller.labels.group(tensor.as_deref().unwrap_or("[no tensor name]")))
+            By::Category => {
+                let index = live.category.0 as usize;
+                Some(*headings[index].get_or_insert_with(|| attribution.labeller.labels.group(&category_names[index])))
             }
+            By::Tensor => Some(match attribution.describe(allocation) {
+                Some(tensor) => attribution.labeller.labels.group(&tensor),
+                None => *nameless.get_or_insert_with(|| attribution.labeller.labels.group("[no tensor name]")),
+            }),
             _ => None,
         };
         let needs_stack = query.by == By::Module || query.focus.is_some();

@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::analysis::{Breakdown, CACHED};
+use super::json::Address;
+use crate::analysis::{Breakdown, CACHED, Live};
 use crate::attribute::{PathId, scrub};
 use crate::model::{Map, Moment};
 use crate::replay::Layout;
@@ -37,9 +38,12 @@ fn write_rows(breakdown: &Breakdown, csv: &mut csv::Writer<impl Write>) -> csv::
     let attribution = &breakdown.attribution;
     let (labels, has_segments) = (attribution.labels(), attribution.recording.has_segments());
     let layout = Layout::segments_only(attribution.history, breakdown.moment);
+    let categories: Vec<_> = attribution.category_names().map(|name| inert(name.into())).collect();
+    let mut pools = Map::default();
     let mut paths: Map<PathId, [String; 2]> = Map::default();
-    for live in &breakdown.live {
-        let allocation = breakdown.allocation(live);
+    // In size order the allocations lie all over the history. Copying a batch lets those reads overlap.
+    let fetch = |batch: &[Live]| batch.iter().map(|live| (*live, *breakdown.allocation(live))).collect::<Vec<_>>();
+    for (live, ref allocation) in breakdown.live.chunks(256).flat_map(fetch) {
         let tensor = attribution.tensor(allocation);
         let segment = layout.segment_at(allocation.address).filter(|_| has_segments);
         let [site, stack] = paths.entry(live.path).or_insert_with(|| {
@@ -49,16 +53,16 @@ fn write_rows(breakdown: &Breakdown, csv: &mut csv::Writer<impl Write>) -> csv::
         let event = |moment: Moment| moment.event().filter(|_| moment != Moment::NEVER);
         let text = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(|text| inert(scrub(text)));
         csv.serialize((
-            allocation.known_address().map(|address| format!("{address:#x}")),
+            allocation.known_address().map(Address),
             live.bytes,
             has_segments.then_some(allocation.requested),
-            inert(attribution.category_name(live.category).into()),
+            &categories[live.category.0 as usize],
             text(tensor.and_then(|tensor| tensor.name.as_deref())),
             tensor.map(|tensor| format!("{:?}", tensor.shape)),
             text(tensor.map(|tensor| &*tensor.dtype)),
             text(Some(attribution.recording.tables.str(attribution.context(allocation).input_shapes))),
             segment.map(|segment| segment.stream as u64),
-            segment.map(|segment| segment.pool.to_string()),
+            segment.map(|segment| &*pools.entry(segment.pool).or_insert_with(|| segment.pool.to_string())),
             event(allocation.born),
             event(allocation.released),
             &*site,

@@ -125,7 +125,8 @@ impl<'a> Allocation<'a> {
     }
 }
 
-struct Address(u64);
+/// Serializes as hexadecimal text.
+pub struct Address(pub u64);
 
 impl Serialize for Address {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -30,7 +30,7 @@ impl<'a> Layout<'a> {
 
     /// From the spans and blocks that are present at some moment.
     pub fn of(spans: impl Iterator<Item = &'a SegmentSpan>, mut blocks: Vec<(u32, &'a Allocation)>) -> Self {
-        blocks.sort_by_key(|(_, block)| block.address);
+        blocks.sort_by_cached_key(|(_, block)| block.address);
         let mut spans: Vec<SegmentSpan> = spans.copied().collect();
         spans.sort_by_key(|span| span.address);
         spans.dedup_by(|next, run| {

@@ -157,10 +157,16 @@ fn add_allocations(
     columns.add("requests", sizes.iter().map(|size| size.1));
 
     // Places are numbered by address, so the script can lay blocks out without sorting them.
-    let mut places: IndexSet<u64> = allocations().filter_map(Allocation::known_address).collect();
-    places.sort_unstable();
-    columns.add("place", allocations().map(|a| places.get_index_of(&a.address).unwrap_or(places.len()) as u64));
-    columns.add_rising("addresses", places.iter().map(|&address| addresses.compact(address)));
+    // Untracked memory sorts last, and has no entry in `addresses`.
+    let mut distinct: IndexSet<u64> = IndexSet::default();
+    let ids: Vec<u32> = allocations().map(|a| distinct.insert_full(a.address).0 as u32).collect();
+    let mut by_address: Vec<(u64, u32)> = distinct.into_iter().zip(0..).collect();
+    by_address.sort_unstable_by_key(|&(address, _)| address);
+    let mut places = vec![0; by_address.len()];
+    by_address.iter().zip(0u32..).for_each(|(&(_, id), place)| places[id as usize] = place);
+    columns.add("place", ids.iter().map(|&id| places[id as usize].into()));
+    let known = by_address.iter().filter(|&&(address, _)| address != Allocation::UNTRACKED);
+    columns.add_rising("addresses", known.map(|&(address, _)| addresses.compact(address)));
 
     let tensors = allocations()
         .enumerate()
