@@ -42,7 +42,7 @@ impl Survey {
                 .devices
                 .iter()
                 .filter(|device| query.device.as_ref().is_none_or(|only| device.device.answers_to(only)));
-            let severity = chosen.map(|device| device.severity(query.metric.unwrap_or_default())).max();
+            let severity = chosen.map(|device| device.severity(analysis.metric(query))).max();
             let outcome = each(position, &analysis, severity);
             let dropped = lock().add(inputs, position, summary, severity, analysis);
             drop(dropped);

@@ -76,3 +76,16 @@ fn text_in_a_saved_state_is_not_trusted() {
     let text = run(&state, &[]).text();
     assert!(!text.contains('\x1b') && text.matches('\u{fffd}').count() == 2, "{text}");
 }
+
+#[test]
+fn the_worst_of_several_states_is_judged_by_the_metric_they_were_saved_for() {
+    // The smaller block lies in the larger segment: 20 MiB against 12.
+    let [more_allocated, more_reserved] = [12 << 20, 2 << 20].map(|bytes| {
+        run(&Allocator::holding(&[("f a.py:1", bytes)]).pickle(), &["--metric", "reserved", "--format", "pickle"]).bytes
+    });
+    let folder = Folder::with(&[("a.pickle", &more_allocated), ("b.pickle", &more_reserved)]);
+    let report = folder.run(&["a.pickle", "b.pickle", "--format", "json"]).exits(0).json();
+    assert_eq!(report["ranks"]["worst"]["path"], "b.pickle");
+    assert_eq!(report["breakdown"]["path"], "b.pickle");
+    assert_eq!(report["breakdown"]["bytes"], 20 << 20);
+}
