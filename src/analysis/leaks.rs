@@ -79,11 +79,10 @@ impl Leaks {
         let mut sites: IndexMap<LabelId, Leak> = IndexMap::default();
         for &(path, amount) in &growing {
             let site = labels.site(path);
-            let stack = || labels.steps(path).map(ToString::to_string).collect();
             let leak = sites.entry(site).or_insert_with(|| Leak {
                 site: labels.get(site).to_string(),
                 bytes_per_step: 0,
-                stack: stack(),
+                stack: labels.spelled(path),
             });
             leak.bytes_per_step += amount.bytes;
         }

@@ -116,7 +116,7 @@ pub fn diagnose(recording: &Recording, device: &Device, history: &History, label
             verdict: String::new(),
             advice: String::new(),
             site: labels.brief(path),
-            stack: stacks.entry(path).or_insert_with(|| labels.steps(path).map(ToString::to_string).collect()).clone(),
+            stack: stacks.entry(path).or_insert_with(|| labels.spelled(path).into()).clone(),
         };
         oom.judge(is_expandable, space);
         ooms.push(oom);

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use crate::attribute::{Attribution, Stage, scrub};
+use crate::attribute::{Attribution, Stage, scrub, scrub_remark};
 use crate::model::{Metric, Moment, Phase, StrId};
 use crate::replay::Annotation;
 
@@ -31,7 +31,7 @@ pub fn at(attribution: &Attribution, moment: Moment) -> Phase {
         Stage::Other => None,
     };
     let context = tables.context(event.context());
-    let text = |id: StrId| Some(tables.str(id)).filter(|text| !matches!(*text, "" | "N/A")).map(scrub);
+    let text = |id: StrId| scrub_remark(tables.str(id));
     Phase {
         stage: stage.map(String::from),
         annotations,

@@ -97,6 +97,11 @@ impl Labels {
         self.path(id).iter().map(|&label| self.get(label))
     }
 
+    /// Each step as text, outermost first.
+    pub fn spelled(&self, id: PathId) -> Vec<String> {
+        self.steps(id).map(ToString::to_string).collect()
+    }
+
     /// Where in `path` its site lies: the innermost frame of the user's code, or else the best that there is.
     pub fn site_depth(&self, path: &[LabelId]) -> usize {
         let last = |role| path.iter().rposition(|&label| self.get(label).role == role);

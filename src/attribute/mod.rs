@@ -17,7 +17,7 @@ pub use label::{Label, LabelId, Labels, PathId};
 pub use modules::Modules;
 pub use paths::{Frames, Labeller, stable_identity};
 pub use stages::Stage;
-pub use text::{clean, scrub, scrub_tensor};
+pub use text::{clean, scrub, scrub_remark, scrub_tensor};
 
 use crate::model::{
     Context, Device, Event, IndexMap, Map, Moment, Recording, Role, StackId, Tensor, annotation_kind, units,

@@ -48,6 +48,11 @@ pub fn scrub(text: &str) -> String {
     PATH.replace_all(&HOME.replace_all(&text, "$1~$2"), file_name).into()
 }
 
+/// [`scrub`] for an event's optional text, where PyTorch writes `N/A` for none.
+pub fn scrub_remark(text: &str) -> Option<String> {
+    (!matches!(text, "" | "N/A")).then(|| scrub(text))
+}
+
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }

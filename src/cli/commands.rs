@@ -55,10 +55,7 @@ pub fn report(arguments: &[PathBuf], common: &Common, query: Query, budget: Opti
     let mut survey = Survey::run(&inputs, common.tensors.as_deref(), &query, &each)?;
     let (files, metric) = (survey.summaries(), survey.worst().metric(&query));
     let ranks = Ranks::new(&files, metric, query.device.as_ref()).filter(|_| is_many);
-    let median = ranks
-        .as_ref()
-        .map(|ranks| ranks.median)
-        .filter(|&median| ranks.as_ref().is_some_and(|ranks| ranks.worst != median));
+    let median = ranks.as_ref().filter(|ranks| ranks.median != ranks.worst).map(|ranks| ranks.median);
     median.map(|median| survey.recall(median.file, &inputs, common.tensors.as_deref())).transpose()?;
 
     let mut report = survey.worst().report(&query).map_err(refused(survey.worst()))?;

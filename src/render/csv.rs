@@ -47,8 +47,7 @@ fn write_rows(breakdown: &Breakdown, csv: &mut csv::Writer<impl Write>) -> csv::
         let tensor = attribution.tensor(allocation);
         let segment = layout.segment_at(allocation.address).filter(|_| has_segments);
         let [site, stack] = paths.entry(live.path).or_insert_with(|| {
-            let stack: Vec<_> = labels.steps(live.path).map(ToString::to_string).collect();
-            [inert(labels.get(labels.site(live.path)).to_string()), inert(stack.join(" › "))]
+            [inert(labels.get(labels.site(live.path)).to_string()), inert(labels.spelled(live.path).join(" › "))]
         });
         let event = |moment: Moment| moment.event().filter(|_| moment != Moment::NEVER);
         let text = |text: Option<&str>| text.filter(|text| !text.is_empty()).map(|text| inert(scrub(text)));

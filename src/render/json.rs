@@ -72,10 +72,9 @@ impl Serialize for Moment<'_, '_> {
         let &Self(path, breakdown) = self;
         let is_empty = |name: &&str| breakdown.categories.iter().all(|(held, _)| held != name);
         let empty = Category::BUILT_IN.into_iter().filter(is_empty).map(|name| (name, 0));
-        let set_by = breakdown.set_by.map(|live| {
-            let stack: Vec<_> = breakdown.attribution.labels().steps(live.path).map(ToString::to_string).collect();
-            json!({"bytes": live.bytes, "stack": stack})
-        });
+        let set_by = breakdown
+            .set_by
+            .map(|live| json!({"bytes": live.bytes, "stack": breakdown.attribution.labels().spelled(live.path)}));
         let map = object!(serializer, {
             "path": path,
             "device": breakdown.device,

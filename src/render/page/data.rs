@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::columns::Columns;
 use crate::analysis::{Breakdown, Filter, Report, Reserved, phase_table};
-use crate::attribute::{Attribution, Category, Frames, Labeller, Labels, Modules, Naming, PathId, scrub, scrub_tensor};
+use crate::attribute::{
+    Attribution, Category, Frames, Labeller, Labels, Modules, Naming, PathId, scrub, scrub_remark, scrub_tensor,
+};
 use crate::model::{Action, ContextId, Event, IndexSet, Metric, Moment, StackId, StrId};
 use crate::render::document::Table;
 use crate::render::source::Sources;
@@ -256,7 +258,7 @@ fn add_origins(
     };
     header["labels"] = list(&labeller.labels);
     header["frames"] = list(&whole.labels);
-    let said = |id: StrId| if tables.str(id) == "N/A" { String::new() } else { scrub(tables.str(id)) };
+    let said = |id: StrId| scrub_remark(tables.str(id)).unwrap_or_default();
     header["remarks"] = remarks.iter().map(|remark| json!(remark.map(said))).collect();
     header["categories"] = attribution.category_names().collect();
     let calls = recording
