@@ -15,12 +15,19 @@ fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
 }
 
 pub fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    // A rename would replace a link, a pipe or a device with a plain file.
+    // A rename would replace a pipe or a device with a plain file.
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|found| !found.is_file()) {
         return fill(&mut File::create(path)?);
     }
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    // A rename needs only the directory's permission, so it would also replace a file that we may not write.
+    if let Some(found) = &existing {
+        if found.permissions().readonly() {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+        }
+        File::options().write(true).open(path)?;
+    }
+    let path = link_target(path);
     remove_unfinished_on_interrupt();
 
     let mut builder = tempfile::Builder::new();
@@ -34,12 +41,43 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io:
         unfinished.push(parts.1.to_path_buf());
         parts
     };
+    let keeps_owner = existing.as_ref().is_none_or(|found| take_owner(&file, found).is_ok());
     let filled =
         existing.map_or(Ok(()), |found| file.set_permissions(found.permissions())).and_then(|()| fill(&mut file));
     let filled = filled.and_then(|()| close(file));
     let mut unfinished = unfinished();
     unfinished.retain(|other| *other != *temporary);
-    filled.and_then(|()| Ok(temporary.persist(path)?))
+    filled?;
+    if keeps_owner { Ok(temporary.persist(path)?) } else { copy_into(&temporary, &path) }
+}
+
+/// The file that `path` leads to, even if that does not exist yet.
+fn link_target(path: &Path) -> PathBuf {
+    let by_link = || Some(path.parent()?.join(fs::read_link(path).ok()?));
+    path.canonicalize().ok().or_else(by_link).unwrap_or_else(|| path.into())
+}
+
+#[cfg(unix)]
+fn take_owner(file: &File, like: &fs::Metadata) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    let own = file.metadata()?;
+    if (own.uid(), own.gid()) == (like.uid(), like.gid()) {
+        return Ok(());
+    }
+    fchown(file, Some(like.uid()), Some(like.gid()))
+}
+
+#[cfg(not(unix))]
+fn take_owner(_: &File, _: &fs::Metadata) -> io::Result<()> {
+    Ok(())
+}
+
+/// Only root may give a file away, so a colleague's file that we may write gets the finished content in place.
+fn copy_into(finished: &Path, path: &Path) -> io::Result<()> {
+    let mut target = File::options().write(true).open(path)?;
+    let size = io::copy(&mut File::open(finished)?, &mut target)?;
+    target.set_len(size)?;
+    close(target)
 }
 
 /// NFS reports a full disk or quota only on closing, an error that dropping a `File` ignores.
