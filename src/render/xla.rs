@@ -2,18 +2,21 @@
 
 use std::io::{self, Write};
 
-use crate::analysis::{Breakdown, Tree};
+use crate::analysis::{Breakdown, Position, Tree};
 use crate::attribute::scrub;
 use crate::model::units::{grouped_by, share};
 
 pub fn write(breakdown: Option<&Breakdown>, tree: &Tree, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "  Live ranges at {} (peak):", breakdown.and_then(|breakdown| breakdown.event).unwrap_or(0))?;
+    let time = breakdown.and_then(|breakdown| breakdown.event).unwrap_or(0);
+    let is_peak = breakdown.is_some_and(|breakdown| breakdown.position == Position::Peak);
+    let (mark, usage) = if is_peak { (" (peak)", "peak usage") } else { ("", "usage") };
+    writeln!(out, "  Live ranges at {time}{mark}:")?;
     if let Some(breakdown) = breakdown {
         write_buffers(breakdown, out)?;
     }
     let spaced = |bytes| grouped_by(bytes, ' ');
     let total = tree.total().bytes;
-    writeln!(out, "  Stack trace breakdown for peak usage: {} bytes", spaced(total))?;
+    writeln!(out, "  Stack trace breakdown for {usage}: {} bytes", spaced(total))?;
     let mut remaining = total;
     // Per level: the siblings still to come.
     let mut to_come: Vec<usize> = Vec::new();

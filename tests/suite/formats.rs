@@ -61,6 +61,11 @@ fn xla_is_matched_line_for_line() {
     assert_eq!(run(&Allocator::holding(&blocks).pickle(), &["--format", "xla"]).text(), expected);
 }
 
+#[test]
+fn xla_calls_only_the_peak_a_peak() {
+    assert!(!run(&example(), &["--format", "xla", "--at", "end"]).text().contains("peak"));
+}
+
 const HOSTILE: [&str; 12] = [
     "</script><img src=x onerror=alert(1)>",
     "a;b",
