@@ -42,11 +42,13 @@ TEXTS = [
         "regex-syntax",
         "src/unicode_tables/LICENSE-UNICODE",
     ),
+    ("libbz2-rs-sys: bzip2-1.0.6", "libbz2-rs-sys", "LICENSE"),
     ("Apache-2.0", "bytesize", "LICENSE"),
     ("inferno: CDDL-1.0", "inferno", "LICENSE"),
 ]
 SPECIAL = {
     ("inferno", "CDDL-1.0"): "CDDL-1.0",
+    ("libbz2-rs-sys", "bzip2-1.0.6"): "bzip2-1.0.6",
     ("zstd", "BSD-3-Clause"): "BSD-3-Clause",
     ("zstd-safe", "BSD-3-Clause"): "BSD-3-Clause",
     ("zstd-sys", "BSD-3-Clause AND BSD-2-Clause"): "BSD-3-Clause and BSD-2-Clause",

@@ -1,5 +1,5 @@
 //! Real snapshots that other people published, with their right answers in `expected.json`.
-//! `STORMLOG_PEAK_SNAPSHOTS` names their folder; without it these tests are reported as ignored.
+//! `STORMLOG_PEAK_SNAPSHOTS` names their folder, beside which `traces` holds real profiler traces. Without it these tests are reported as ignored.
 
 #[path = "suite/support/mod.rs"]
 mod support;
@@ -19,14 +19,33 @@ fn read(name: &str) -> Vec<u8> {
     std::fs::read(folder().unwrap().join(name)).unwrap()
 }
 
-/// Runs `check` on every file, with its name, bytes and expected figures.
-fn each_file(check: impl Fn(&str, &[u8], &Value)) {
+/// The name of each real profiler trace, with its allocated and reserved peaks if it has a GPU's.
+const TRACES: [(&str, Option<[u64; 2]>); 4] = [
+    ("../traces/h100-bert.json.gz", Some([101_305_344, 121_634_816])),
+    ("../traces/mi300-qwen.json.gz", Some([2_219_047_936, 2_533_359_616])),
+    ("../traces/vllm-graph-capture.json.gz", Some([192_270_390_784, 193_640_529_920])),
+    ("../traces/gpu-run-cpu-events-only.json.gz", None),
+];
+/// Its author cut it down, so it has no right figures.
+const INCONSISTENT: &str = "edited-inconsistent.pickle";
+
+fn expected_figures() -> serde_json::Map<String, Value> {
     let expected: serde_json::Map<String, Value> = serde_json::from_slice(&read("expected.json")).unwrap();
     assert!(!expected.is_empty());
-    for (name, expected) in &expected {
-        let passes = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(name, &read(name), expected)));
+    expected
+}
+
+fn check_each<'a>(names: impl Iterator<Item = &'a str>, check: impl Fn(&str, &[u8])) {
+    for name in names {
+        let passes = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(name, &read(name))));
         assert!(passes.is_ok(), "in {name}");
     }
+}
+
+/// Runs `check` on every snapshot and trace, with its name and bytes.
+fn each_file(check: impl Fn(&str, &[u8])) {
+    let snapshots = expected_figures();
+    check_each(snapshots.keys().map(String::as_str).chain([INCONSISTENT]).chain(TRACES.map(|(name, _)| name)), check);
 }
 
 /// The snapshot `s` after some lines of Python, which keeps the sharing of the original.
@@ -37,8 +56,9 @@ fn edited(name: &str, edit: &str) -> Vec<u8> {
 }
 
 fn figures_are_as_expected() {
-    each_file(|name, input, expected| {
-        let devices = expected["devices"].as_array().unwrap();
+    let expected = expected_figures();
+    check_each(expected.keys().map(String::as_str), |name, input| {
+        let devices = expected[name]["devices"].as_array().unwrap();
         assert_eq!(report(input, &[])["files"][0]["devices"].as_array().unwrap().len(), devices.len());
         for (index, expected) in devices.iter().enumerate() {
             let report = report(input, &["--device", &expected["device"].to_string()]);
@@ -56,20 +76,38 @@ fn figures_are_as_expected() {
                     .collect()
             };
             assert_eq!(figures(&device["ooms"]), figures(&expected["ooms"]));
-            assert_eq!(notes(&report).contains("inconsistent"), name == "edited-inconsistent.pickle");
+            assert!(!notes(&report).contains("inconsistent"), "{}", notes(&report));
         }
     });
 }
 
+fn the_edited_file_is_called_inconsistent() {
+    assert_has!(notes(&report(&read(INCONSISTENT), &[])), "The file is inconsistent");
+}
+
+fn traces_peak_at_their_largest_totals_and_one_without_gpu_memory_passes_no_gate() {
+    for (name, expected) in TRACES {
+        let gate = Folder::with(&[("trace", &read(name))]).run(&["trace", "--budget", "1TiB", "--format", "json"]);
+        let report = gate.exits(if expected.is_some() { 0 } else { 2 }).json();
+        let peaks = &report["files"][0]["devices"][0]["peaks"];
+        match expected {
+            Some(expected) => {
+                assert_eq!([&peaks["allocated"], &peaks["reserved"]], expected.map(Value::from).each_ref())
+            }
+            None => assert_has!(notes(&report), "GPU memory was not recorded"),
+        }
+    }
+}
+
 fn every_format_adds_up_and_a_saved_state_reads_back() {
-    each_file(|_, input, _| {
+    each_file(|_, input| {
         sums::assert_every_format_adds_up(input, &[]);
         support::assert_saves_whole(input, &[]);
     });
 }
 
 fn reserved_bytes_are_accounted_for() {
-    each_file(|_, input, _| {
+    check_each(expected_figures().keys().map(String::as_str), |_, input| {
         let breakdown = &report(input, &["--metric", "reserved"])["breakdown"];
         let parts = breakdown["reserved"]
             .as_object()
@@ -79,7 +117,7 @@ fn reserved_bytes_are_accounted_for() {
 }
 
 fn the_text_fits_a_screen_and_leads_to_user_code() {
-    each_file(|name, input, _| {
+    each_file(|name, input| {
         let text = run(input, &[]).text();
         assert!(text.lines().count() <= 50 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
         for noise in ["??", "_call_impl", "runpy", "threading.py", "interactiveshell", "decorate_context", "pydevd"] {
@@ -92,7 +130,7 @@ fn the_text_fits_a_screen_and_leads_to_user_code() {
 fn no_output_holds_a_home_directory_or_user_name() {
     let personal =
         regex::Regex::new(r"/home/|[/\\]Users[/\\]|/root/|user0|\busr/(cs|code|CS|select)|site-packages").unwrap();
-    each_file(|_, input, _| {
+    each_file(|_, input| {
         for format in ["text", "json", "markdown", "csv", "svg", "preview", "html", "pickle"] {
             let output = String::from_utf8_lossy(&run(input, &["--format", format]).bytes).into_owned();
             let text = if format == "html" { support::page_data(&output) } else { output };
@@ -125,7 +163,7 @@ fn parameters_and_gradients_are_the_models() {
 }
 
 fn untouched_traces_raise_no_false_alarm() {
-    each_file(|name, input, _| {
+    each_file(|name, input| {
         let leaks = run(input, &["leaks", "--format", "json"]).json()["leaks"].clone();
         // That file was recorded from a demonstration of a leak: each of its steps keeps a block from one line.
         let expected = if name == "npu-expandable.pkl" { 1 } else { 0 };
@@ -227,6 +265,8 @@ fn main() {
     }
     let trials = trials![
         figures_are_as_expected,
+        the_edited_file_is_called_inconsistent,
+        traces_peak_at_their_largest_totals_and_one_without_gpu_memory_passes_no_gate,
         every_format_adds_up_and_a_saved_state_reads_back,
         reserved_bytes_are_accounted_for,
         the_text_fits_a_screen_and_leads_to_user_code,

@@ -83,6 +83,7 @@ impl Analysis {
 
     pub(crate) fn breakdown_of(&self, device: usize, query: &Query) -> Result<Breakdown<'_>, QueryError> {
         let (history, metric, saved) = (&self.histories[device], self.metric(query), self.recording.saved());
+        self.check_saved_state_can_answer(query)?;
         let mut attribution = self.attribution(device, &query.naming);
         let moment = self.choose_moment(&attribution, query)?;
 
@@ -107,13 +108,11 @@ impl Analysis {
         live.sort_unstable_by_key(|live| (Reverse(live.bytes), live.address, live.index));
 
         let held: u64 = live.iter().map(|live| live.bytes).sum();
-        let has_segments = self.recording.has_segments();
-        let reserved = (metric == Metric::Reserved && has_segments).then(|| Reserved::at(history, moment));
-        let cached = match metric {
-            Metric::Reserved if saved.is_some() && !has_segments => saved.map_or(0, |saved| saved.cached),
-            Metric::Reserved => history.levels_at(metric, vec![moment])[0].saturating_sub(held),
-            _ => 0,
-        };
+        let page_size = self.recording.settings.large_segment();
+        let reserved =
+            (metric == Metric::Reserved && history.has_segments).then(|| Reserved::at(history, moment, page_size));
+        let cached =
+            if metric == Metric::Reserved { self.level(device, metric, moment).saturating_sub(held) } else { 0 };
         let is_oom = moment.event().is_some_and(|event| attribution.events()[event].action() == Action::Oom);
         let position = match (saved, &query.within, query.at) {
             (Some(saved), ..) if !saved.has_history => Position::Dump,

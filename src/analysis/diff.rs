@@ -28,6 +28,8 @@ pub struct Diff {
     /// The verdict of [`Gate::increase`], to be shown with the diff.
     pub gate: Option<Gate>,
     pub(crate) sides: [Source; 2],
+    /// The names of inputs that could not be read.
+    pub(crate) failures: Vec<String>,
     /// Both sides are peaks.
     pub(crate) of_peaks: bool,
 }
@@ -60,6 +62,7 @@ impl Diff {
             categories,
             notes: notes(sides),
             gate: None,
+            failures: Vec::new(),
             sides: [source(before), source(after)],
             of_peaks: sides
                 .iter()
@@ -107,15 +110,19 @@ fn notes(sides: [Option<&Breakdown>; 2]) -> Vec<String> {
         ));
     }
     let mut older = Vec::new();
-    for (name, side) in ["before", "after"].into_iter().zip(sides) {
+    let own_notes = sides.map(|side| side.map(super::notes::of).unwrap_or_default());
+    let in_both = |note: &String| own_notes.iter().all(|notes| notes.contains(note));
+    notes.extend(own_notes[0].iter().filter(|note| in_both(note)).map(|note| format!("In both files: {note}")));
+    for ((name, side), own) in ["before", "after"].into_iter().zip(sides).zip(&own_notes) {
         let Some(side) = side else {
             notes.push(format!("The file {name} holds no device memory."));
             continue;
         };
-        if side.position == Position::Dump {
-            notes.push(format!("The file {name} has no history, so its state at the dump stands in for a peak."));
+        notes.extend(own.iter().filter(|note| !in_both(note)).map(|note| format!("In the file {name}: {note}")));
+        let ran_out_when_saved = side.analysis.recording.saved().is_some_and(|saved| saved.oom.is_some());
+        if ran_out_when_saved || !side.attribution.history.ooms.is_empty() {
+            notes.push(format!("The run {name} ran out of memory, so its peak is only what fitted."));
         }
-        notes.extend(super::notes::inconsistency(side).map(|note| format!("In the file {name}: {note}")));
         let bytes = side.bytes_under(BEFORE_RECORDING);
         older.extend((bytes > 0).then(|| format!("{} {name}", size(bytes))));
     }

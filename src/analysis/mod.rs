@@ -5,7 +5,9 @@ mod diff;
 mod gate;
 mod grouping;
 mod leaks;
+mod load;
 mod matching;
+mod measure;
 mod modules;
 mod notes;
 mod oom;
@@ -20,10 +22,13 @@ mod tree;
 
 pub use breakdown::{Breakdown, CACHED, Live, Offender, Position};
 pub use diff::Diff;
-pub use gate::{Allowance, Excess, Gate};
+pub use gate::{Allowance, Excess, Gate, Unjudged};
 pub use grouping::Filter;
 pub use leaks::{Leak, Leaks};
+pub use load::{Content, Loader, Piece};
+pub use measure::{Gap, Measured};
 pub use modules::ModuleRow;
+pub use notes::NO_GPU_MEMORY;
 pub use oom::{Cause, Oom};
 pub use phases::{PhaseRow, table as phase_table};
 pub use query::{At, By, Query, QueryError};
@@ -36,17 +41,13 @@ pub use tree::{Amount, Node, NodeId, Tree};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::attribute::{Attribution, Naming, clean};
-use crate::model::{Device, Recording};
-use crate::read::{self, Follower, ReadError};
-use crate::replay::{History, Pairer};
+use crate::model::Recording;
+use crate::read::{self, Likeness, ReadError, Source, Unread};
+use crate::replay::History;
 
-/// Devices are replayed side by side once they have this many events between them.
-const PARALLEL_EVENTS: usize = 100_000;
-
-/// One input, with every device replayed.
+/// One recording, with every device replayed.
 pub struct Analysis {
     name: String,
     pub(crate) recording: Recording,
@@ -55,53 +56,62 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    /// Reads and replays a file. Reports call it by its file name.
+    /// Reads and replays a file that holds one recording. Reports call it by its file name.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, ReadError> {
+        only(Self::open_all(path)?)
+    }
+
+    /// Reads and replays every recording of a file: an archive, a list of ranks, or dumps that were appended.
+    /// Fails if any part of it may be a recording and cannot be read.
+    pub fn open_all(path: impl AsRef<Path>) -> Result<Vec<Self>, ReadError> {
         let name = path.as_ref().file_name().unwrap_or_default().to_string_lossy();
-        Self::read(&name, File::open(&path).map_err(ReadError::Io)?)
-    }
-
-    /// Reads and replays a snapshot (pickle, JSON or `trace_plot` page) or a profiler trace, plain or compressed
-    /// with gzip or zstd. Reports call it `name`.
-    pub fn read(name: &str, bytes: impl Read + Send + 'static) -> Result<Self, ReadError> {
-        Self::read_on(name, Box::new(bytes), true)
-    }
-
-    /// Without `use_threads`, everything happens on the calling thread.
-    pub(crate) fn read_on(name: &str, bytes: Box<dyn Read + Send>, use_threads: bool) -> Result<Self, ReadError> {
-        // Most files hold one trace, so pairing starts on that assumption while the rest is decoded.
-        let early = Arc::new(Mutex::new(Pairer::default()));
-        let shared = early.clone();
-        let follower: Follower =
-            Box::new(move |events| shared.lock().unwrap_or_else(PoisonError::into_inner).follow(events));
-        let recording = Recording::read(bytes, use_threads.then_some(follower))?;
-        let mut early = Some(std::mem::take(&mut *early.lock().unwrap_or_else(PoisonError::into_inner)));
-
-        let is_whole = |device: &Device| device.events.len() == recording.events.len();
-        let pairers: Vec<_> =
-            recording.devices.iter().map(|device| (device, early.take_if(|_| is_whole(device)))).collect();
-        drop(early);
-        let replay =
-            |(device, pairer): (&Device, Option<Pairer>)| History::new(&recording, device, pairer.unwrap_or_default());
-        let histories = if use_threads && pairers.len() > 1 && recording.events.len() >= PARALLEL_EVENTS {
-            let mut first = pairers;
-            let second = first.split_off(first.len() / 2);
-            std::thread::scope(|scope| {
-                let second = scope.spawn(|| second.into_iter().map(replay).collect::<Vec<_>>());
-                let first: Vec<_> = first.into_iter().map(replay).collect();
-                first
-                    .into_iter()
-                    .chain(second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                    .collect()
-            })
+        let file = File::open(&path).map_err(ReadError::Io)?;
+        let metadata = file.metadata().map_err(ReadError::Io)?;
+        let source = if metadata.is_file() {
+            Source::File { bytes: Box::new(file), size: metadata.len() }
         } else {
-            pairers.into_iter().map(replay).collect()
+            Source::Pipe(Box::new(file))
         };
-        Ok(Self { name: clean(name).into(), recording, histories })
+        Self::load_all(&name, source)
+    }
+
+    /// Reads and replays one snapshot (pickle, JSON or `trace_plot` page) or profiler trace, plain or compressed.
+    /// Reports call it `name`.
+    pub fn read(name: &str, bytes: impl Read) -> Result<Self, ReadError> {
+        only(Self::load_all(name, Source::Pipe(Box::new(bytes)))?)
+    }
+
+    fn load_all(name: &str, source: Source) -> Result<Vec<Self>, ReadError> {
+        let (mut analyses, mut errors) = (Vec::new(), Vec::new());
+        let mut deliver = |piece: Piece| match piece.content {
+            Content::Recording(analysis) if piece.member.is_empty() || !analysis.recording.is_bare_and_empty => {
+                analyses.push(*analysis);
+            }
+            Content::Unread(unread) => {
+                let is_unrelated = matches!(unread.likeness, Likeness::Other | Likeness::Blank);
+                if piece.member.is_empty() || !is_unrelated {
+                    errors.push(unread.error);
+                }
+            }
+            _ => {}
+        };
+        Loader { use_threads: true, wanted: &|_| true, deliver: &mut deliver }.load(source);
+        if let Some(error) = errors.into_iter().next() {
+            return Err(error);
+        }
+        let is_alone = analyses.len() == 1;
+        for (position, analysis) in analyses.iter_mut().enumerate() {
+            analysis.rename(&if is_alone { name.to_owned() } else { format!("{name}[{position}]") });
+        }
+        Ok(analyses)
+    }
+
+    pub(crate) fn rename(&mut self, name: &str) {
+        self.name = clean(name).into();
     }
 
     /// Adds tensor names, shapes and dtypes from Stormlog's `cuda_tensor_attribution.json`.
-    pub fn read_tensor_index(&mut self, bytes: impl Read + Send) -> Result<(), ReadError> {
+    pub fn read_tensor_index(&mut self, bytes: impl Read) -> Result<(), ReadError> {
         self.recording.tensors = read::read_tensor_index(bytes)?;
         Ok(())
     }
@@ -114,5 +124,13 @@ impl Analysis {
     /// `device` is a position among the recording's devices.
     pub(crate) fn attribution(&self, device: usize, naming: &Naming) -> Attribution<'_> {
         Attribution::new(&self.recording, &self.recording.devices[device], &self.histories[device], naming)
+    }
+}
+
+fn only(mut analyses: Vec<Analysis>) -> Result<Analysis, ReadError> {
+    match analyses.len() {
+        0 => Err(Unread::archive_of_others().error),
+        1 => Ok(analyses.remove(0)),
+        count => Err(ReadError::Several(count)),
     }
 }

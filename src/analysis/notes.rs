@@ -3,32 +3,99 @@
 use super::{Breakdown, Position};
 use crate::attribute::NO_FRAMES;
 use crate::model::units::{count, share, size};
-use crate::model::{Metric, Moment, Origin};
-use crate::replay::MIB;
+use crate::model::{Certainty, DeviceId, Metric, Moment, Origin, Recording};
+use crate::replay::{MIB, Skipped};
 
-pub const HOW_TO_RECORD: &str = "call torch.cuda.memory._record_memory_history() before the work, and \
+pub const NO_GPU_MEMORY: &str = "GPU memory was not recorded: kernels ran, but the trace has memory events of the \
+    CPU only. Record a memory snapshot to see the GPU.";
+
+const HOW_TO_RECORD: &str = "call torch.cuda.memory._record_memory_history() before the work, and \
     torch.cuda.memory._dump_snapshot(\"snapshot.pickle\") before recording stops";
 
 pub fn of(breakdown: &Breakdown) -> Vec<String> {
     let recording = &breakdown.analysis.recording;
-    let notes = match recording.saved() {
-        Some(saved) if saved.metric != breakdown.metric => vec![Some(format!(
+    let mut notes = Vec::new();
+    match recording.saved() {
+        Some(saved) if saved.metric != breakdown.metric => notes.push(format!(
             "This is a state saved for {} bytes, so the tree is not at the peak of {} bytes.",
             saved.metric, breakdown.metric
-        ))],
-        Some(_) => vec![Some("This is a saved state: one moment of the run, with the peaks of the whole.".into())],
-        None => vec![
-            inconsistency(breakdown),
-            no_history(breakdown),
-            older(breakdown),
-            uncertain(breakdown),
-            frameless(breakdown),
-        ],
-    };
-    notes.into_iter().flatten().chain(recording.notes.iter().cloned()).collect()
+        )),
+        Some(_) => notes.push("This is a saved state: one moment of the run, with the peaks of the whole.".into()),
+        None => {
+            notes.extend(skipped(breakdown));
+            notes.extend(inconsistency(breakdown));
+            notes.extend(no_history(breakdown));
+            notes.extend(older(breakdown));
+            notes.extend(uncertain(breakdown));
+            notes.extend(frameless(breakdown));
+        }
+    }
+    notes.extend(open_sizes(breakdown));
+    notes.extend(host_memory(breakdown));
+    notes.extend(recording.notes.iter().cloned());
+    notes
 }
 
-pub fn inconsistency(breakdown: &Breakdown) -> Option<String> {
+/// For a recording with no device.
+pub fn of_empty(recording: &Recording) -> Vec<String> {
+    let mut notes = recording.notes.clone();
+    notes.push(if recording.lacks_gpu_memory {
+        NO_GPU_MEMORY.into()
+    } else if recording.has_pinned_memory {
+        "This file holds pinned host memory only, which is not reported. No device memory was recorded.".into()
+    } else {
+        format!("This file holds no device memory and no events. To record some, {HOW_TO_RECORD}.")
+    });
+    notes
+}
+
+fn skipped(breakdown: &Breakdown) -> Option<String> {
+    let without = |events: &str| {
+        format!(
+            "The trace lacks its {events}, as when it is recorded with skip_actions. The peak cannot be recovered, \
+             so this is the state at the dump. Record again without skip_actions."
+        )
+    };
+    Some(match breakdown.attribution.history.skipped? {
+        Skipped::Allocations => without("allocations"),
+        Skipped::Frees => without("frees"),
+        Skipped::Segments => "The file is inconsistent: its blocks and its segments do not fit together, as when \
+            skip_actions leaves out the events of segments. Reserved memory cannot be recovered."
+            .into(),
+    })
+}
+
+fn open_sizes(breakdown: &Breakdown) -> Option<String> {
+    let devices = breakdown.analysis.run_devices();
+    let (_, peaks, certainty) = devices.iter().find(|(device, ..)| *device == breakdown.device)?;
+    let (Certainty::UpTo(excess), Metric::Allocated | Metric::Active) = (*certainty, breakdown.metric) else {
+        return None;
+    };
+    Some(format!(
+        "The file does not store the allocator's settings. If max_split_size_mb was set, the peak is up to {} \
+         higher, at {}.",
+        size(excess),
+        size(peaks.get(breakdown.metric)?.saturating_add(excess))
+    ))
+}
+
+fn host_memory(breakdown: &Breakdown) -> Vec<String> {
+    let recording = &breakdown.analysis.recording;
+    let mut notes = Vec::new();
+    if recording.lacks_gpu_memory {
+        notes.push(NO_GPU_MEMORY.into());
+    }
+    if matches!(recording.origin, Origin::Converted) {
+        notes.push("profile_plot made this file, so it counts only tensors that the profiled operators used.".into());
+    } else if breakdown.device == DeviceId::Cpu {
+        notes.push(
+            "On the CPU, memory that is older than the profile, such as the model's weights, is not counted.".into(),
+        );
+    }
+    notes
+}
+
+fn inconsistency(breakdown: &Breakdown) -> Option<String> {
     let history = breakdown.attribution.history;
     let found = &history.mismatches;
     if matches!(breakdown.analysis.recording.origin, Origin::Profiler) {
@@ -55,7 +122,7 @@ pub fn inconsistency(breakdown: &Breakdown) -> Option<String> {
 }
 
 fn no_history(breakdown: &Breakdown) -> Option<String> {
-    (breakdown.position == Position::Dump).then(|| {
+    (breakdown.position == Position::Dump && breakdown.attribution.history.skipped.is_none()).then(|| {
         format!(
             "This file has no history, so this is the state at the dump, not a peak. To record one, {HOW_TO_RECORD}."
         )

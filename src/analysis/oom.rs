@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::attribute::{Labeller, PathId, scrub};
 use crate::model::units::size;
-use crate::model::{Device, Event, Map, Metric, Moment, Pool, Recording};
+use crate::model::{Device, Event, Map, Metric, Moment, Pool, Recording, Settings};
 use crate::replay::{Allocation, History, Layout, MIB, SegmentSpan};
 
 /// The driver refuses requests that leave less than a few MiB, so only more room than this shows a limit.
@@ -93,7 +93,7 @@ pub fn diagnose(recording: &Recording, device: &Device, history: &History, label
         let present = sweep.advance(moment);
         let is_laid_out =
             present <= effort || place + 8 >= history.ooms.len() || free_space.is_none() && has_private_pools;
-        if is_laid_out && recording.has_segments() {
+        if is_laid_out && history.has_segments {
             free_space = Some(FreeSpace::of(&sweep.layout(moment), event, context.stream, pool));
         }
         let space = free_space.unwrap_or_default();
@@ -118,7 +118,12 @@ pub fn diagnose(recording: &Recording, device: &Device, history: &History, label
             site: labels.brief(path),
             stack: stacks.entry(path).or_insert_with(|| labels.spelled(path).into()).clone(),
         };
-        oom.judge(is_expandable, space);
+        if history.skipped.is_some() {
+            oom.verdict = "The trace lacks the events that would show why.".into();
+            oom.advice = "Record again without skip_actions.".into();
+        } else {
+            oom.judge(is_expandable, recording.settings.large_segment(), space);
+        }
         ooms.push(oom);
     }
     ooms
@@ -131,7 +136,7 @@ impl Oom {
         Self { verdict, advice, site, stack: self.stack.iter().map(|step| scrub(step)).collect(), ..self }
     }
 
-    fn judge(&mut self, is_expandable: bool, space: FreeSpace) {
+    fn judge(&mut self, is_expandable: bool, large_segment: u64, space: FreeSpace) {
         let Some(free) = self.device_free else {
             self.verdict = format!("{} was allocated; the file does not say how much was free.", size(self.allocated));
             self.advice = "Record a memory snapshot, which tells a full device from a fragmented one.".into();
@@ -140,7 +145,9 @@ impl Oom {
         // What the allocator asks of the driver for a request that no cached block can serve.
         let needed = match self.size {
             request if request <= MIB => 2 * MIB,
-            request if request < 10 * MIB || is_expandable => request.div_ceil(20 * MIB).saturating_mul(20 * MIB),
+            request if request < 10 * MIB || is_expandable => {
+                request.div_ceil(large_segment).saturating_mul(large_segment)
+            }
             request => request.div_ceil(2 * MIB).saturating_mul(2 * MIB),
         };
         let cached = self.cached - self.private_pools;
@@ -185,14 +192,20 @@ impl Oom {
             let available = free.saturating_add(cached);
             let short = match self.size.saturating_sub(available) {
                 0 if free >= needed => "which leaves less than the few MiB that the driver needs".into(),
+                0 if is_expandable => format!("too little for {} of new pages", size(needed)),
                 0 => format!("too little for a new segment of {}", size(needed)),
                 short => format!("so the device was {} short", size(short)),
             };
-            (
-                Cause::Capacity,
-                format!("{shown_free} was free and {shown_cached} cached, {short}. This is not fragmentation."),
-                "Shrink the largest rows below: a smaller batch, checkpointing, lower precision or sharding.",
-            )
+            let default_page = Settings::default().large_segment();
+            let with_default_pages = self.size.div_ceil(default_page).saturating_mul(default_page);
+            let advice = if large_segment > default_page && free >= with_default_pages.saturating_add(DRIVER_MARGIN) {
+                "Lower large_segment_size_mb, or shrink the largest rows below."
+            } else {
+                "Shrink the largest rows below: a smaller batch, checkpointing, lower precision or sharding."
+            };
+            let verdict =
+                format!("{shown_free} was free and {shown_cached} cached, {short}. This is not fragmentation.");
+            (Cause::Capacity, verdict, advice)
         };
         self.advice = advice.into();
     }

@@ -6,8 +6,8 @@ use regex::Regex;
 
 use super::Analysis;
 use super::ranks::Severity;
-use crate::attribute::{Attribution, Naming, scrub};
-use crate::model::units::{count, grouped};
+use crate::attribute::{Attribution, Frames, Naming, Pattern, Scope, scrub};
+use crate::model::units::{count, grouped, ungrouped};
 use crate::model::{DeviceId, Map, Metric, Moment, StrId};
 use crate::replay::{first_highest, merged};
 
@@ -25,13 +25,20 @@ pub struct Query {
     /// What the top of the tree groups by.
     pub by: By,
     /// Keep only stacks that match; the rest become one row.
-    pub focus: Option<Regex>,
+    pub focus: Option<Pattern>,
     /// Drop frames that match.
     pub hide: Option<Regex>,
     /// Add a row per annotation.
     pub phases: bool,
     /// Frames, paths and category rules.
     pub naming: Naming,
+}
+
+impl Query {
+    /// Whether it asks for the peak of a whole run.
+    pub(crate) fn is_of_peaks(&self) -> bool {
+        self.at == At::Peak && self.within.is_none()
+    }
 }
 
 /// A moment of a trace.
@@ -61,7 +68,8 @@ impl FromStr for At {
             "end" => Self::End,
             // Reports print event numbers with commas, and people paste them back.
             _ => {
-                Self::Event(text.replace(',', "").parse().or(Err("expected peak, oom, start, end or an event number"))?)
+                let number = ungrouped(text).and_then(|digits| digits.parse().ok());
+                Self::Event(number.ok_or("expected peak, oom, start, end or an event number")?)
             }
         })
     }
@@ -111,11 +119,40 @@ impl Analysis {
         };
         if chosen.is_some_and(|index| self.histories[index].peaks.get(metric).is_none()) {
             return Err(QueryError(format!(
-                "a profiler trace does not record {metric} bytes for this device. Use --metric allocated, or record a \
-                 memory snapshot"
+                "it does not record {metric} bytes for this device. Use --metric allocated, or record a memory \
+                 snapshot with all its events"
             )));
         }
         Ok(chosen)
+    }
+
+    /// A saved state holds finished call paths. Where the recording behind them would answer otherwise, it refuses.
+    pub(super) fn check_saved_state_can_answer(&self, query: &Query) -> Result<(), QueryError> {
+        let Some(saved) = self.recording.saved() else { return Ok(()) };
+        let refuse = |lack: &str, cure: &str| Err(QueryError(format!("it is a saved state, which {lack}. {cure}")));
+        let again = "Ask the recording itself, or save the state with that option";
+        let mut patterns = query.focus.iter().chain(query.naming.categories.iter().map(|rule| &rule.pattern));
+        if patterns.any(|pattern| pattern.scope == Scope::Stack) {
+            let cure = "Put shown: before the pattern to match only what reports show, as in --focus shown:attention";
+            return refuse("lacks the hidden frames and whole paths that a pattern is matched against", cure);
+        }
+        if query.naming.full_paths && !self.recording.saved_with_full_paths() {
+            return refuse("holds short file names only", again);
+        }
+        if let Some(naming) = &saved.naming {
+            if query.naming.frames != Frames::Auto && query.naming.frames.name() != naming.frames {
+                return refuse(&format!("lacks the frames of --frames {}", query.naming.frames.name()), again);
+            }
+        } else if !saved.has_segments {
+            let cure = "Save it again from the trace";
+            if query.by == By::Tensor {
+                return refuse("in version 1 lacks the input shapes that --by tensor shows", cure);
+            }
+            if self.metric(query) == Metric::Reserved && saved.metric != Metric::Reserved {
+                return refuse("in version 1 lacks the reserved bytes of a trace", cure);
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn choose_moment(&self, attribution: &Attribution, query: &Query) -> Result<Moment, QueryError> {

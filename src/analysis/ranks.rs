@@ -42,6 +42,14 @@ impl DeviceSummary {
     }
 }
 
+impl FileSummary {
+    /// That of its worst device, among those named `only`.
+    pub(crate) fn severity(&self, metric: Metric, only: Option<&DeviceId>) -> Option<Severity> {
+        let chosen = self.devices.iter().filter(|device| only.is_none_or(|only| device.device.answers_to(only)));
+        chosen.map(|device| device.severity(metric)).max()
+    }
+}
+
 impl Ranks {
     /// Compares the devices of `files`, or only those named `only`. `None` if that leaves none.
     pub fn new(files: &[FileSummary], metric: Metric, only: Option<&DeviceId>) -> Option<Self> {

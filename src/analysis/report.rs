@@ -1,8 +1,8 @@
 //! Everything that the main command says, ready for any format.
 
-use super::notes::{self, HOW_TO_RECORD};
 use super::{
-    Analysis, Breakdown, DeviceSummary, FileSummary, Gate, Leaks, Oom, PhaseRow, Query, QueryError, Ranks, phases,
+    Analysis, Breakdown, DeviceSummary, FileSummary, Gate, Leaks, Oom, PhaseRow, Query, QueryError, Ranks, notes,
+    phases,
 };
 
 /// The answer to a [`Query`].
@@ -40,13 +40,11 @@ impl Analysis {
         query: &Query,
     ) -> Result<Report<'_>, QueryError> {
         let mut breakdown = device.map(|device| self.breakdown_of(device, query)).transpose()?;
-        let no_device =
-            || vec![format!("This file holds no device memory and no events. To record some, {HOW_TO_RECORD}.")];
         Ok(Report {
             files: vec![summary],
             query: query.clone(),
             leaks: breakdown.as_mut().map(|breakdown| Leaks::find(&self.name, &mut breakdown.attribution)),
-            notes: breakdown.as_ref().map_or_else(no_device, notes::of),
+            notes: breakdown.as_ref().map_or_else(|| notes::of_empty(&self.recording), notes::of),
             phases: breakdown
                 .as_ref()
                 .filter(|_| query.phases)

@@ -22,7 +22,8 @@ pub struct Reserved {
 }
 
 impl Reserved {
-    pub fn at(history: &History, moment: Moment) -> Self {
+    /// `large_page` is the size of a page of a large expandable segment.
+    pub fn at(history: &History, moment: Moment, large_page: u64) -> Self {
         let layout = Layout::new(history, moment);
         let mut parts = Self::default();
         for (_, block) in &layout.blocks {
@@ -41,7 +42,7 @@ impl Reserved {
             } else if span.small {
                 2 * MIB
             } else {
-                20 * MIB
+                large_page
             };
             for gap in layout.gaps(segment) {
                 let (start, end) = (gap.start - span.address, gap.end - span.address);

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::measure::Evidence;
 use super::{Analysis, Oom, oom};
 use crate::attribute::{Labeller, Naming};
 use crate::model::{DeviceId, Peaks};
@@ -13,9 +14,14 @@ pub struct FileSummary {
     pub path: String,
     /// Those with any memory or event, in order.
     pub devices: Vec<DeviceSummary>,
-    /// For a saved state, the devices of its run that it does not hold.
+    /// Pairs it with a file of another run. Never shown.
     #[serde(skip)]
-    pub(crate) other_peaks: Vec<(DeviceId, Peaks)>,
+    pub(crate) key: String,
+    /// The events that the recording stores, of all devices.
+    #[serde(skip)]
+    pub(crate) event_total: usize,
+    #[serde(skip)]
+    pub(crate) evidence: Evidence,
 }
 
 /// The headline figures of one device.
@@ -34,10 +40,8 @@ pub struct DeviceSummary {
 }
 
 impl FileSummary {
-    /// Of every device that the run had.
-    pub(crate) fn peaks(&self) -> impl Iterator<Item = (&DeviceId, &Peaks)> {
-        let held = self.devices.iter().map(|summary| (&summary.device, &summary.peaks));
-        held.chain(self.other_peaks.iter().map(|(device, peaks)| (device, peaks)))
+    pub(crate) fn rename(&mut self, path: String, key: String) {
+        (self.path, self.key) = (path, key);
     }
 }
 
@@ -63,8 +67,12 @@ impl Analysis {
                 ),
             },
         });
-        let others = saved.iter().flat_map(|saved| &saved.other_peaks);
-        let other_peaks = others.filter_map(|(device, peaks)| Some((device.parse().ok()?, *peaks))).collect();
-        FileSummary { path: self.name.clone(), devices: devices.collect(), other_peaks }
+        FileSummary {
+            path: self.name.clone(),
+            devices: devices.collect(),
+            key: self.name.clone(),
+            event_total: recording.events.len(),
+            evidence: self.evidence(),
+        }
     }
 }

@@ -3,12 +3,10 @@
 use std::cell::OnceCell;
 use std::str::FromStr;
 
-use regex::Regex;
-
 use super::frames::Marks;
 use super::stages::{Facts, Pass, Stage};
 use super::text::{clean_name, scrub};
-use super::{Attribution, PathId};
+use super::{Attribution, PathId, Pattern};
 use crate::model::{IndexSet, Map, Moment, StackId, StrId};
 use crate::replay::{Allocation, MIB};
 
@@ -45,13 +43,11 @@ const CUBLAS_WORKSPACE: u64 = 8_519_680;
 /// Its default from Hopper on, which tensors often match.
 const HOPPER_WORKSPACE: u64 = 32 * MIB;
 
-/// A rule of the user's own, written `NAME=REGEX` or `NAME=site:REGEX`.
+/// A rule of the user's own, written `NAME=PATTERN`.
 #[derive(Clone, Debug)]
 pub struct CategoryRule {
     name: String,
-    pattern: Regex,
-    /// Match only the allocation's site, and not every frame.
-    site_only: bool,
+    pub(crate) pattern: Pattern,
 }
 
 impl FromStr for CategoryRule {
@@ -59,9 +55,7 @@ impl FromStr for CategoryRule {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, pattern) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=REGEX")?;
-        let site = pattern.strip_prefix("site:");
-        let pattern = Regex::new(site.unwrap_or(pattern)).map_err(|error| error.to_string())?;
-        Ok(Self { name: clean_name(name), pattern, site_only: site.is_some() })
+        Ok(Self { name: clean_name(name), pattern: pattern.parse()? })
     }
 }
 
@@ -106,10 +100,7 @@ impl Attribution<'_> {
         self.categories.rules.first()?;
         let path = self.path(allocation);
         let (labeller, Categories { rules, ruled, .. }) = (&self.labeller, &mut self.categories);
-        let applies = |(rule, _): &&(CategoryRule, Category)| match rule.site_only {
-            true => rule.pattern.is_match(&labeller.labels.get(labeller.labels.site(path)).to_string()),
-            false => labeller.matches(&rule.pattern, path, allocation.stack),
-        };
+        let applies = |(rule, _): &&(CategoryRule, Category)| labeller.matches(&rule.pattern, path, allocation.stack);
         *ruled
             .entry((path, allocation.stack))
             .or_insert_with(|| rules.iter().find(applies).map(|&(_, category)| category))

@@ -1,58 +1,150 @@
-//! Short file names: the bare name, lengthened only to tell two files apart, and never by a directory that
-//! may be a person's name.
+//! Short file names: the bare name, lengthened only to tell two files apart, and only by folders that are known
+//! to be safe. Any other folder may be called after a person, so files that only such a folder tells apart are
+//! numbered.
 
+use super::places;
+use super::rules::PACKAGES;
 use crate::model::{IndexMap, Map};
 
-/// The directory inside one of these is taken for a user's.
-const USER_PARENTS: [&str; 9] = ["home", "homes", "users", "user", "u", "people", "scratch", "staff", "students"];
-/// Under any other top-level directory, a user's may lie anywhere in the first levels: `/lustre/fs1/project/ana`.
-const IMPERSONAL_ROOTS: [&str; 9] = ["tmp", "root", "app", "opt", "usr", "src", "code", "workspace", "content"];
-const CLUSTER_LEVELS: usize = 4;
-const MAX_DIRECTORIES: usize = 6;
-const MAX_USERS: usize = 64;
+/// No name is lengthened by more folders than this.
+const MAX_FOLDERS: usize = 6;
+/// What training frameworks and people call the folders of a job's dumps. With numbers, these are all that a safe
+/// folder's name is made of.
+const JOB_WORDS: &[&str] = &[
+    "after",
+    "artifacts",
+    "base",
+    "baseline",
+    "batch",
+    "before",
+    "bs",
+    "candidate",
+    "checkpoint",
+    "ckpt",
+    "cuda",
+    "current",
+    "ddp",
+    "device",
+    "dp",
+    "dump",
+    "dumps",
+    "epoch",
+    "eval",
+    "exit",
+    "exp",
+    "experiment",
+    "final",
+    "fsdp",
+    "global",
+    "gpu",
+    "head",
+    "iter",
+    "iteration",
+    "job",
+    "latest",
+    "local",
+    "log",
+    "logs",
+    "main",
+    "master",
+    "mem",
+    "memory",
+    "new",
+    "node",
+    "old",
+    "oom",
+    "out",
+    "output",
+    "outputs",
+    "pid",
+    "pp",
+    "pr",
+    "profile",
+    "profiler",
+    "rank",
+    "ranks",
+    "results",
+    "run",
+    "runs",
+    "seed",
+    "snapshot",
+    "snapshots",
+    "stage",
+    "step",
+    "tp",
+    "trace",
+    "traces",
+    "train",
+    "trial",
+    "version",
+    "worker",
+];
+/// Archives count as folders.
+const ARCHIVE_WORDS: &[&str] = &["zip", "tar", "tgz", "gz", "xz", "zst", "bz"];
 
-/// A distinct short name for each path; equal paths get equal names. `home` is a further path to learn a
-/// user's name from.
-pub fn short_names(paths: &[&str], home: &str) -> Vec<String> {
-    let parts: Vec<Vec<&str>> = paths.iter().map(|path| components(path)).collect();
-    let home = components(home);
-    let mut users: Vec<&str> = parts.iter().chain([&home]).flat_map(|parts| user_names(parts)).collect();
-    users.sort_unstable();
-    users.dedup();
-    users.truncate(MAX_USERS);
+/// Names for the source files of frames. The folders inside an installed package or the standard library are safe.
+pub fn source_names(paths: &[&str]) -> Vec<String> {
+    short_names(paths, |path| {
+        let inner = places::installed_path(path).or_else(|| places::standard_library_path(path));
+        // The profiler gives an installed file's path from the package on.
+        let is_known_package = || PACKAGES.iter().any(|(package, _)| path.starts_with(package));
+        let inner = inner.unwrap_or_else(|| if is_known_package() { path } else { "" });
+        let depth = components(inner).len();
+        move |distance, _| distance < depth
+    })
+}
 
+/// Names for inputs. Folders such as `iteration_10` or `main` are safe.
+pub fn input_names(paths: &[&str]) -> Vec<String> {
+    short_names(paths, |_| |_, folder| is_job_folder(folder))
+}
+
+/// Like [`input_names`], but with any folder. They must not be shown.
+pub fn input_keys(paths: &[&str]) -> Vec<String> {
+    short_names(paths, |_| |_, _| true)
+}
+
+fn is_job_folder(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let mut words = name.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    // `a` and `h100` are labels, but a letter with many digits is how universities name their users.
+    let digits = name.bytes().filter(u8::is_ascii_digit).count();
+    words.all(|word| JOB_WORDS.contains(&word) || ARCHIVE_WORDS.contains(&word) || word.len() == 1 && digits <= 3)
+}
+
+/// A distinct short name for each path; equal paths get equal names. For a path, `safe_in` gives the test of a
+/// folder, which gets how far above the file it lies (1 for its own) and its name.
+fn short_names<F: Fn(usize, &str) -> bool>(paths: &[&str], safe_in: impl Fn(&str) -> F) -> Vec<String> {
+    let paths: Vec<String> = paths.iter().map(|path| path.replace('\\', "/")).collect();
     // By file name, then by path: the positions at which each path was given.
-    let mut groups: IndexMap<&str, IndexMap<&[&str], Vec<usize>>> = IndexMap::default();
-    for (index, parts) in parts.iter().enumerate() {
-        groups.entry(parts.last().unwrap_or(&"")).or_default().entry(parts).or_default().push(index);
+    let mut namesakes: IndexMap<&str, IndexMap<Vec<&str>, Vec<usize>>> = IndexMap::default();
+    for (position, path) in paths.iter().enumerate() {
+        let parts = components(path);
+        namesakes.entry(parts.last().unwrap_or(&"")).or_default().entry(parts).or_default().push(position);
     }
     let mut names = vec![String::new(); paths.len()];
-    for group in groups.values() {
-        let files: Vec<&[&str]> = group.keys().copied().collect();
-        let shared = |file: &&[&str]| file.iter().zip(files[0]).take_while(|(a, b)| a == b).count();
-        let common = files.iter().map(shared).min().unwrap_or(0);
-        // One file among installed ones of its name needs no directory to stand out.
-        let is_lone = files.iter().filter(|file| installed_from(file).is_none()).count() == 1;
-        let visible = group.iter().map(|(file, given)| {
-            let hidden = private_prefix(file, is_absolute(paths[given[0]]), &users).max(common);
-            let hidden = if is_lone && installed_from(file).is_none() { file.len() } else { hidden };
-            &file[hidden.min(file.len().saturating_sub(1))..]
-        });
-        for (name, given) in distinct_suffixes(&visible.collect::<Vec<_>>()).into_iter().zip(group.values()) {
-            given.iter().for_each(|&index| names[index].clone_from(&name));
+    for files in namesakes.values() {
+        let shared = shared_folders(files.keys());
+        let mut showable = Vec::new();
+        for (parts, positions) in files {
+            let is_safe = safe_in(&paths[positions[0]]);
+            let with_distance = parts.iter().enumerate().skip(shared).map(|(at, part)| (parts.len() - 1 - at, *part));
+            let safe = with_distance.filter(|&(distance, part)| distance == 0 || is_safe(distance, part));
+            showable.push(safe.map(|(_, part)| part).collect());
+        }
+        for (name, positions) in distinct_endings(&showable).into_iter().zip(files.values()) {
+            for &position in positions {
+                names[position].clone_from(&name);
+            }
         }
     }
     names
 }
 
-pub fn is_absolute(path: &str) -> bool {
-    path.starts_with(['/', '\\']) || path.as_bytes().get(1) == Some(&b':')
-}
-
-/// With `.` and `..` resolved, and either kind of slash.
+/// With `.` and `..` resolved.
 fn components(path: &str) -> Vec<&str> {
     let mut parts = Vec::new();
-    for part in path.split(['/', '\\']) {
+    for part in path.split('/') {
         match part {
             "" | "." => {}
             ".." => drop(parts.pop()),
@@ -62,51 +154,30 @@ fn components(path: &str) -> Vec<&str> {
     parts
 }
 
-fn is_user_parent(part: &str) -> bool {
-    let stem = part.trim_end_matches(|c: char| c.is_ascii_digit());
-    USER_PARENTS.iter().any(|parent| stem.eq_ignore_ascii_case(parent))
-}
-
-fn user_names<'a>(parts: &[&'a str]) -> impl Iterator<Item = &'a str> {
-    let in_homes = parts.windows(2).filter(|pair| is_user_parent(pair[0])).map(|pair| pair[1]).take(1);
-    in_homes.chain(parts.iter().filter_map(|part| part.strip_prefix("torchinductor_"))).filter(|name| name.len() > 2)
-}
-
-/// Where the package's own directories begin, for an installed file.
-fn installed_from(parts: &[&str]) -> Option<usize> {
-    parts.iter().rposition(|part| part.ends_with("-packages")).map(|at| at + 1)
-}
-
-/// How many leading components may not be shown.
-fn private_prefix(parts: &[&str], is_absolute: bool, users: &[&str]) -> usize {
-    if let Some(package) = installed_from(parts) {
-        return package;
+/// How many leading folders all the paths have in common.
+fn shared_folders<'a>(mut paths: impl Iterator<Item = &'a Vec<&'a str>>) -> usize {
+    let Some(first) = paths.next() else { return 0 };
+    let mut shared = first.len().saturating_sub(1);
+    for path in paths {
+        let folders = &path[..path.len().saturating_sub(1)];
+        shared = shared.min(first.iter().zip(folders).take_while(|(a, b)| a == b).count());
     }
-    let directories = &parts[..parts.len().saturating_sub(1)];
-    let by_place = match (directories.iter().position(|part| is_user_parent(part)), parts.first()) {
-        (Some(at), _) if parts[at] != "scratch" => at + 2,
-        (Some(at), _) => (at + 2).max(CLUSTER_LEVELS),
-        _ if !is_absolute => 0,
-        (_, Some(root)) if IMPERSONAL_ROOTS.contains(root) || root.ends_with(':') => 1,
-        _ => CLUSTER_LEVELS,
-    };
-    let by_name =
-        directories.iter().rposition(|part| users.iter().any(|user| part.contains(user))).map_or(0, |at| at + 1);
-    by_place.max(by_name)
+    shared
 }
 
 /// For each path, the shortest ending that no other has. Those with none are numbered.
-fn distinct_suffixes(paths: &[&[&str]]) -> Vec<String> {
+fn distinct_endings(paths: &[Vec<&str>]) -> Vec<String> {
     let mut names: Vec<Option<String>> = vec![None; paths.len()];
-    for length in 1..=MAX_DIRECTORIES + 1 {
-        let suffixes = || paths.iter().map(|path| &path[path.len().saturating_sub(length)..]);
+    for length in 1..=MAX_FOLDERS + 1 {
+        let endings: Vec<&[&str]> = paths.iter().map(|path| &path[path.len().saturating_sub(length)..]).collect();
         let mut counts: Map<&[&str], usize> = Map::default();
-        suffixes().for_each(|suffix| *counts.entry(suffix).or_default() += 1);
-        for (name, suffix) in names.iter_mut().zip(suffixes()).filter(|(name, _)| name.is_none()) {
-            *name = (counts[suffix] == 1).then(|| suffix.join("/"));
+        for ending in &endings {
+            *counts.entry(ending).or_default() += 1;
         }
-        if names.iter().all(Option::is_some) {
-            break;
+        for (name, ending) in names.iter_mut().zip(&endings) {
+            if name.is_none() && counts[ending] == 1 {
+                *name = Some(ending.join("/"));
+            }
         }
     }
     let mut number = 0;
@@ -123,15 +194,23 @@ mod tests {
 
     #[test]
     fn a_name_grows_only_when_two_files_share_it() {
-        let paths = ["/tmp/x/a/util.py", "/tmp/x/b/util.py", "/tmp/x/main.py", "/tmp/x/b/../a/util.py", r"D:\m\net.py"];
-        assert_eq!(short_names(&paths, ""), ["a/util.py", "b/util.py", "main.py", "a/util.py", "net.py"]);
+        let paths = ["/v/site-packages/a/u.py", "/v/site-packages/b/u.py", "/x/m.py", "/v/site-packages/b/../a/u.py"];
+        assert_eq!(source_names(&paths), ["a/u.py", "b/u.py", "m.py", "a/u.py"]);
+        assert_eq!(source_names(&[r"D:\m\net.py", "torch/nn/net.py"]), ["net.py", "nn/net.py"]);
     }
 
     #[test]
-    fn a_user_directory_never_tells_files_apart() {
-        assert_eq!(short_names(&["/lustre/a/b/ana/t.py", "/lustre/a/b/bo/t.py"], ""), ["t.py#1", "t.py#2"]);
-        assert_eq!(short_names(&["/home/ana/t.py", "/home/bo/t.py"], ""), ["t.py#1", "t.py#2"]);
-        assert_eq!(short_names(&["/gpfs/a/b/c/d/ana/t.py", "/v/site-packages/lib/t.py"], ""), ["t.py", "lib/t.py"]);
-        assert_eq!(short_names(&["/tmp/x/ana-run/t.py", "/tmp/x/b/t.py"], "/home/ana"), ["t.py", "b/t.py"]);
+    fn no_folder_outside_a_package_tells_source_files_apart() {
+        for root in ["/home", "/home/lab", "/global/homes/z", "/workspace", "/tmp/a/b/c/d/e", "..", "my-packages"] {
+            assert_eq!(source_names(&[&format!("{root}/ana/t.py"), &format!("{root}/bo/t.py")]), ["t.py#1", "t.py#2"]);
+        }
+        assert_eq!(source_names(&["/gpfs/ana/t.py", "/v/site-packages/lib/t.py"]), ["t.py", "lib/t.py"]);
+    }
+
+    #[test]
+    fn only_the_folders_of_a_job_tell_inputs_apart() {
+        assert_eq!(input_names(&["/x/ana/step_1/s", "/x/bo/step_2/s"]), ["step_1/s", "step_2/s"]);
+        assert_eq!(input_names(&["main/ana/s", "pr/ana/s", "pr/t"]), ["main/s", "pr/s", "t"]);
+        assert_eq!(input_names(&["ana/s", "run-bo/s", "s1234567/s"]), ["s#1", "s#2", "s#3"]);
     }
 }

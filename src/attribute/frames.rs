@@ -1,6 +1,6 @@
 //! Sorts each frame of a recording by the tables in [`super::rules`].
 
-use super::files::is_absolute;
+use super::places::{self, Place};
 use super::rules::*;
 use crate::model::{BACKWARD, Frame, Map, Role, Set, StrId, Tables};
 
@@ -93,13 +93,16 @@ struct FileInfo {
 pub fn classify(tables: &Tables) -> Vec<FrameInfo> {
     let with_forward: Set<StrId> =
         tables.frames().filter(|f| tables.str(f.name) == "forward").map(|f| f.file).collect();
+    let distinct_files: Set<StrId> = tables.frames().map(|frame| frame.file).collect();
+    let torch_is_installed = distinct_files.iter().any(|&file| places::is_installed_torch(tables.str(file)));
     let mut files: Map<StrId, FileInfo> = Map::default();
     let mut classify = |frame: &Frame| {
         let (name, path) = (tables.str(frame.name), tables.str(frame.file));
         if let Some(role) = frame.role {
             return stated(role, name);
         }
-        let file = files.entry(frame.file).or_insert_with(|| file_info(path, with_forward.contains(&frame.file)));
+        let describe = || file_info(path, with_forward.contains(&frame.file), torch_is_installed);
+        let file = files.entry(frame.file).or_insert_with(describe);
         // Python frames have lines, but for the profiler converter's, whose file is "none".
         let looks_native = || frame.line == 0 && path != "none" && !path.starts_with('<') || name.contains("::");
         if file.class == Class::Native || !path.ends_with(".py") && looks_native() {
@@ -196,89 +199,34 @@ fn python(file: &FileInfo, name: &str) -> FrameInfo {
     FrameInfo { class, marks }
 }
 
-fn file_info(path: &str, has_forward: bool) -> FileInfo {
+fn file_info(path: &str, has_forward: bool, torch_is_installed: bool) -> FileInfo {
     let path = path.replace('\\', "/");
-    let (directory, name) = path.rsplit_once('/').unwrap_or(("", &path));
     let lookup = |table: &[(&str, Class)], path: &str| {
         table.iter().find(|(prefix, _)| path.starts_with(prefix)).map(|&(_, class)| class)
     };
-    let (class, package_path) = if is_native_file(&path, name) {
-        (Class::Native, "")
-    } else if is_compiled(directory, name) {
-        (Class::Compiled, "")
-    } else if path.starts_with("<frozen ") || LOOSE_LAUNCHERS.iter().any(|part| path.contains(part)) {
-        (Class::Launcher, "")
-    } else if let Some(inner) = installed_path(&path) {
-        (lookup(PACKAGES, inner).unwrap_or(Class::User), inner)
-    } else if let Some(inner) = standard_library_path(&path) {
-        (lookup(STANDARD_LIBRARY, inner).unwrap_or(Class::Library), inner)
-    } else if !is_absolute(&path) {
-        // The profiler gives paths from `sys.path` on.
-        lookup(PACKAGES, &path).or(lookup(STANDARD_LIBRARY, &path)).map_or((Class::User, ""), |class| (class, &path))
-    } else {
-        (Class::User, "")
+    let (class, package_path) = match places::of(&path, torch_is_installed) {
+        Place::Native => (Class::Native, ""),
+        Place::Generated => (Class::Compiled, ""),
+        Place::Launcher => (Class::Launcher, ""),
+        Place::Installed(inner) => (lookup(PACKAGES, inner).unwrap_or(Class::User), inner),
+        Place::StandardLibrary(inner) => (lookup(STANDARD_LIBRARY, inner).unwrap_or(Class::Library), inner),
+        Place::Relative => match lookup(PACKAGES, &path).or(lookup(STANDARD_LIBRARY, &path)) {
+            Some(class) => (class, path.as_str()),
+            None => (Class::User, ""),
+        },
+        Place::Elsewhere => (Class::User, ""),
     };
-    let parent = directory.rsplit('/').next().unwrap_or("");
+    // Only a package's folders say what a file is for. The user's may be called anything.
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let parent = package_path.rsplit('/').nth(1).unwrap_or_default();
     let is_model_file = name.contains("model") && !name.contains("runner") || ["modules", "layers"].contains(&parent);
+    let names_optimizer = [name, parent].iter().any(|part| part.contains("optim") || part.contains("adam"));
     FileInfo {
         class,
         package_path: package_path.into(),
-        is_optimizer: [name, parent].iter().any(|part| part.contains("optim") || part.contains("adam")),
+        is_optimizer: names_optimizer && !has_forward,
         holds_modules: has_forward || is_model_file,
     }
-}
-
-/// No field gives a frame's language, and Python files need not end in `.py`.
-fn is_native_file(path: &str, name: &str) -> bool {
-    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    extension != "py"
-        && (matches!(path, "" | "??" | "<artificial>" | "<built-in>")
-            || NATIVE_EXTENSIONS.contains(&extension)
-            || name.contains(".so.")
-            || name.starts_with("python")
-            || path.contains("/include/"))
-}
-
-/// Inductor names each file `c` and a hash of 51 characters.
-pub fn is_compiled(directory: &str, name: &str) -> bool {
-    let is_hash =
-        |stem: &str| stem.len() > 40 && stem.starts_with('c') && stem.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    directory.contains("torchinductor")
-        || name.strip_suffix(".py").is_some_and(is_hash)
-        || name.starts_with("<eval_with_key>")
-        || name.starts_with("fx_generated_")
-}
-
-pub fn is_notebook_cell(path: &str) -> bool {
-    ["ipykernel_", ".ipykernel/", "<ipython-input-", "ipython-input-", "<command-", "__marimo__cell"]
-        .iter()
-        .any(|part| path.contains(part))
-        && !path.contains("ipykernel_launcher")
-}
-
-fn installed_path(path: &str) -> Option<&str> {
-    let in_checkout = || {
-        let at = path.rfind("/torch/")?;
-        TORCH_CONTENTS.iter().any(|part| path[at + "/torch/".len()..].starts_with(part)).then(|| &path[at + 1..])
-    };
-    path.rsplit_once("-packages/").map(|(_, inner)| inner).or_else(in_checkout)
-}
-
-/// What follows `lib/python3.11/`, or Windows's `Lib/`.
-fn standard_library_path(path: &str) -> Option<&str> {
-    let versioned = || {
-        Some(path.rsplit_once("/python3.")?.1.split_once('/')?)
-            .filter(|(minor, _)| minor.len() <= 3)
-            .map(|(_, inner)| inner)
-    };
-    let on_windows = || {
-        let lower = path.to_ascii_lowercase();
-        let at = lower.rfind("/lib/")?;
-        let is_python_home = ["python", "conda", "/envs/"].iter().any(|part| lower[..at].contains(part));
-        (is_python_home && (lower.as_bytes()[1] == b':' || path[at..].starts_with("/Lib/")))
-            .then(|| &path[at + "/lib/".len()..])
-    };
-    versioned().or_else(on_windows)
 }
 
 #[cfg(test)]
@@ -295,8 +243,10 @@ mod tests {
 
     #[test]
     fn a_users_folder_called_torch_is_the_users() {
-        assert!(file_info("/home/a/torch/train.py", false).class == Class::User);
-        assert!(file_info("/home/a/pytorch/torch/nn/modules/linear.py", false).class == Class::TorchModule);
-        assert!(file_info(r"C:\Python311\Lib\threading.py", false).class == Class::Launcher);
+        let class = |path| file_info(path, false, false).class;
+        assert!(class("/home/a/torch/train.py") == Class::User);
+        assert!(class("/home/a/pytorch/torch/nn/modules/linear.py") == Class::TorchModule);
+        assert!(class(r"C:\Python311\Lib\threading.py") == Class::Launcher);
+        assert!(class(r"C:\python-work\lib\threading.py") == Class::User);
     }
 }

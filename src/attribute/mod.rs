@@ -6,21 +6,25 @@ mod frames;
 mod label;
 mod modules;
 mod paths;
+mod pattern;
+mod places;
+mod redact;
 mod rules;
 mod stages;
 mod text;
 mod weights;
 
 pub use category::{Category, CategoryRule};
-pub use files::short_names;
+pub use files::{input_keys, input_names};
 pub use label::{Label, LabelId, Labels, PathId};
 pub use modules::Modules;
 pub use paths::{Frames, Labeller, stable_identity};
+pub use pattern::{Pattern, Scope};
 pub use stages::Stage;
 pub use text::{clean, scrub, scrub_remark, scrub_tensor};
 
 use crate::model::{
-    Context, Device, Event, IndexMap, Map, Moment, Recording, Role, StackId, Tensor, annotation_kind, units,
+    Context, Device, Event, IndexMap, Map, Moment, Origin, Recording, Role, StackId, Tensor, annotation_kind, units,
 };
 use crate::replay::{Allocation, Annotation, History};
 use category::Categories;
@@ -60,7 +64,8 @@ impl<'a> Attribution<'a> {
     pub fn new(recording: &'a Recording, device: &'a Device, history: &'a History, naming: &Naming) -> Self {
         let labeller = Labeller::new(recording, naming);
         let annotations = history.annotations(recording, device);
-        let stages = Stages::new(&labeller, recording.events_of(device), history, &annotations);
+        let is_snapshot = matches!(recording.origin, Origin::Snapshot);
+        let stages = Stages::new(&labeller, recording.events_of(device), history, &annotations, is_snapshot);
         let categories = Categories::new(&naming.categories);
         Self {
             recording,

@@ -21,8 +21,6 @@ pub struct ModuleFrame {
 pub struct Modules {
     /// For a frame in a user's `forward`, the frame that stands for all of that function.
     first_lines: Map<FrameId, FrameId>,
-    /// The file names modules itself, so nothing is inferred.
-    names_instances: bool,
 }
 
 impl Modules {
@@ -44,8 +42,7 @@ impl Modules {
                 && !callers[a].is_disjoint(&callers[b])
         };
         let first_lines = frames.chunk_by(same_function).flat_map(|lines| lines.iter().map(|&frame| (frame, lines[0])));
-        let names_instances = labeller.info.iter().any(|info| info.class == Class::Stated(Role::Module));
-        Self { first_lines: first_lines.collect(), names_instances }
+        Self { first_lines: first_lines.collect() }
     }
 
     /// The modules around an allocation with this stack and forward stack, outermost first. One in backward counts
@@ -64,7 +61,8 @@ impl Modules {
         let named =
             tables.stack(stack).iter().rev().filter(|&&frame| labeller.class(frame) == Class::Stated(Role::Module));
         let named: Vec<FrameId> = named.copied().collect();
-        if self.names_instances {
+        // A stack that names its modules needs nothing inferred.
+        if !named.is_empty() || labeller.names_modules {
             return named
                 .into_iter()
                 .map(|frame| ModuleFrame { kind: labeller.label(frame), instance: tables.frame(frame).name })

@@ -3,15 +3,16 @@
 //! Python and native frames are interleaved wrongly from Python 3.11 on, so the two are read as separate
 //! sequences: the Python frames make the path, and the native ones add only the operator and autograd node.
 
-use regex::Regex;
-
-use super::files::{is_absolute, short_names};
+use super::files::source_names;
 use super::frames::{self, Class, FrameInfo, Marks};
 use super::label::{Label, LabelId, Labels, PathId};
+use super::places;
 use super::rules::TORCH_MODULES;
 use super::text::{clean_name, scrub};
-use super::{NO_FRAMES, Naming};
-use crate::model::{BACKWARD, FrameId, IndexSet, Map, Recording, Role, StackId, StrId, Tables, module_type};
+use super::{NO_FRAMES, Naming, Pattern, Scope};
+use crate::model::{
+    BACKWARD, FRAMES_OMITTED, FrameId, IndexSet, Map, Recording, Role, StackId, StrId, Tables, module_type,
+};
 
 /// Which frames a call path shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -25,8 +26,21 @@ pub enum Frames {
     All,
 }
 
+impl Frames {
+    /// As `--frames` spells it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Python => "python",
+            Self::All => "all",
+        }
+    }
+}
+
 /// Longer paths lose their middle. This bounds the depth of every tree, so walks of one may recurse.
 pub const MAX_DEPTH: usize = 400;
+/// How much of its inner end such a path keeps. Paths share their outer steps in the tree, but not these.
+const INNER_STEPS: usize = 24;
 const COMPILED: &str = "[compiled]";
 
 pub struct Labeller<'a> {
@@ -36,6 +50,8 @@ pub struct Labeller<'a> {
     mode: Frames,
     /// Our own pickles hold finished paths, which must come back unchanged.
     pub(super) is_saved: bool,
+    /// A profiler trace that names every module which runs.
+    pub(super) names_modules: bool,
     files: Map<StrId, String>,
     /// By frame id.
     frame_labels: Vec<Option<LabelId>>,
@@ -52,12 +68,14 @@ impl<'a> Labeller<'a> {
         let info = frames::classify(tables);
         let shown = tables.frames().zip(&info).filter(|(_, info)| shows_file(info.class, mode));
         let files: IndexSet<StrId> = shown.map(|(frame, _)| frame.file).filter(|&file| file != StrId::EMPTY).collect();
+        let are_short = is_saved && !recording.saved_with_full_paths();
         Self {
             tables,
             labels: Labels::default(),
             mode,
-            files: file_names(tables, &files, naming.full_paths, is_saved),
+            files: file_names(tables, &files, naming.full_paths || are_short),
             is_saved,
+            names_modules: !recording.module_calls.is_empty(),
             frame_labels: vec![None; info.len()],
             module_labels: Map::default(),
             paths: Map::default(),
@@ -110,8 +128,8 @@ impl<'a> Labeller<'a> {
             path.push(self.labels.group(if frames.is_empty() { NO_FRAMES } else { "[outside the program]" }));
         }
         if path.len() > MAX_DEPTH {
-            let omitted = self.labels.group("[frames omitted]");
-            path.splice(MAX_DEPTH / 2..=path.len() - MAX_DEPTH / 2, [omitted]);
+            let omitted = self.labels.group(FRAMES_OMITTED);
+            path.splice(MAX_DEPTH - INNER_STEPS - 1..path.len() - INNER_STEPS, [omitted]);
             path.shrink_to_fit();
         }
         let path = self.labels.add_path(path);
@@ -119,19 +137,21 @@ impl<'a> Labeller<'a> {
         path
     }
 
-    /// Whether `pattern` matches a step of `path`, or a Python frame of `stack` given with its whole file path.
-    pub fn matches(&self, pattern: &Regex, path: PathId, stack: StackId) -> bool {
-        let python = self.tables.stack(stack).iter().filter(|&&frame| self.class(frame).is_python());
-        let mut raw = python.map(|&frame| self.tables.frame(frame));
-        self.labels.steps(path).any(|label| pattern.is_match(&label.to_string()))
-            || raw.any(|frame| {
-                pattern.is_match(&format!(
-                    "{} {}:{}",
-                    self.tables.str(frame.name),
-                    self.tables.str(frame.file),
-                    frame.line
-                ))
-            })
+    /// `path` was made from `stack`.
+    pub fn matches(&self, pattern: &Pattern, path: PathId, stack: StackId) -> bool {
+        let matches_label = |label: &Label| pattern.regex.is_match(&label.to_string());
+        let matches_frame = |&id: &FrameId| {
+            let frame = self.tables.frame(id);
+            let (name, file) = (self.tables.str(frame.name), self.tables.str(frame.file));
+            self.class(id).is_python() && pattern.regex.is_match(&format!("{name} {file}:{}", frame.line))
+        };
+        match pattern.scope {
+            Scope::Site => matches_label(self.labels.get(self.labels.site(path))),
+            Scope::Shown => self.labels.steps(path).any(matches_label),
+            Scope::Stack => {
+                self.labels.steps(path).any(matches_label) || self.tables.stack(stack).iter().any(matches_frame)
+            }
+        }
     }
 
     /// Whether a mode other than `auto` shows the frame.
@@ -281,27 +301,26 @@ fn shows_file(class: Class, mode: Frames) -> bool {
     }
 }
 
-fn file_names(tables: &Tables, files: &IndexSet<StrId>, full_paths: bool, is_saved: bool) -> Map<StrId, String> {
+fn file_names(tables: &Tables, files: &IndexSet<StrId>, as_they_are: bool) -> Map<StrId, String> {
     // "none" is the profiler converter's word for no file, and "??" the symbolizer's.
     let files = files.iter().map(|&id| (id, tables.str(id))).filter(|(_, path)| !matches!(*path, "none" | "??"));
-    if full_paths {
+    if as_they_are {
         return files.map(|(id, path)| (id, clean_name(path))).collect();
     }
     // A cell's file is named by a hash that changes from run to run, so cells are numbered as they are met.
-    let (cells, files): (Vec<_>, Vec<_>) = files.partition(|(_, path)| frames::is_notebook_cell(path));
-    let (kept, files): (Vec<_>, Vec<_>) = files.into_iter().partition(|(_, path)| is_saved && !is_absolute(path));
-    let names = short_names(&files.iter().map(|&(_, path)| path).collect::<Vec<_>>(), "");
+    let (cells, files): (Vec<_>, Vec<_>) = files.partition(|(_, path)| places::is_notebook_cell(path));
+    let names = source_names(&files.iter().map(|&(_, path)| path).collect::<Vec<_>>());
     let shortened = files.iter().zip(names).map(|(&(id, _), name)| (id, clean_name(&name)));
     let cells = cells.iter().zip(1..).map(|(&(id, _), number)| (id, format!("cell#{number}")));
-    shortened.chain(cells).chain(kept.iter().map(|&(id, path)| (id, clean_name(path)))).collect()
+    shortened.chain(cells).collect()
 }
 
 /// What stays of a label when lines shift, the checkout moves and generated files are named anew.
 pub fn stable_identity(label: &Label) -> (&str, &str) {
     let (directory, file) = label.file.rsplit_once(['/', '\\']).unwrap_or(("", &label.file));
     let file = match file.split('#').next().unwrap_or(file) {
-        _ if frames::is_notebook_cell(&label.file) => "cell",
-        file if frames::is_compiled(directory, file) => COMPILED,
+        _ if places::is_notebook_cell(&label.file) => "cell",
+        file if places::is_generated(directory, file) => COMPILED,
         file => file,
     };
     (resumed_function(&label.name), file)

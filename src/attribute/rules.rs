@@ -127,34 +127,6 @@ pub const STANDARD_LIBRARY: &[(&str, Class)] = &[
     ("functools.py", Wrapper),
 ];
 
-/// Launchers that live outside any package directory, by a part of their path.
-pub const LOOSE_LAUNCHERS: &[&str] = &[
-    "/debugpy/",
-    "/pydev/",
-    "pydevd",
-    "/pkg/modal/",
-    "/bin/torchrun",
-    "/bin/accelerate",
-    "/bin/pytest",
-    "/bin/ipython",
-];
-
-/// What lies directly in the `torch` package. It tells a source checkout from a user's folder called `torch`.
-pub const TORCH_CONTENTS: &[&str] = &[
-    "nn/",
-    "optim/",
-    "autograd/",
-    "distributed/",
-    "cuda/",
-    "amp/",
-    "fx/",
-    "_",
-    "functional.py",
-    "utils/checkpoint.py",
-    "utils/_",
-    "overrides.py",
-];
-
 /// In installed code, functions with these names only pass a call on.
 pub const PASS_THROUGH: &[&str] = &[
     "_call_impl",
@@ -331,10 +303,4 @@ pub const TORCH_MODULES: &[(&str, &str, &str)] = &[
     ("upsampling.py", "", "Upsample"),
     ("padding.py", "", "Pad"),
     ("flatten.py", "", "Flatten"),
-];
-
-/// Extensions of native sources and libraries.
-pub const NATIVE_EXTENSIONS: &[&str] = &[
-    "c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hh", "hpp", "inc", "tcc", "S", "s", "so", "dll", "pyd", "dylib", "pyx",
-    "rs",
 ];

@@ -52,7 +52,13 @@ pub fn free_stack(events: &[Event], allocation: &Allocation) -> Option<StackId> 
 }
 
 impl Stages {
-    pub fn new(labeller: &Labeller, events: &[Event], history: &History, annotations: &[Annotation]) -> Self {
+    pub fn new(
+        labeller: &Labeller,
+        events: &[Event],
+        history: &History,
+        annotations: &[Annotation],
+        is_snapshot: bool,
+    ) -> Self {
         let annotated = |test: fn(&str) -> bool| {
             let mut verdicts = crate::model::Map::default();
             let name = |id| labeller.tables.str(id).to_ascii_lowercase();
@@ -64,8 +70,7 @@ impl Stages {
             passes: Vec::new(),
             communicating: annotated(|name| name.starts_with("nccl:") || name.starts_with("gloo:")),
             loading: annotated(|name| name.starts_with("enumerate(dataloader)")),
-            python_only: labeller.info.iter().all(|info| info.class.is_python())
-                && history.traced().iter().any(|allocation| allocation.stack != StackId::EMPTY),
+            python_only: is_snapshot && is_python_only(labeller, history),
         };
         let hints = [
             (Stage::Backward, annotated(|name| is_about(name, ["backward", "bwd"], ["forward", "fwd"]))),
@@ -169,6 +174,21 @@ impl Stages {
         let next = self.passes.partition_point(|pass| pass.first <= moment);
         (next.checked_sub(1).map(|current| &self.passes[current]), self.passes.get(next))
     }
+}
+
+/// A stack with native frames starts with one. Most stacks decide, so that an odd one, as of TorchScript, does not.
+fn is_python_only(labeller: &Labeller, history: &History) -> bool {
+    /// Enough that the share is beyond doubt.
+    const SAMPLE: usize = 4096;
+    let sample = history.traced().iter().step_by(history.traced / SAMPLE + 1);
+    let (mut python, mut native) = (0, 0);
+    for &innermost in sample.filter_map(|allocation| labeller.tables.stack(allocation.stack).first()) {
+        match labeller.class(innermost) {
+            Class::Operator | Class::Node | Class::Native => native += 1,
+            _ => python += 1,
+        }
+    }
+    python > native
 }
 
 /// FSDP's annotations carry these words too, but mark its hooks and not the passes.

@@ -1,10 +1,8 @@
 //! Makes text from a file fit to show. Every name passes through here before any format sees it.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
-
+use super::redact::redact;
 use crate::model::Tensor;
 
 /// C++ template names run to thousands of characters.
@@ -31,30 +29,14 @@ pub fn clean_name(text: &str) -> String {
     }
 }
 
-/// Cleans free text, such as an annotation, and cuts each absolute path in it down to its file name.
+/// Cleans free text, such as an annotation, and takes out the paths, addresses and secrets in it.
 pub fn scrub(text: &str) -> String {
-    // A home directory anywhere, whose name may hold a space; then a path that no word runs into.
-    static HOME: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i)\b((?:home|users)\d*[/\\])(?:[\w.-]+(?: [\w.-]+){1,2}([/\\])|[\w.@-]+)"));
-    static PATH: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(^|[^\w/\\])([/\\][^\s"'`()\[\]{}<>=,;|]*[/\\][^\s"'`()\[\]{}<>=,;|]*)"#));
-    let text = clean_name(text);
-    if !text.contains(['/', '\\']) {
-        return text;
-    }
-    let file_name = |found: &Captures| {
-        format!("{}{}", &found[1], found[2].rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or("/"))
-    };
-    PATH.replace_all(&HOME.replace_all(&text, "$1~$2"), file_name).into()
+    redact(clean_name(text))
 }
 
 /// [`scrub`] for an event's optional text, where PyTorch writes `N/A` for none.
 pub fn scrub_remark(text: &str) -> Option<String> {
     (!matches!(text, "" | "N/A")).then(|| scrub(text))
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is valid")
 }
 
 pub fn scrub_tensor(tensor: &Tensor) -> Tensor {
@@ -64,17 +46,6 @@ pub fn scrub_tensor(tensor: &Tensor) -> Tensor {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn scrub_keeps_only_the_file_name_of_an_absolute_path() {
-        assert_eq!(scrub(r#"{"data": "/home/ana/sets/x.bin"} 0/1"#), r#"{"data": "x.bin"} 0/1"#);
-        assert_eq!(scrub(r"load C:\Users\ana\m.pt, fwd/bwd"), "load C:m.pt, fwd/bwd");
-        assert_eq!(scrub("cwd=/home/ana"), "cwd=~");
-        assert_eq!(
-            scrub(r"load/ckpt:/data/ana/m.pt `C:\Users\Ana Li\m.pt` ../home/ana/x"),
-            "load/ckpt:m.pt `C:m.pt` ..x"
-        );
-    }
 
     #[test]
     fn clean_replaces_escapes_and_direction_overrides() {

@@ -6,7 +6,8 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 use regex::Regex;
 
 use crate::analysis::{Allowance, At, By, Query};
-use crate::attribute::{CategoryRule, Frames, Naming};
+use crate::attribute::{CategoryRule, Frames, Naming, Pattern};
+use crate::model::units::ungrouped;
 use crate::model::{DeviceId, Metric};
 use crate::render::{Format, Style};
 
@@ -33,7 +34,7 @@ const GATES: &str = "Gates";
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// Snapshots or profiler traces (gzip and zstd too), directories of them, or - for standard input
+    /// Snapshots or profiler traces (compressed too), directories or archives of them, or - for standard input
     #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::AnyPath)]
     pub inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -129,9 +130,9 @@ pub struct Moment {
     /// What the top of the tree groups by
     #[arg(long, value_enum, default_value_t, value_name = "WHAT", help_heading = SHAPE)]
     by: By,
-    /// Keep only stacks that match
+    /// Keep only stacks that match; shown:RE looks only at the frames that reports show
     #[arg(long, value_name = "RE", help_heading = SHAPE)]
-    focus: Option<Regex>,
+    focus: Option<Pattern>,
     /// Drop frames that match
     #[arg(long, value_name = "RE", help_heading = SHAPE)]
     hide: Option<Regex>,
@@ -154,10 +155,16 @@ impl Common {
 }
 
 fn size(text: &str) -> Result<u64, String> {
-    text.replace(',', "")
-        .parse::<bytesize::ByteSize>()
-        .map(|size| size.0)
-        .or(Err("expected a size such as 70GiB or 512MB".into()))
+    let unit_start = text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len());
+    let (number, unit) = text.split_at(unit_start);
+    // 1,500 GiB is no GPU's memory, so there the comma can only have been meant as a decimal point.
+    let may_be_grouped = !unit.starts_with(['G', 'g', 'T', 't']);
+    let number = match ungrouped(number.trim()) {
+        Some(plain) if may_be_grouped || !number.contains(',') => plain,
+        _ => return Err("a comma is not a decimal point here. Write a size such as 0.5GiB or 512MiB".into()),
+    };
+    let size = format!("{number}{unit}").parse::<bytesize::ByteSize>();
+    size.map(|size| size.0).or(Err("expected a size such as 70GiB or 512MB".into()))
 }
 
 fn allowance(text: &str) -> Result<Allowance, String> {

@@ -5,7 +5,10 @@ mod args;
 mod atomic;
 mod commands;
 mod inputs;
+mod left_out;
 mod outputs;
+mod places;
+mod replace;
 mod survey;
 
 use std::io::Write;

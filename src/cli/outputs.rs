@@ -7,10 +7,10 @@ use same_file::Handle;
 
 use super::args::Common;
 use super::inputs::{Input, file_size};
-use super::{Exit, Failure, atomic};
-use crate::analysis::Report;
-use crate::model::{Map, Recording, Set};
-use crate::read::{ReadError, TENSOR_INDEX_NAME};
+use super::{Exit, Failure, atomic, replace};
+use crate::analysis::{FileSummary, Report};
+use crate::model::{Map, Set};
+use crate::read::TENSOR_INDEX_NAME;
 use crate::render::{Format, Style};
 
 pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
@@ -61,8 +61,9 @@ impl<'a> Outputs<'a> {
             inputs: Map::default(),
             reads_stdin: inputs.iter().any(|input| input.is_stdin()),
         };
-        for path in inputs.iter().map(|input| &input.path).chain(&common.tensors) {
-            file_size(path).inspect(|&size| outputs.inputs.entry(size).or_default().push(path.clone()));
+        // Which of the files found in a directory are inputs shows only once they are read.
+        for path in inputs.iter().filter(|input| !input.is_found).map(|input| &input.path).chain(&common.tensors) {
+            outputs.add_input(path);
         }
         let unsupported = |subject: &dyn std::fmt::Display| {
             Failure::new(
@@ -91,6 +92,20 @@ impl<'a> Outputs<'a> {
             outputs.files.push((path, format));
         }
         Ok(outputs)
+    }
+
+    /// Keeps these inputs too from being replaced.
+    pub fn protect<'i>(&mut self, inputs: impl Iterator<Item = &'i Input>) -> Result<(), Failure> {
+        for input in inputs.filter(|input| input.is_found) {
+            self.add_input(&input.path);
+        }
+        self.files.iter().try_for_each(|(path, _)| self.check_not_input(path))
+    }
+
+    fn add_input(&mut self, path: &Path) {
+        if let Some(size) = file_size(path) {
+            self.inputs.entry(size).or_default().push(path.into());
+        }
     }
 
     /// Whether standard output or an `-o` file has this format.
@@ -144,44 +159,37 @@ impl<'a> Outputs<'a> {
     }
 
     fn check_replaceable(&self, path: &Path) -> Result<(), Failure> {
-        let Some(size) = file_size(path) else { return Ok(()) };
-        let inputs = self
-            .inputs
-            .get(&size)
-            .into_iter()
-            .flatten()
-            .map(Handle::from_path)
-            .chain(self.reads_stdin.then(Handle::stdin));
-        let is_input = Handle::from_path(path).is_ok_and(|target| inputs.flatten().any(|input| input == target));
-        let why = match () {
-            _ if is_input || path.ends_with(TENSOR_INDEX_NAME) => {
-                "it is an input, and would be lost. Choose another name"
-            }
-            // `-o *.pickle` is an easy slip, and a crashed run's snapshot cannot be made again.
-            _ if holds_recording(path) => {
-                "it holds a snapshot or trace, which would be lost. Choose another name, or delete it first"
-            }
-            _ => return Ok(()),
-        };
-        Err(Failure::new(Exit::Usage, path.display(), why))
+        self.check_not_input(path)?;
+        let (Some(size), Some(format)) = (file_size(path), Format::of_path(path)) else { return Ok(()) };
+        match replace::objection(path, size, format) {
+            Some(why) => Err(Failure::new(Exit::Usage, path.display(), why)),
+            None => Ok(()),
+        }
     }
-}
 
-/// A recording of PyTorch's, and not a state that we saved.
-fn holds_recording(path: &Path) -> bool {
-    match Recording::open(path) {
-        Ok(recording) => recording.saved().is_none() && !recording.devices.is_empty(),
-        Err(error) => error.is_recording().unwrap_or(matches!(error, ReadError::Packed(_) | ReadError::Protocol(_))),
+    fn check_not_input(&self, path: &Path) -> Result<(), Failure> {
+        let Some(size) = file_size(path) else { return Ok(()) };
+        let same_size = self.inputs.get(&size).into_iter().flatten().map(Handle::from_path);
+        let inputs = same_size.chain(self.reads_stdin.then(Handle::stdin));
+        let is_input = Handle::from_path(path).is_ok_and(|target| inputs.flatten().any(|input| input == target));
+        if is_input || path.ends_with(TENSOR_INDEX_NAME) {
+            return Err(Failure::new(
+                Exit::Usage,
+                path.display(),
+                "it is an input, and would be lost. Choose another name",
+            ));
+        }
+        Ok(())
     }
 }
 
 /// A folder name for each input: safe in a path and in a link, and distinct even where case is ignored.
-pub fn folder_names(inputs: &[Input]) -> Vec<String> {
+pub fn folder_names(files: &[FileSummary]) -> Vec<String> {
     let mut taken = Set::default();
-    let name = |(position, input): (usize, &Input)| {
-        let stem = [".gz", ".zst", ".pickle", ".pkl", ".json", ".html"]
+    let name = |(position, file): (usize, &FileSummary)| {
+        let stem = [".gz", ".zst", ".xz", ".bz2", ".pickle", ".pkl", ".json", ".html"]
             .iter()
-            .fold(&*input.name, |name, end| name.trim_end_matches(end));
+            .fold(&*file.path, |name, end| name.trim_end_matches(end));
         let safe = stem
             .trim_start_matches(['.', '/'])
             .chars()
@@ -192,7 +200,7 @@ pub fn folder_names(inputs: &[Input]) -> Vec<String> {
         }
         name
     };
-    inputs.iter().enumerate().map(name).collect()
+    files.iter().enumerate().map(name).collect()
 }
 
 fn buffered(out: &mut dyn Write, write: impl FnOnce(&mut Sink) -> io::Result<()>) -> io::Result<()> {

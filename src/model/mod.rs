@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub use device::DeviceId;
 pub use event::{Action, Context, ContextId, Event, Moment, Pool, Totals};
-pub use saved::{Metric, Peaks, Phase, SAVED_VERSION, Saved};
+pub use saved::{Certainty, Metric, Peaks, Phase, SAVED_VERSION, Saved, SavedNaming};
 pub use settings::Settings;
 pub use tables::{Frame, FrameId, Role, StackId, StrId, Tables};
 pub use tensor::{Tensor, TensorIndex};
@@ -27,6 +27,9 @@ pub type IndexMap<K, V> = indexmap::IndexMap<K, V, Hasher>;
 /// The label above everything allocated in backward, and the name of the frame that marks it in a profiler stack.
 pub const BACKWARD: &str = "[backward]";
 
+/// Stands for the middle of a very deep stack.
+pub const FRAMES_OMITTED: &str = "[frames omitted]";
+
 /// The type in a profiler's name for a module instance: `Linear` for `Linear_0`.
 pub fn module_type(instance: &str) -> &str {
     instance.rsplit_once('_').filter(|(_, number)| number.parse::<u64>().is_ok()).map_or(instance, |(name, _)| name)
@@ -35,6 +38,11 @@ pub fn module_type(instance: &str) -> &str {
 /// `ProfilerStep#12` without its number, so that all steps count as one annotation.
 pub fn annotation_kind(name: &str) -> &str {
     if name.starts_with("ProfilerStep#") { "ProfilerStep" } else { name }
+}
+
+/// On Unix or on Windows, wherever we run.
+pub fn is_absolute(path: &str) -> bool {
+    path.starts_with(['/', '\\']) || path.as_bytes().get(1) == Some(&b':')
 }
 
 /// Everything that one input file holds.
@@ -53,6 +61,12 @@ pub struct Recording {
     pub(crate) tensors: TensorIndex,
     /// Some free request shares its frames list with an earlier object, as under `context="alloc"`.
     pub(crate) frees_share_stacks: bool,
+    /// It is only an empty list, which a file of any kind may be.
+    pub(crate) is_bare_and_empty: bool,
+    /// It also records pinned host memory, which we do not report.
+    pub(crate) has_pinned_memory: bool,
+    /// Kernels ran on a GPU, but the memory events are all the CPU's.
+    pub(crate) lacks_gpu_memory: bool,
     /// By module type. Profiler traces only.
     pub(crate) module_calls: IndexMap<String, ModuleCalls>,
     /// What the reader had to pass over, in words for the report.
@@ -68,9 +82,23 @@ impl Recording {
         if let Origin::Saved(saved) = &self.origin { Some(saved) } else { None }
     }
 
+    /// Whether it is a saved state whose frames have whole file paths. Version 1 does not say, but then some
+    /// start at a root.
+    pub(crate) fn saved_with_full_paths(&self) -> bool {
+        let has_root = |frame: &Frame| is_absolute(self.tables.str(frame.file));
+        self.saved().is_some_and(|saved| match &saved.naming {
+            Some(naming) => naming.full_paths,
+            None => self.tables.frames().any(has_root),
+        })
+    }
+
     /// Whether segments, streams and requested sizes are known.
     pub(crate) fn has_segments(&self) -> bool {
-        !matches!(self.origin, Origin::Profiler) && self.saved().is_none_or(|saved| saved.has_segments)
+        match &self.origin {
+            Origin::Snapshot => true,
+            Origin::Profiler | Origin::Converted => false,
+            Origin::Saved(saved) => saved.has_segments,
+        }
     }
 }
 
@@ -81,6 +109,8 @@ pub enum Origin {
     Snapshot,
     /// `torch.profiler`: block sizes and totals, but no segments and no requested sizes.
     Profiler,
+    /// A profiler trace that `profile_plot` gave the form of a snapshot. Its segments are made up.
+    Converted,
     /// Our own `pickle` output.
     Saved(Box<Saved>),
 }

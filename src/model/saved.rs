@@ -42,6 +42,17 @@ impl Peaks {
     }
 }
 
+/// How far a device's peaks can be relied on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Certainty {
+    Exact,
+    /// The file leaves the size of some blocks open. Allocated and active bytes may peak this much higher.
+    UpTo(u64),
+    /// They are the state at the dump. The true peaks are at least as high.
+    NoHistory,
+}
+
 /// What the program was doing at a moment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Phase {
@@ -56,12 +67,21 @@ pub struct Phase {
 }
 
 /// The format of [`Saved`] and of the frames beside it. Every version ever written must stay readable.
-pub const SAVED_VERSION: u64 = 1;
+pub const SAVED_VERSION: u64 = 2;
+
+/// The options with which a saved state's call paths were made.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SavedNaming {
+    /// The value of `--frames`.
+    pub frames: String,
+    pub full_paths: bool,
+}
 
 /// What a saved state knows of the run that it was cut from.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Saved {
-    pub device: String,
+    /// `None` if the run had no device.
+    pub device: Option<String>,
     /// The counter that chose the moment.
     pub metric: Metric,
     /// The event that the state follows, numbered as in the original trace.
@@ -73,7 +93,7 @@ pub struct Saved {
     pub has_history: bool,
     /// The original had segments and requested sizes, so those stored here are real.
     pub has_segments: bool,
-    /// Without segments: reserved bytes that no block holds, if `metric` is reserved.
+    /// Without segments: reserved bytes that no block holds. Version 1 has them only if `metric` is reserved.
     pub cached: u64,
     /// The peaks of the whole original trace.
     pub peaks: Peaks,
@@ -83,4 +103,12 @@ pub struct Saved {
     pub oom: Option<serde_json::Value>,
     pub phase: Phase,
     pub tensors: Vec<(u64, Tensor)>,
+    /// Absent in version 1, whose blocks also lack their input shapes.
+    #[serde(default)]
+    pub naming: Option<SavedNaming>,
+    /// By device. In version 1, `has_history` stands for all of them.
+    #[serde(default)]
+    pub certainty: Vec<(String, Certainty)>,
+    #[serde(default)]
+    pub lacks_gpu_memory: bool,
 }

@@ -122,6 +122,7 @@ pub struct Tables {
     hasher: Hasher,
     strings: Vec<Box<str>>,
     string_ids: HashTable<StrId>,
+    string_bytes: usize,
     frames: IndexSet<Frame>,
     /// Innermost frame first.
     stacks: Slices<FrameId>,
@@ -134,6 +135,7 @@ impl Default for Tables {
             hasher: Hasher::default(),
             strings: Vec::new(),
             string_ids: HashTable::new(),
+            string_bytes: 0,
             frames: IndexSet::default(),
             stacks: Slices::new(),
             contexts: IndexSet::default(),
@@ -162,6 +164,7 @@ impl Tables {
         };
         let id = StrId(self.strings.len() as u32);
         self.strings.push(text.into());
+        self.string_bytes += text.len();
         let Self { hasher, strings, string_ids, .. } = self;
         string_ids.insert_unique(hash, id, |id| hasher.hash_one(strings[id.0 as usize].as_bytes()));
         id
@@ -196,6 +199,11 @@ impl Tables {
     /// Innermost frame first.
     pub fn stack(&self, id: StackId) -> &[FrameId] {
         self.stacks.get(id.0)
+    }
+
+    /// About how much memory the strings and stacks take.
+    pub fn held_bytes(&self) -> usize {
+        self.string_bytes + size_of_val(&self.stacks.items[..])
     }
 
     pub fn stack_count(&self) -> usize {

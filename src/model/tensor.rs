@@ -24,7 +24,7 @@ impl std::fmt::Display for Tensor {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TensorIndex {
     /// The one device that the index covers, if it says.
     pub device: Option<u32>,

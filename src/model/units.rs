@@ -42,6 +42,14 @@ pub fn grouped(number: u64) -> String {
     grouped_by(number, ',')
 }
 
+/// `text` without the commas that [`grouped`] puts in. `None` if it has a comma anywhere else, as `0,5` does.
+pub fn ungrouped(text: &str) -> Option<String> {
+    let (whole, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));
+    let plain = whole.replace(',', "");
+    let is_grouped = plain.parse().is_ok_and(|number| grouped(number) == whole);
+    (!fraction.contains(',') && (is_grouped || plain == whole)).then(|| plain + fraction)
+}
+
 /// `1 block`, `1,024 blocks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number as u64), if number == 1 { "" } else { "s" })

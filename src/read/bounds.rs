@@ -5,8 +5,15 @@ use super::limits;
 use crate::model::{Recording, Set, StackId};
 
 impl Recording {
+    /// `bytes` is the length of the pickle or JSON that it came from.
+    pub(super) fn checked(self, bytes: u64) -> Result<Self> {
+        self.check_sizes()?;
+        self.check_paths(bytes)?;
+        Ok(self)
+    }
+
     /// After this, no sum of sizes can overflow.
-    pub(super) fn check_sizes(&self) -> Result<()> {
+    fn check_sizes(&self) -> Result<()> {
         let mut total = 0u64;
         let mut add = |bytes| total = total.saturating_add(bytes);
         if let Some(saved) = self.saved() {
@@ -40,7 +47,7 @@ impl Recording {
 
     /// A file spells each distinct stack out, but may share the source frames and forward stacks that are spliced
     /// into them. After this, all call paths together are no longer than a multiple of its `bytes`.
-    pub(super) fn check_paths(&self, bytes: u64) -> Result<()> {
+    fn check_paths(&self, bytes: u64) -> Result<()> {
         let tables = &self.tables;
         let has_sources = tables.frames().any(|frame| frame.source != StackId::EMPTY);
         if !has_sources && tables.contexts().all(|context| context.forward == StackId::EMPTY) {

@@ -21,22 +21,35 @@ pub enum ReadError {
          or dump again"
     )]
     Damaged { offset: u64, what: String },
+    #[error("its JSON is invalid at byte {offset}: {what}. Mend it there, or write it again")]
+    InvalidJson { offset: u64, what: String },
+    #[error("this {kind} cannot be read: {why}. Copy it again, or unpack it with another program")]
+    Archive { kind: &'static str, why: String },
+    #[error("this is a link to a file outside its archive. Pack the file itself, as `tar --dereference` does")]
+    OutsideLink,
     #[error("this is a Git LFS pointer, not the snapshot itself. Fetch the file with `git lfs pull`")]
     LfsPointer,
-    #[error("this is a torch.save checkpoint, not a memory snapshot. {HOW_TO_DUMP}")]
+    #[error("this is a torch.save checkpoint with no memory snapshot inside. {HOW_TO_DUMP}")]
     Checkpoint,
     #[error(
-        "this pickle refers to a Python class or function ({0}), which no memory snapshot does; nothing in it was \
+        "this pickle holds no memory snapshot. It refers to a Python class or function ({0}); nothing in it was \
          run. {HOW_TO_DUMP}"
     )]
     Code(String),
+    #[error(
+        "this pickle would call a Python class or function ({0}), which no memory snapshot does; nothing in it was \
+         run. Save the snapshot by itself, with torch.cuda.memory._dump_snapshot()"
+    )]
+    Call(String),
     #[error("this is {0}, not a memory snapshot or a profiler trace. {HOW_TO_DUMP}")]
     SomethingElse(&'static str),
     #[error(
         "this is not a memory snapshot or a profiler trace: it is no pickle, JSON or trace_plot page. {HOW_TO_DUMP}"
     )]
     Unknown,
-    #[error("this is {0}, which is not read directly. Unpack it first; gzip and zstd need no unpacking")]
+    #[error("this holds parts of a snapshot, or one stored as text or bytes, but no whole snapshot. {HOW_TO_DUMP}")]
+    Partial,
+    #[error("this is {0}, which is not read directly. Unpack it first")]
     Packed(&'static str),
     #[error("this pickle uses protocol {0}; protocols 2 to 5 are read. Save it again with pickle.dump(…, protocol=4)")]
     Protocol(&'static str),
@@ -49,6 +62,8 @@ pub enum ReadError {
     Incomplete,
     #[error("this is a saved state of format version {0}, newer than this program reads. Upgrade stormlog-peak")]
     Newer(u64),
+    #[error("this file holds {0} recordings. Read it with Analysis::open_all")]
+    Several(usize),
     #[error("past a limit: {0}")]
     Limit(String),
     #[error("this is not a Stormlog tensor index: {0}. Give the right file with --tensors, or move this one away")]
@@ -58,16 +73,6 @@ pub enum ReadError {
 const HOW_TO_DUMP: &str = "Write one with torch.cuda.memory._dump_snapshot()";
 
 impl ReadError {
-    /// Whether the file is to be taken for a snapshot or trace that cannot be used. `None` if its content does
-    /// not show.
-    pub(crate) fn is_recording(&self) -> Option<bool> {
-        match self {
-            Self::Checkpoint | Self::Code(_) | Self::SomethingElse(_) => Some(false),
-            Self::Empty | Self::Unknown | Self::LfsPointer | Self::Packed(_) | Self::Protocol(_) => None,
-            _ => Some(true),
-        }
-    }
-
     pub(super) fn damaged(offset: u64, what: impl Into<String>) -> Self {
         Self::Damaged { offset, what: what.into() }
     }
@@ -84,3 +89,38 @@ impl ReadError {
 }
 
 pub type Result<T> = std::result::Result<T, ReadError>;
+
+/// What the content of a file that could not be read shows it to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Likeness {
+    /// It is a snapshot, or a trace with memory events.
+    Recording,
+    /// It could not be looked into, so it may be or hold one.
+    Possible,
+    /// It is empty or in no format that we know. Only its name can suggest that it was meant to be one.
+    Blank,
+    /// It is something else.
+    Other,
+}
+
+/// A file, or a part of one, that gave no recording.
+#[derive(Debug)]
+pub struct Unread {
+    pub error: ReadError,
+    pub likeness: Likeness,
+}
+
+impl Unread {
+    pub fn new(likeness: Likeness, error: ReadError) -> Self {
+        Self { error, likeness }
+    }
+
+    pub fn archive_of_others() -> Self {
+        Self::new(Likeness::Other, ReadError::SomethingElse("an archive of other files"))
+    }
+
+    /// For a failure of the system or of a decompressor, before any content was seen.
+    pub fn from_io(error: io::Error) -> Self {
+        Self::new(Likeness::Possible, ReadError::from_io(error, 0))
+    }
+}

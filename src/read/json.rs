@@ -5,36 +5,39 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, Visitor};
 
+use super::decode::Decoding;
 use super::error::{ReadError, Result};
 use super::input::Input;
 use super::limits::{NESTING, PENDING_VALUES, STRING_BYTES};
-use super::profiler;
+use super::profiler::{self, Trace};
 use super::snapshot::{Builder, Kind, Value};
-use crate::model::Recording;
 
 /// Bytes at hand before a value is parsed. No number is this long, so none is cut in two.
 const LOOKAHEAD: usize = 8 << 10;
-const SOMETHING_ELSE: &str = "JSON of something else";
+/// A list's items go to the builder in batches of this many, so that a long list needs no buffer of its length.
+const BATCH: usize = 1000;
+/// What Python writes for the numbers that JSON lacks.
+const NOT_FINITE: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
 
-/// Reads a profiler trace, or a snapshot that was saved with `json.dump`.
-pub fn read(input: &mut Input) -> Result<Recording> {
-    let mut json = Json(input);
-    let mut builder = Builder::new(None);
-    let mut trace = None;
-    let root = json.snapshot_value(&mut builder, 0, &mut trace);
-    builder.offset = json.0.offset();
-    match (root, trace) {
-        (Ok(_), Some(trace)) => profiler::finish(trace),
-        (Ok(root), None) => builder.finish(root, SOMETHING_ELSE),
-        // Such as a log that happens to start with a bracket.
-        (Err(ReadError::Damaged { .. }), None) if !builder.has_content() => Err(ReadError::Unknown),
-        (Err(error), _) => Err(error),
+/// Decodes one value: a profiler trace, a snapshot that was saved with `json.dump`, or whatever holds some.
+pub fn read(input: &mut Input, decoding: &mut Decoding) -> Result<Value> {
+    let is_log = is_log_line(input.window());
+    let root = Json(input).value(decoding, 0);
+    decoding.builder.offset = input.offset();
+    match root {
+        Err(ReadError::InvalidJson { .. }) if is_log && !decoding.builder.has_content() => Err(ReadError::Unknown),
+        root => root,
     }
 }
 
-pub struct Json<'a>(&'a mut Input);
+/// Such as `[2027-01-02 10:00] step 1` or `[INFO] done`, which only happen to start with a bracket.
+fn is_log_line(start: &[u8]) -> bool {
+    matches!(start.trim_ascii_start(), [b'[', next, ..] if next.is_ascii_alphanumeric())
+}
 
-impl Json<'_> {
+pub struct Json<'a, 'b>(&'a mut Input<'b>);
+
+impl Json<'_, '_> {
     /// The next byte that is not white space, left unread.
     #[inline]
     fn peek(&mut self) -> Result<u8> {
@@ -57,11 +60,10 @@ impl Json<'_> {
     }
 
     fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte)? { Ok(()) } else { Err(self.invalid(format_args!("expected `{}`", char::from(byte)))) }
-    }
-
-    fn invalid(&self, what: impl fmt::Display) -> ReadError {
-        ReadError::damaged(self.0.offset(), format!("invalid JSON ({what})"))
+        if self.eat(byte)? {
+            return Ok(());
+        }
+        Err(ReadError::InvalidJson { offset: self.0.offset(), what: format!("expected `{}`", char::from(byte)) })
     }
 
     /// Calls `each` at the start of every item between the two brackets.
@@ -90,12 +92,27 @@ impl Json<'_> {
                     self.0.advance(used);
                     return Ok(value);
                 }
-                Err(error) if !error.is_eof() => return Err(self.invalid(error)),
+                Err(error) if !error.is_eof() => self.mend(&error)?,
                 Err(_) if window.len() < needed => return Err(self.0.truncated()),
                 Err(_) => needed = window.len() * 2,
             }
             STRING_BYTES.check(needed as u64 / 2)?;
         }
+    }
+
+    /// If serde_json failed at a `NaN` or an `Infinity`, rewrites those in the window so that it can try again.
+    #[cold]
+    fn mend(&mut self, error: &serde_json::Error) -> Result<()> {
+        let window = self.0.window_mut();
+        let earlier_lines = window.split_inclusive(|&byte| byte == b'\n').take(error.line().saturating_sub(1));
+        let position = earlier_lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
+        if matches!(window.get(position), Some(b'N' | b'I')) && blank_not_finite(window) {
+            return Ok(());
+        }
+        // Its own line and column count from the start of the window.
+        let message = error.to_string();
+        let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what).to_owned();
+        Err(ReadError::InvalidJson { offset: self.0.offset() + position as u64, what })
     }
 
     /// The unread bytes at hand: `count` or more, unless the input ends sooner.
@@ -111,47 +128,15 @@ impl Json<'_> {
         self.parse(|window| first::<Text>(window).map(|(text, used)| (builder.string(&text.0), used)))
     }
 
-    /// Feeds one value to the builder, but for a root's `traceEvents`, which go to `trace`.
-    fn snapshot_value(
-        &mut self,
-        builder: &mut Builder,
-        depth: u64,
-        trace: &mut Option<profiler::Trace>,
-    ) -> Result<Value> {
+    /// Feeds one value to the builder, but for the events of profiler traces.
+    fn value(&mut self, decoding: &mut Decoding, depth: u64) -> Result<Value> {
         NESTING.check(depth)?;
-        let mut values = Vec::new();
         match self.peek()? {
-            b'"' => self.string(builder),
-            b'{' => {
-                self.items(*b"{}", |json| {
-                    let key = json.string(builder)?;
-                    json.expect(b':')?;
-                    match builder.text(key) {
-                        Some("traceEvents") if depth == 0 => {
-                            trace.insert(profiler::Trace::default()).read_events(json)?
-                        }
-                        _ => values.extend([key, json.snapshot_value(builder, depth + 1, trace)?]),
-                    }
-                    PENDING_VALUES.check(values.len() as u64)
-                })?;
-                builder.offset = self.0.offset();
-                builder.close_dict(&values)
-            }
-            b'[' if depth == 0 && profiler::is_event_list(self.0.window()) => {
-                trace.insert(profiler::Trace::default()).read_events(self).map(|()| Value::OTHER)
-            }
-            b'[' => {
-                let mut list = Value::new(Kind::EmptyList, 0);
-                self.items(*b"[]", |json| {
-                    if values.len() == 1000 {
-                        list = builder.extend(list, &std::mem::take(&mut values))?;
-                    }
-                    values.push(json.snapshot_value(builder, depth + 1, trace)?);
-                    Ok(())
-                })?;
-                builder.extend(list, &values)
-            }
-            b'-' | b'0'..=b'9' => {
+            b'"' => self.string(&mut decoding.builder),
+            b'{' => self.dict(decoding, depth),
+            b'[' if depth == 0 && profiler::is_event_list(self.0.window()) => self.trace(decoding),
+            b'[' => self.list(decoding, depth),
+            b'-' | b'0'..=b'9' if !self.0.window().starts_with(b"-I") => {
                 let number = self.parse(first_owned::<serde_json::Number>)?;
                 Ok(match number.as_u64().or(number.as_i64().map(|int| int as u64)) {
                     Some(int) => Value::new(Kind::Int, int),
@@ -162,6 +147,64 @@ impl Json<'_> {
             _ => self.parse(first_owned::<IgnoredAny>).map(|_| Value::new(Kind::None, 0)),
         }
     }
+
+    fn dict(&mut self, decoding: &mut Decoding, depth: u64) -> Result<Value> {
+        let mut pairs = Vec::new();
+        self.items(*b"{}", |json| {
+            let key = json.string(&mut decoding.builder)?;
+            json.expect(b':')?;
+            let is_trace = decoding.builder.text(key) == Some("traceEvents") && json.peek()? == b'[';
+            let value = if is_trace { json.trace(decoding)? } else { json.value(decoding, depth + 1)? };
+            pairs.extend([key, value]);
+            PENDING_VALUES.check(pairs.len() as u64)
+        })?;
+        decoding.progress(self.0.offset(), 0)?;
+        decoding.builder.close_dict(&pairs)
+    }
+
+    fn list(&mut self, decoding: &mut Decoding, depth: u64) -> Result<Value> {
+        let (mut list, mut batch) = (Value::EMPTY_LIST, Vec::new());
+        self.items(*b"[]", |json| {
+            if batch.len() == BATCH {
+                list = decoding.builder.extend(list, &batch)?;
+                batch.clear();
+                decoding.progress(json.0.offset(), 0)?;
+            }
+            batch.push(json.value(decoding, depth + 1)?);
+            Ok(())
+        })?;
+        decoding.builder.extend(list, &batch)
+    }
+
+    fn trace(&mut self, decoding: &mut Decoding) -> Result<Value> {
+        let mut trace = Trace::default();
+        let outcome = trace.read_events(self);
+        // Even one that failed shows what the file is.
+        decoding.traces.push(trace);
+        outcome.map(|()| Value::OTHER)
+    }
+}
+
+/// Turns each `NaN` and `Infinity` outside a string into `""` and spaces. Returns whether there was any.
+fn blank_not_finite(text: &mut [u8]) -> bool {
+    let (mut at, mut in_string, mut found) = (0, false, false);
+    while at < text.len() {
+        match text[at] {
+            b'"' => in_string = !in_string,
+            b'\\' if in_string => at += 1,
+            b'N' | b'I' | b'-' if !in_string => {
+                if let Some(word) = NOT_FINITE.iter().find(|word| text[at..].starts_with(word)) {
+                    text[at..at + word.len()].fill(b' ');
+                    text[at..at + 2].fill(b'"');
+                    at += word.len() - 1;
+                    found = true;
+                }
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    found
 }
 
 /// The first value of `window`, and the bytes that it takes.

@@ -21,10 +21,22 @@ pub const PENDING_VALUES: Limit = Limit { max: (1 << 24) - 1, what: "values on t
 /// The sum of all sizes, so that no later arithmetic can overflow.
 pub const TOTAL_BYTES: Limit = Limit { max: 1 << 61, what: "bytes in all blocks and segments together" };
 pub const DEVICES: Limit = Limit { max: 4096, what: "devices" };
+/// Above the number of ranks in any job.
+pub const RECORDINGS: Limit = Limit { max: 200_000, what: "recordings in one file" };
 
-/// Decompressed bytes allowed per compressed byte, beyond the allowance. Real files stay below 200.
+/// Decompressed bytes allowed per byte of the file, beyond the allowance. Real pickles stay below 200.
 pub const EXPANSION: u64 = 500;
 pub const EXPANSION_ALLOWANCE: u64 = 32 << 20;
+/// Further bytes allowed per event or block. As JSON, a real event with native frames takes up to 40 KB.
+pub const EXPANSION_PER_RECORD: u64 = 128 << 10;
+/// Bytes of decoded data allowed per byte of the file, beyond the allowance. That is two million events, and six
+/// for each byte; the times of real events alone take more room than that.
+pub const HELD: u64 = 200;
+pub const HELD_ALLOWANCE: u64 = 64 << 20;
+
+/// How often a trace may list the same events, as `trace * 100` does in Python, beyond the allowance.
+pub const REPEATS: u64 = 1000;
+pub const REPEAT_ALLOWANCE: u64 = 1 << 20;
 
 /// Frames allowed in all distinct call paths, beyond one per byte of the file.
 pub const PATH_ALLOWANCE: u64 = 500_000;

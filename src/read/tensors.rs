@@ -38,7 +38,7 @@ struct View {
     is_leaf: bool,
 }
 
-pub fn read(bytes: impl Read + Send) -> Result<TensorIndex> {
+pub fn read(bytes: impl Read) -> Result<TensorIndex> {
     let mut text = Vec::new();
     decode_text(bytes).read_to_end(&mut text).map_err(ReadError::Io)?;
     let index: Index = serde_json::from_str(&String::from_utf8_lossy(&text))

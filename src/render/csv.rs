@@ -36,7 +36,7 @@ pub fn write(breakdown: Option<&Breakdown>, out: &mut impl Write) -> io::Result<
 
 fn write_rows(breakdown: &Breakdown, csv: &mut csv::Writer<impl Write>) -> csv::Result<()> {
     let attribution = &breakdown.attribution;
-    let (labels, has_segments) = (attribution.labels(), attribution.recording.has_segments());
+    let (labels, has_segments) = (attribution.labels(), attribution.history.has_segments);
     let layout = Layout::segments_only(attribution.history, breakdown.moment);
     let categories: Vec<_> = attribution.category_names().map(|name| inert(name.into())).collect();
     let mut pools = Map::default();

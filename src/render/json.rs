@@ -109,7 +109,7 @@ impl<'a> Allocation<'a> {
         let attribution = &breakdown.attribution;
         let recording = attribution.recording;
         // Most files have neither, and then the history need not be visited.
-        let has_details = !recording.tensors.by_address.is_empty() || !recording.has_segments();
+        let has_details = !recording.tensors.by_address.is_empty() || !attribution.history.has_segments;
         let allocation = has_details.then(|| breakdown.allocation(live));
         let shapes = allocation
             .map(|allocation| attribution.context(allocation).input_shapes)
@@ -202,6 +202,7 @@ pub fn write_diff(diff: &Diff, out: &mut impl Write) -> io::Result<()> {
             "categories": Entries(diff.categories.iter().map(|(name, amount)| (name, change(amount)))),
             "tree": Branch::root(&diff.tree, true),
             "budget": diff.gate,
+            "unreadable": diff.failures,
             "notes": diff.notes,
         });
         SerializeMap::end(map)

@@ -8,18 +8,15 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::analysis::{Breakdown, Position, Report};
-use crate::attribute::{Label, Modules, PathId, scrub_tensor};
-use crate::model::{Map, SAVED_VERSION, Saved, StackId};
+use crate::attribute::{Label, Modules, PathId, scrub, scrub_tensor};
+use crate::model::{Map, Metric, SAVED_VERSION, Saved, SavedNaming, StackId};
 use crate::replay::{Allocation, Layout, SegmentSpan};
 
 #[derive(Serialize)]
 struct Snapshot<'a> {
-    /// Absent for a file with no device, which is saved as an empty snapshot.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stormlog_peak_version: Option<u64>,
+    stormlog_peak_version: u64,
     /// [`Saved`], as JSON.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stormlog_peak: Option<String>,
+    stormlog_peak: String,
     segments: Vec<Segment<'a>>,
     device_traces: Vec<Vec<()>>,
 }
@@ -36,6 +33,8 @@ struct Segment<'a> {
     segment_type: &'static str,
     segment_pool_id: (u64, u64),
     is_expandable: bool,
+    /// The size of its pages; 0 unless it is large and expandable.
+    expandable_segment_size: u64,
     blocks: Vec<Block<'a>>,
 }
 
@@ -48,6 +47,8 @@ struct Block<'a> {
     #[serde(skip_serializing_if = "str::is_empty")]
     category: &'a str,
     frames: &'a [Frame<'a>],
+    #[serde(skip_serializing_if = "String::is_empty")]
+    stormlog_peak_input_shapes: String,
     /// The modules around it, innermost first.
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     stormlog_peak_modules: &'a [Frame<'a>],
@@ -71,9 +72,9 @@ const ALLOCATED: &str = "active_allocated";
 const INACTIVE: &str = "inactive";
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    let mut snapshot =
-        Snapshot { stormlog_peak_version: None, stormlog_peak: None, segments: vec![], device_traces: vec![] };
-    let (Some(breakdown), Some(device)) = (&report.breakdown, report.device()) else { return dump(&snapshot, out) };
+    let (Some(breakdown), Some(device)) = (&report.breakdown, report.device()) else {
+        return dump(&Saved::default(), Vec::new(), 0, out);
+    };
     let (recording, history) = (breakdown.attribution.recording, breakdown.attribution.history);
 
     // The metric may leave out pending blocks, which the state holds all the same.
@@ -101,36 +102,45 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
         state: if block.released <= breakdown.moment { "active_pending_free" } else { ALLOCATED },
         category: attribution.category_name(*category),
         frames: &stacks[path],
+        stormlog_peak_input_shapes: scrub(recording.tables.str(attribution.context(block).input_shapes)),
         stormlog_peak_modules: &stacks[enclosing],
     });
-    snapshot.segments = segments(breakdown, &layout, blocks);
-    snapshot.device_traces = vec![vec![]; device_index(breakdown) as usize + 1];
+    let segments = segments(breakdown, &layout, blocks);
 
+    let run_devices = breakdown.analysis.run_devices();
+    let others = run_devices.iter().filter(|(id, ..)| *id != device.device);
+    let [reserved, active] = [Metric::Reserved, Metric::Active]
+        .map(|metric| breakdown.analysis.level(breakdown.device_index, metric, breakdown.moment));
+    let naming = match recording.saved() {
+        Some(earlier) => {
+            earlier.naming.clone().map(|naming| SavedNaming { full_paths: report.query.naming.full_paths, ..naming })
+        }
+        None => Some(SavedNaming {
+            frames: report.query.naming.frames.name().into(),
+            full_paths: report.query.naming.full_paths,
+        }),
+    };
     let named =
         layout.blocks.iter().filter_map(|(_, block)| Some((block.address, scrub_tensor(attribution.tensor(block)?))));
     let saved = Saved {
-        device: breakdown.device.to_string(),
+        device: Some(breakdown.device.to_string()),
         metric: breakdown.metric,
         event: breakdown.event,
         at_peak: breakdown.position == Position::Peak,
         events: device.events,
         has_history: device.has_history,
-        has_segments: recording.has_segments(),
-        cached: breakdown.cached(),
+        has_segments: history.has_segments,
+        cached: reserved.saturating_sub(active),
         peaks: device.peaks,
-        other_peaks: report
-            .file()
-            .peaks()
-            .filter(|(id, _)| **id != device.device)
-            .map(|(id, peaks)| (id.to_string(), *peaks))
-            .collect(),
+        other_peaks: others.map(|(id, peaks, _)| (id.to_string(), *peaks)).collect(),
+        certainty: run_devices.iter().map(|(id, _, certainty)| (id.to_string(), *certainty)).collect(),
+        lacks_gpu_memory: recording.lacks_gpu_memory,
+        naming,
         oom: report.oom().map(serde_json::to_value).transpose()?,
         phase: breakdown.phase.clone(),
         tensors: named.collect(),
     };
-    (snapshot.stormlog_peak_version, snapshot.stormlog_peak) =
-        (Some(SAVED_VERSION), Some(serde_json::to_string(&saved)?));
-    dump(&snapshot, out)
+    dump(&saved, segments, device_index(breakdown) as usize + 1, out)
 }
 
 /// For PyTorch's readers; we go by the name in [`Saved`]. It must stay within what our own reader allows.
@@ -138,8 +148,14 @@ fn device_index(breakdown: &Breakdown) -> u32 {
     breakdown.device.index().filter(|&index| index < 4096).unwrap_or(0)
 }
 
-fn dump(snapshot: &Snapshot, out: &mut impl Write) -> io::Result<()> {
-    serde_pickle::to_writer(out, snapshot, serde_pickle::SerOptions::new()).map_err(|error| match error {
+fn dump(saved: &Saved, segments: Vec<Segment>, devices: usize, out: &mut impl Write) -> io::Result<()> {
+    let snapshot = Snapshot {
+        stormlog_peak_version: SAVED_VERSION,
+        stormlog_peak: serde_json::to_string(saved)?,
+        segments,
+        device_traces: vec![Vec::new(); devices],
+    };
+    serde_pickle::to_writer(out, &snapshot, serde_pickle::SerOptions::new()).map_err(|error| match error {
         serde_pickle::Error::Io(error) => error,
         other => io::Error::other(other),
     })
@@ -148,6 +164,7 @@ fn dump(snapshot: &Snapshot, out: &mut impl Write) -> io::Result<()> {
 /// Tiles each segment with `blocks`, given by address. PyTorch's format has no place for a block outside every
 /// segment, as in a profiler trace or an inconsistent file, so such a block gets a segment of its own.
 fn segments<'a>(breakdown: &Breakdown, layout: &Layout, blocks: impl Iterator<Item = Block<'a>>) -> Vec<Segment<'a>> {
+    let page_size = breakdown.attribution.recording.settings.large_segment();
     let segment = |address, total_size, like: Option<&SegmentSpan>| Segment {
         device: device_index(breakdown),
         address,
@@ -159,6 +176,7 @@ fn segments<'a>(breakdown: &Breakdown, layout: &Layout, blocks: impl Iterator<It
         segment_type: if like.is_some_and(|span| span.small) { "small" } else { "large" },
         segment_pool_id: like.map_or((0, 0), |span| (span.pool.0, span.pool.1)),
         is_expandable: like.is_some_and(|span| span.expandable),
+        expandable_segment_size: if like.is_some_and(|span| span.expandable && !span.small) { page_size } else { 0 },
         blocks: Vec::new(),
     };
     let real = layout.segments.iter().map(|laid| segment(laid.span.address, laid.span.size, Some(&laid.span)));
@@ -201,6 +219,7 @@ impl<'a> Segment<'a> {
                 state: INACTIVE,
                 category: "",
                 frames: &[],
+                stormlog_peak_input_shapes: String::new(),
                 stormlog_peak_modules: &[],
             });
         }

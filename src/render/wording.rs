@@ -4,7 +4,7 @@ use super::Style;
 use super::document::{Document, Fact, Section};
 use super::outline::{Columns, shorten};
 use super::{tables, text};
-use crate::analysis::{Breakdown, Cause, DeviceSummary, Diff, Gate, Leaks, Oom, Position, Report};
+use crate::analysis::{Breakdown, Cause, DeviceSummary, Diff, Gate, Leaks, NO_GPU_MEMORY, Oom, Position, Report};
 use crate::model::units::{count, grouped, share, signed_size, size};
 use crate::model::{IndexMap, Metric};
 
@@ -45,7 +45,12 @@ fn report_with<'a>(report: &'a Report, style: &Style, rank_rows: usize) -> Docum
         sections.push(Section::Tree(&breakdown.tree, Columns::Size));
         sections.extend(report.ranks.as_ref().and_then(|ranks| tables::excess(report, ranks)));
     }
-    sections.push(Section::Notes(report.notes.clone()));
+    if report.breakdown.is_none() {
+        sections.extend(report.gate.as_ref().map(gate));
+    }
+    // That note is an alert already.
+    let is_news = |note: &&String| report.breakdown.is_none() || *note != NO_GPU_MEMORY;
+    sections.push(Section::Notes(report.notes.iter().filter(is_news).cloned().collect()));
     Document { title, sections }
 }
 
@@ -73,7 +78,7 @@ fn failures(failures: &[String]) -> Option<Section<'static>> {
 }
 
 fn gate(gate: &Gate) -> Section<'static> {
-    if gate.exceeded.is_empty() { Section::Paragraph(gate.to_string()) } else { Section::Alert(vec![gate.to_string()]) }
+    if gate.is_passed() { Section::Paragraph(gate.to_string()) } else { Section::Alert(vec![gate.to_string()]) }
 }
 
 fn device_title(report: &Report) -> String {
@@ -95,7 +100,10 @@ fn headline(breakdown: &Breakdown) -> (String, String) {
     let when = breakdown
         .event
         .map_or("at the start of the trace".into(), |event| format!("at event {}", grouped(event as u64)));
-    let (peak, plain) = (format!("Peak {}", breakdown.metric), capitalized(breakdown.metric));
+    let (mut peak, plain) = (format!("Peak {}", breakdown.metric), capitalized(breakdown.metric));
+    if breakdown.analysis.recording.lacks_gpu_memory {
+        peak = "CPU peak".into();
+    }
     match &breakdown.position {
         Position::Peak => (peak, when),
         Position::PeakWithin(name) => (plain, format!("{when}, the peak within {}", crate::attribute::clean(name))),
@@ -167,6 +175,9 @@ fn split(parts: &[(&str, i64)], spell: impl Fn(i64) -> String) -> Option<String>
 pub fn alerts(report: &Report) -> Vec<Vec<String>> {
     let Some(device) = report.device() else { return Vec::new() };
     let mut alerts = Vec::new();
+    if report.notes.iter().any(|note| note == NO_GPU_MEMORY) {
+        alerts.push(vec![NO_GPU_MEMORY.to_owned()]);
+    }
     let is_there = |oom: &Oom| report.breakdown.as_ref().is_some_and(|breakdown| breakdown.event == Some(oom.event));
     alerts.extend(report.oom().map(|oom| out_of_memory(oom, &device.ooms, is_there(oom))));
     let elsewhere =
@@ -248,15 +259,14 @@ pub fn diff(diff: &Diff) -> Document<'_> {
     let changed: Vec<_> = changed.map(|(name, amount)| (name.as_str(), amount.delta())).collect();
     facts.extend(split(&changed, signed_size).map(|split| Fact::new("Categories", "", split)));
 
-    let mut sections = vec![Section::Facts(facts)];
+    let mut sections = Vec::from_iter(failures(&diff.failures));
+    sections.push(Section::Facts(facts));
     sections.extend(diff.gate.as_ref().map(gate));
     sections.push(match total.weight {
         0 => Section::Paragraph("No call path changed.".into()),
         _ => Section::Tree(&diff.tree, Columns::Change),
     });
-    let on_peaks = (diff.gate.is_some() && !diff.of_peaks)
-        .then(|| "The gate compares the runs' peaks, not these two moments.".into());
-    sections.push(Section::Notes(diff.notes.iter().cloned().chain(on_peaks).collect()));
+    sections.push(Section::Notes(diff.notes.clone()));
     Document { title: diff_caption(diff)[0].clone(), sections }
 }
 

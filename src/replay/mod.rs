@@ -9,6 +9,8 @@ mod lifetimes;
 mod rounding;
 mod segments;
 mod sizes;
+mod skipped;
+mod split_limit;
 mod totals;
 
 use std::sync::OnceLock;
@@ -18,8 +20,10 @@ pub use layout::Layout;
 pub use levels::first_highest;
 pub use lifetimes::Pairer;
 pub use segments::SegmentSpan;
+pub use skipped::Skipped;
 
 use crate::model::{Action, ContextId, Device, Event, Metric, Moment, Origin, Peaks, Recording, StackId};
+use split_limit::OpenBlock;
 
 pub const MIB: u64 = 1 << 20;
 
@@ -100,7 +104,14 @@ pub struct History {
     pub ooms: Vec<usize>,
     /// Older blocks, freed in the trace, that may be up to 1 MiB larger than we take them to be.
     pub uncertain: Vec<u32>,
+    /// Blocks that are larger than we take them to be if `max_split_size_mb` was set.
+    maybe_unsplit: Vec<OpenBlock>,
+    /// Large blocks that lie in no segment.
+    homeless: usize,
     pub mismatches: Mismatches,
+    pub skipped: Option<Skipped>,
+    /// Segments, streams and requested sizes are known.
+    pub has_segments: bool,
     /// Frees carry the stack of their allocation (`context="alloc"`), not their own.
     pub frees_repeat_allocations: bool,
     pub time_runs_backwards: bool,
@@ -113,26 +124,59 @@ impl History {
         let is_profile = matches!(recording.origin, Origin::Profiler);
         // A ring of one entry is what PyTorch keeps when only the state is recorded.
         let has_history = (is_profile || all_events.len() > 1) && all_events.iter().any(|e| e.action().changes_state());
-        let (events, pairer) = if has_history { (all_events, pairer) } else { (&[][..], Pairer::default()) };
+        let mut history = if has_history {
+            Self::replay(recording, device, all_events, pairer)
+        } else {
+            Self::replay(recording, device, &[], Pairer::default())
+        };
+        if let skipped @ Some(Skipped::Allocations | Skipped::Frees) = history.skipped {
+            history = Self { skipped, ..Self::replay(recording, device, &[], Pairer::default()) };
+        }
+        if !history.has_history() {
+            history.ooms = (0..all_events.len()).filter(|&index| all_events[index].action() == Action::Oom).collect();
+        }
+        history.has_segments = recording.has_segments() && history.skipped != Some(Skipped::Segments);
+        match &recording.origin {
+            Origin::Saved(saved) => history.peaks = saved.peaks,
+            Origin::Converted => history.peaks = Peaks { allocated: history.peaks.allocated, ..Peaks::default() },
+            _ => {}
+        }
+        if history.skipped == Some(Skipped::Segments) || matches!(recording.origin, Origin::Converted) {
+            history.peaks.reserved = None;
+            history.segments.clear();
+        }
+        history
+    }
 
+    fn replay(recording: &Recording, device: &Device, events: &[Event], pairer: Pairer) -> Self {
         let mut history = Self { end: Moment(events.len() as u32), ..Self::default() };
         let pairing = lifetimes::pair(events, device, recording.frees_share_stacks, pairer, &mut history);
-        if is_profile {
+        if matches!(recording.origin, Origin::Profiler) {
             totals::reconcile(events, &device.totals, &mut history);
         } else {
             sizes::derive(recording, device, events, &pairing, &mut history);
             history.find_peaks(&pairing.completions);
         }
-        let is_oom = |&index: &usize| all_events[index].action() == Action::Oom;
-        history.ooms = match has_history {
-            true => pairing.other_events.iter().copied().filter(is_oom).collect(),
-            false => (0..all_events.len()).filter(is_oom).collect(),
-        };
-        history.check_sums(events, &pairing.other_events);
-        if let Some(saved) = recording.saved() {
-            history.peaks = saved.peaks;
+        if matches!(recording.origin, Origin::Snapshot) && !events.is_empty() {
+            history.skipped = skipped::find(device, events, &pairing.other_events, &history);
         }
+        let is_oom = |&index: &usize| events[index].action() == Action::Oom;
+        history.ooms = pairing.other_events.iter().copied().filter(is_oom).collect();
+        history.check_sums(events, &pairing.other_events);
         history
+    }
+
+    /// How much higher allocated or active bytes peak if the blocks that may not have been split were not.
+    pub fn possible_excess(&self) -> u64 {
+        if self.maybe_unsplit.is_empty() {
+            return 0;
+        }
+        let mut larger = Self { end: self.end, allocations: self.allocations.clone(), ..Self::default() };
+        for open in &self.maybe_unsplit {
+            larger.allocations[open.index].size += open.extra;
+        }
+        let excess = |metric| first_highest(&larger.sum(metric)).1.saturating_sub(self.peaks.get(metric).unwrap_or(0));
+        excess(Metric::Allocated).max(excess(Metric::Active))
     }
 
     /// A `snapshot` event holds the active bytes at that moment.

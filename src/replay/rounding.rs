@@ -1,7 +1,7 @@
 //! How the allocator rounds a request, and which of the known ways a file follows.
 
 use super::{Allocation, MIB};
-use crate::model::{Block, Device, Event, Recording, Segment, StrId};
+use crate::model::{Block, Device, Origin, Recording, Segment};
 
 const MIN_BLOCK: u64 = 512;
 /// What Ascend NPUs add to each request.
@@ -34,13 +34,10 @@ impl Rounding {
 
     /// The stored settings, unless the file contradicts them and another known way fits better. No file names its
     /// backend, and old ones store no settings.
-    pub fn of(recording: &Recording, device: &Device, events: &[Event], traced: &[Allocation]) -> Self {
+    pub fn of(recording: &Recording, device: &Device, traced: &[Allocation]) -> Self {
         let stated = Self { padding: 0, divisions: recording.settings.divisions, exact: false };
         let (padded, exact) = (Self { padding: NPU_PADDING, ..stated }, Self { exact: true, ..stated });
-        let is_converted = events.iter().take(16).any(|event| {
-            event.time == Event::NO_TIME && recording.tables.context(event.context()).category != StrId::EMPTY
-        });
-        if is_converted && device.segments.iter().all(|segment| segment.small.is_none()) {
+        if matches!(recording.origin, Origin::Converted) {
             return exact;
         }
         let mut candidates = vec![stated, padded, exact];

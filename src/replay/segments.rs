@@ -4,7 +4,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::MIB;
-use crate::model::{Action, Device, Event, Moment, Pool, Tables};
+use crate::model::{Action, Device, Event, Moment, Pool, Recording};
 
 #[derive(Clone, Copy)]
 pub struct SegmentSpan {
@@ -55,7 +55,7 @@ pub struct Segments {
 impl Segments {
     /// The state at the trace's start, found by undoing `events` from the final segments.
     pub fn rewind<'a>(
-        tables: &Tables,
+        recording: &Recording,
         device: &Device,
         events: impl DoubleEndedIterator<Item = (usize, &'a Event)>,
     ) -> Self {
@@ -81,14 +81,18 @@ impl Segments {
                 Action::SegmentUnmap => (false, true),
                 _ => continue,
             };
-            let context = tables.context(event.context());
+            let context = recording.tables.context(event.context());
             let mut span = SegmentSpan {
                 address: event.address,
                 size: event.size,
                 stream: context.stream,
                 pool: context.pool.unwrap_or_default(),
-                // The small pool has segments and pages of 2 MiB; the large pool's pages are 20 MiB.
-                small: if expandable { event.size % (20 * MIB) != 0 } else { event.size == 2 * MIB },
+                // The small pool has segments and pages of 2 MiB; the large pool's pages are longer.
+                small: if expandable {
+                    event.size % recording.settings.large_segment() != 0
+                } else {
+                    event.size == 2 * MIB
+                },
                 expandable,
                 born: Moment::after(number),
                 freed: Moment::NEVER,
@@ -96,6 +100,7 @@ impl Segments {
             if reserves {
                 // Before events named their pool, only the final segment at that address tells.
                 if let Some(later) = state.containing(span.address) {
+                    let later = &state.spans[later];
                     (span.pool, span.small) = (later.pool, later.small);
                 }
                 state.release(&span);
@@ -119,14 +124,15 @@ impl Segments {
         }
     }
 
+    /// The place in [`Self::spans`] of the present span that holds `address`.
     #[inline]
-    pub fn containing(&mut self, address: u64) -> Option<&SegmentSpan> {
+    pub fn containing(&mut self, address: u64) -> Option<usize> {
         let holds = |span: &SegmentSpan| span.freed == Moment::NEVER && (span.address..span.end()).contains(&address);
         let recent = &mut self.recent.0[(address / MIB) as usize % RECENT];
         if !self.spans.get(*recent as usize).is_some_and(holds) {
             *recent = *self.present.range(..=address).next_back()?.1 as u32;
         }
-        Some(&self.spans[*recent as usize]).filter(|span| holds(span))
+        Some(*recent as usize).filter(|&index| holds(&self.spans[index]))
     }
 
     fn reserve(&mut self, span: SegmentSpan) {

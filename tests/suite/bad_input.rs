@@ -34,11 +34,24 @@ fn what_users_bring_by_mistake_is_named() {
     assert_refused(&pickle(&json!({"loss": [0.5, 0.25]})), "a pickle of something else");
     assert_refused(&pickle(&json!([{"name": "x"}])), "a pickle of something else");
     assert_refused(b"(dp0\n.", "protocol 0 or 1");
-    assert_refused(b"\xfd7zXZ\0", "xz");
+    assert_refused(b"\xfd7zXZ\0", "xz file cannot be read: it is cut short");
+    assert_refused(b"\x04\x22\x4d\x18", "lz4");
+    assert_refused(b"HloModule jit_step, entry_computation_layout={}", "an XLA dump");
+    assert_refused(b"BufferAssignment:\nallocation 0: size 324", "an XLA dump");
+    assert_refused(&gzip(b"\x0a\x04\x08\x01\x10\x02\x0a\x04\x08\x03\x10\x04\x12"), "memory.prof of JAX");
+    assert_refused(b"[[-1, 1, 512, 0], [9, 2, 1024, 4]]", "export_memory_timeline");
+    assert_refused(b"[[1800000000000000, 1800000000000009], [[0, 512], [0, 0]]]", "export_memory_timeline");
     assert_refused(b"<html><body>hello</body></html>", "no snapshot inside");
     assert_refused(b"[2027-01-02 10:00] step 1", "not a memory snapshot");
     assert_refused(&std::fs::read(fixture("profiler/no-memory.json.gz")).unwrap(), "profile_memory=True");
     assert_has!(Folder::with(&[]).run(&["missing.pickle"]).exits(5).error, "missing.pickle: cannot be read");
+}
+
+#[test]
+fn invalid_json_is_refused_with_its_cause_and_position() {
+    assert_refused(b"{\"segments\": [] \"device_traces\": []}", "invalid at byte 16: expected `,`");
+    assert_refused(b"{\"segments\":\n  [None]}", "invalid at byte 16: expected value");
+    assert_refused(b"{'segments': []}", "invalid at byte 1");
 }
 
 #[test]
@@ -92,6 +105,38 @@ fn cyclic_and_exponentially_shared_containers_cost_nothing() {
         &[b"\x80\x04", &event[..], &trace, &root].concat(),
         "more events and blocks than the file has bytes",
     );
+}
+
+#[test]
+fn one_event_listed_millions_of_times_is_refused_within_the_memory_cap() {
+    let event =
+        b"\x80\x04}\x94(\x8c\x06action\x8c\x05alloc\x8c\x04addrK\x01\x8c\x04sizeK\x01u}(\x8c\x0ddevice_traces](]";
+    let batch = [&b"("[..], &b"h\x00".repeat(1000), b"e"].concat();
+    let input = [&event[..], &batch.repeat(12_000), b"eu."].concat();
+    assert_refused(&input, "the same few events");
+    assert_refused(&gzip(&input), "past a limit");
+
+    let spelled = br#"{"action":"alloc","addr":1,"size":1},"#.repeat(4_000_000);
+    let input = [br#"{"device_traces":[["#, &spelled[..]].concat();
+    assert_refused(&zstd::encode_all(&input[..], 1).unwrap(), "far more events than a file of its size");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn threads_of_thousands_of_nested_spans_fit_the_memory_cap() {
+    let mut events = Vec::new();
+    for thread in 0..4u64 {
+        for depth in 0..5000u64 {
+            let (name, start) = (format!("a.py({depth}): f{thread}"), thread * 100_000 + depth * 4);
+            events.push(json!({"ph": "X", "cat": "python_function", "name": name, "tid": thread, "ts": start, "dur": 50_000 - depth * 8}));
+            let count = thread * 5000 + depth + 1;
+            let args = json!({"Device Type": 1, "Addr": count * 512, "Bytes": 512, "Total Allocated": count * 512});
+            events.push(json!({"ph": "i", "name": "[memory]", "tid": thread, "ts": start + 1, "args": args}));
+        }
+    }
+    let folder = Folder::with(&[("t.json", json!({"traceEvents": events}).to_string().as_bytes())]);
+    let run = folder.shell("ulimit -v 1000000; stormlog-peak t.json -o p.svg -o p.json -o p.html").exits(0);
+    assert_has!(run.text(), "10,240,000 bytes in 20,000 blocks");
 }
 
 #[test]

@@ -1,7 +1,10 @@
 //! Files, pipes, terminals and exit codes.
 
+use serde_json::json;
+
 use crate::assert_has;
-use crate::support::{Folder, Run, command, example, run};
+use crate::support::packing::torch_save;
+use crate::support::{Folder, Run, command, example, fixture, pickle, run};
 
 fn folder() -> Folder {
     Folder::with(&[("s.pickle", &example())])
@@ -56,6 +59,59 @@ fn no_input_and_no_other_snapshot_is_ever_replaced() {
     }
     folder.shell("stormlog-peak - -o s.pickle < s.pickle").exits(2);
     assert!(folder.read("s.pickle") == example() && folder.read("other.pickle") == example());
+}
+
+#[test]
+fn a_pickle_is_replaced_only_if_it_is_one_of_our_saved_states() {
+    let (plain, state) = (example(), run(&example(), &["--format", "pickle"]).bytes);
+    let in_list = |pickle: &[u8]| [b"\x80\x03](", &pickle[2..pickle.len() - 1], b"e."].concat();
+    let results = pickle(&json!({"loss": [0.5, 0.25]}));
+    let theirs = [
+        in_list(&plain),
+        in_list(&state),
+        [&state[..], &plain].concat(),
+        torch_save(&results),
+        pickle(&json!([])),
+        pickle(&json!({"segments": [], "device_traces": [[]]})),
+        b"\x80\x04\x8c\x08__main__\x8c\x03Run\x93)\x81.".to_vec(),
+        results.clone(),
+        b"encrypted".to_vec(),
+    ];
+    let folder = folder();
+    for bytes in theirs {
+        folder.write("x.pickle", &bytes);
+        assert_has!(folder.run(&["s.pickle", "-o", "x.pickle"]).exits(2).error, "would be lost");
+        assert!(folder.read("x.pickle") == bytes);
+    }
+    folder.write("out/peak.json", &results);
+    folder.run(&["s.pickle", "--out-dir", "out"]).exits(2);
+    assert!(folder.read("out/peak.json") == results);
+
+    let of_nothing = run(&pickle(&json!([])), &["--format", "pickle"]).bytes;
+    for ours in [of_nothing, std::fs::read(fixture("saved/version-1.pickle")).unwrap(), Vec::new()] {
+        folder.write("x.pickle", &ours);
+        folder.run(&["s.pickle", "-o", "x.pickle"]).exits(0);
+        assert!(folder.read("x.pickle") == state);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_read_only_file_is_left_alone() {
+    let folder = folder();
+    let run = folder.shell("echo kept > p.svg; chmod 444 p.svg; stormlog-peak s.pickle -o p.svg").exits(1);
+    assert_has!(run.error, "p.svg: cannot be written: it is read-only");
+    assert_eq!(folder.text("p.svg"), "kept\n");
+}
+
+/// Root may give the file to any owner, and anyone else to one of their groups.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_replaced_file_keeps_its_owner() {
+    let script = "echo > p.svg; chown 4321:8765 p.svg || chgrp $(id -G | tr ' ' '\\n' | tail -1) p.svg
+        stat -c %u:%g p.svg; stormlog-peak s.pickle -o p.svg > /dev/null; grep -q '<svg' p.svg; stat -c %u:%g p.svg";
+    let owners = folder().shell(script).exits(0).text();
+    assert_eq!(owners.lines().next(), owners.lines().nth(1));
 }
 
 #[cfg(unix)]

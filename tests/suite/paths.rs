@@ -119,17 +119,22 @@ fn modules_rank_by_their_own_bytes() {
 #[test]
 fn no_default_output_holds_a_home_directory_or_a_user_name() {
     let mut gpu = Allocator::default();
-    gpu.edge("START", "load /home/quentin/data/x.bin");
+    for name in ["load /home/quentin/data/x.bin", "to /scratch/quentin/", "https://me:quentin@lab.org/?token=quentin"] {
+        gpu.edge("START", name);
+    }
     for file in [
         "/home/quentin/train.py",
         "/home/quentin/old/train.py",
         r"C:\Users\quentin\train.py",
         "/mnt/d1/quentin/train.py",
+        "/home/lab/quentin/train.py",
+        "/global/homes/q/quentin/train.py",
+        "/workspace/quentin/train.py",
     ] {
         gpu.frames = frames(&format!("main {file}:1 > call /tmp/torchinductor_quentin/c/c.py:1"));
         gpu.alloc(512);
     }
-    gpu.events[4]["user_metadata"] = "{\"cwd\": \"/home/quentin\"}".into();
+    gpu.events[7]["user_metadata"] = "{\"cwd\": \"/home/quentin\"} cwd=/data/quentin".into();
     let folder = Folder::with(&[("home/quentin/s.pickle", &pickle(&gpu.snapshot(0)))]);
     let input = folder.path("home/quentin/s.pickle");
     let output = |arguments: &[&str]| {
@@ -142,6 +147,58 @@ fn no_default_output_holds_a_home_directory_or_a_user_name() {
     }
     assert_has!(output(&["--full-paths"]), "main /home/quentin/train.py:1");
     assert_has!(crate::support::page_data(&output(&["--full-paths", "--format", "html"])), "quentin");
+}
+
+#[test]
+fn the_folder_that_tells_two_inputs_apart_is_shown_only_if_it_is_a_jobs() {
+    let input = Allocator::holding(&[("f a.py:1", 512)]).pickle();
+    let folder = Folder::with(&[("quentin/s.pickle", &input), ("rosa/s.pickle", &input), ("main/s.pickle", &input)]);
+    for arguments in [&["."][..], &["diff", "quentin/s.pickle", "rosa"], &["quentin/s.pickle", "rosa/s.pickle"]] {
+        let text = folder.run(arguments).exits(0).text();
+        assert!(text.contains("s.pickle#2") && !text.contains("quentin") && !text.contains("rosa"), "{text}");
+    }
+    assert_has!(folder.run(&["diff", "main", "rosa"]).exits(0).text(), "main/s.pickle");
+}
+
+#[test]
+fn the_name_of_the_users_folder_changes_nothing() {
+    let snapshot = Training { steps: 3, ..Training::default() }.run(|gpu, _| {
+        gpu.at("main /p/train.py:30 > __init__ /p/meter.py:4 > step /p/meter.py:9").alloc(512);
+    });
+    let snapshot = snapshot.0.snapshot(0).to_string();
+    let report_in =
+        |folder: &str| report(snapshot.replace("\"/p/", &format!("\"{folder}/")).as_bytes(), &["--at", "end"]);
+    let folders = [
+        "/home/adam",
+        "/work/optim",
+        "/work/layers",
+        "/home/pydev",
+        "/home/debugpy",
+        "/work/torchinductor-tests",
+        "/work/ipykernel_fork",
+        "/work/my-packages/ray",
+        "/work/python3.11",
+        "/work/torch/nn",
+        "/work/bin/pytest-runs",
+    ];
+    for folder in folders {
+        assert_eq!(report_in(folder), report_in("/p"), "{folder}");
+    }
+}
+
+#[test]
+fn one_odd_frame_changes_no_guess_about_the_other_stacks() {
+    let with_extra = |frame: serde_json::Value| {
+        let training = Training { steps: 3, python_only: true, ..Training::default() };
+        let (mut gpu, _) = training.run(|_, _| {});
+        gpu.frames = json!([frame]);
+        let block = gpu.alloc(512);
+        gpu.free(block);
+        report(&gpu.pickle(), &["--by", "module"])["breakdown"].clone()
+    };
+    let plain = with_extra(json!({"name": "f", "filename": "/p/a.py", "line": 1}));
+    assert_eq!(with_extra(json!({"name": "Net_0", "filename": "", "line": 0, "stormlog_peak_role": "module"})), plain);
+    assert_eq!(with_extra(json!({"name": "fused::run", "filename": "??", "line": 0})), plain);
 }
 
 #[test]

@@ -179,3 +179,34 @@ fn a_span_that_kineto_wrote_as_invalid_json_is_passed_over() {
     assert_eq!(report["breakdown"]["bytes"], 7168);
     assert_has!(notes(&report), "invalid JSON for 1 span");
 }
+
+#[test]
+fn a_later_profile_of_a_process_gives_the_report_of_a_first() {
+    let first = json!([memory(1, 1, 0, 8, 512, 512), memory(3, 1, 0, 16, 1024, 1536), memory(4, 1, 0, 8, -512, 1024)]);
+    // The total starts at 9,000, and a block of 2,000 bytes from the profile before is freed on the way.
+    let later = json!([
+        memory(1, 1, 0, 8, 512, 9512),
+        memory(2, 1, 0, 64, -2000, 7512),
+        memory(3, 1, 0, 16, 1024, 8536),
+        memory(4, 1, 0, 8, -512, 8024)
+    ]);
+    let report_on = |trace: &Value| report(trace.to_string().as_bytes(), &[]);
+    assert_eq!(report_on(&later), report_on(&first));
+    assert_has!(notes(&report_on(&later)), "such as the model's weights, is not counted");
+}
+
+#[test]
+fn numbers_that_are_not_finite_lose_no_span() {
+    let plain = json!({"traceEvents": cuda_trace()}).to_string();
+    let by_python = plain.replace("\"args\":{", "\"args\":{\"rate\":NaN,\n\"range\":[-Infinity,Infinity],");
+    assert_eq!(report(by_python.as_bytes(), &[]), report(plain.as_bytes(), &[]));
+}
+
+#[test]
+fn a_saved_trace_keeps_its_input_shapes_and_its_cache() {
+    let input = json!({"traceEvents": cuda_trace()}).to_string();
+    let state = run(input.as_bytes(), &["--format", "pickle"]).bytes;
+    let tree = |input, arguments| report(input, arguments)["breakdown"]["tree"].clone();
+    assert_eq!(tree(&state, &["--by", "tensor"]), tree(input.as_bytes(), &["--by", "tensor"]));
+    assert_eq!(tree(&state, &["--metric", "reserved"])["bytes"], 1 << 21);
+}

@@ -59,12 +59,12 @@ fn other_files_are_passed_over_and_a_damaged_snapshot_is_named() {
     others.iter().for_each(|(name, bytes)| folder.write(&format!("job/{name}"), bytes));
     assert_has!(folder.run(&["job"]).exits(0).text(), "2 files");
 
-    folder.write("job/rank3.json", &[b'['; 200]);
+    folder.write("job/rank3.json", &[&b"{\"device_traces\": "[..], &[b'['; 200]].concat());
     assert_has!(folder.run(&["job"]).exits(5).error, "rank3.json: past a limit");
     folder.write("job/rank2.pickle", &example()[..5000]);
     let run = folder.run(&["job", "--budget", "1MiB"]).exits(5);
     assert_has!(run.error, "rank2.pickle: the file is cut short");
-    assert_has!(run.text(), "Could not be read, and left out: rank2.pickle");
+    assert_has!(run.text(), "Could not be read, and left out: model.pt, rank2.pickle, rank3.json.");
     assert_has!(run.text(), "rank1.pickle");
     assert_has!(Folder::with(&others).run(&["."]).exits(5).error, "no snapshot or profiler trace was found");
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::assert_has;
 use crate::support::allocator::Allocator;
 use crate::support::program::Training;
-use crate::support::{Folder, example, gzip, notes, paths, pickle, report, run};
+use crate::support::{Folder, example, gzip, paths, pickle, report, run};
 
 /// Writes a pickle as either of PyTorch's writers does, which serde-pickle cannot: with a memo.
 struct Writer {
@@ -212,11 +212,9 @@ fn the_profiler_converters_blocks_are_not_rounded_and_its_categories_win() {
     let segment = json!({"device": 0, "address": 64, "total_size": 84, "blocks": [{"size": 10, "state": "active_allocated", "requested_size": 10}]});
     let report = report(&pickle(&json!({"segments": [segment], "device_traces": [trace]})), &[]);
     assert_eq!(report["breakdown"]["categories"], json!({"input": 20, "optimizer": 10}));
-}
-
-#[test]
-fn a_second_pickle_in_the_file_is_mentioned() {
-    assert_has!(notes(&report(&[example(), example()].concat(), &[])), "only the first was read");
+    // The converter's last trace is the CPU's, and its segment is made up.
+    let device = &report["files"][0]["devices"][0];
+    assert_eq!((&device["device"], &device["peaks"]["reserved"]), (&json!("cpu"), &Value::Null));
 }
 
 #[test]
@@ -224,6 +222,9 @@ fn an_empty_snapshot_has_no_breakdown() {
     let input = pickle(&json!({"segments": [], "device_traces": [[], []]}));
     assert!(report(&input, &[])["breakdown"].is_null());
     assert_has!(run(&input, &[]).prose(), "no device memory");
+    let pinned =
+        json!({"segments": [], "device_traces": [[]], "host_traces": [{"action": "alloc", "addr": 1, "size": 9}]});
+    assert_has!(run(&pickle(&pinned), &[]).prose(), "pinned host memory only");
 }
 
 /// A block is freed, and then a named one takes its address.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::assert_has;
 use crate::support::allocator::{Allocator, Settings};
 use crate::support::program::frames;
-use crate::support::{MIB, notes, paths, pickle, report, run};
+use crate::support::{Folder, MIB, notes, paths, pickle, report, run};
 
 fn peaks(snapshot: &Value) -> [u64; 4] {
     let report = report(&pickle(snapshot), &[]);
@@ -212,6 +212,144 @@ fn skipped_actions_do_not_leave_blocks_behind() {
         let mut snapshot = gpu.snapshot(0);
         snapshot["device_traces"][0].as_array_mut().unwrap().retain(|event| event["action"] != skipped);
         assert_eq!(peaks(&snapshot)[..3], [2048; 3], "without {skipped}");
+    }
+}
+
+/// Five large blocks, one after another, each in a segment that is released before the next.
+fn skipping(actions: &[&str]) -> Value {
+    let mut gpu = Allocator::default();
+    gpu.alloc(512);
+    for size in [100, 90, 80, 70, 60] {
+        let block = gpu.alloc(size * MIB);
+        gpu.free(block);
+        gpu.empty_cache();
+    }
+    let mut snapshot = gpu.snapshot(0);
+    snapshot["device_traces"][0]
+        .as_array_mut()
+        .unwrap()
+        .retain(|event| actions.iter().all(|action| event["action"] != *action));
+    report(&pickle(&snapshot), &[])
+}
+
+#[test]
+fn a_trace_without_allocations_or_without_frees_gives_no_peak() {
+    for actions in [&["alloc"][..], &["free_requested", "free_completed"]] {
+        let report = skipping(actions);
+        let device = &report["files"][0]["devices"][0];
+        assert_eq!(
+            (&device["has_history"], &device["peaks"]["allocated"]),
+            (&json!(false), &json!(512)),
+            "{actions:?}"
+        );
+        assert_has!(notes(&report), "skip_actions. The peak cannot be recovered");
+    }
+}
+
+#[test]
+fn a_trace_without_some_segment_events_gives_no_reserved_figure() {
+    assert_eq!(skipping(&[])["files"][0]["devices"][0]["peaks"]["reserved"], 102 * MIB);
+    for actions in [&["segment_alloc"][..], &["segment_free"], &["segment_alloc", "segment_free"]] {
+        let report = skipping(actions);
+        let peaks = &report["files"][0]["devices"][0]["peaks"];
+        assert_eq!((&peaks["allocated"], &peaks["reserved"]), (&json!(100 * MIB + 512), &Value::Null), "{actions:?}");
+        assert_has!(notes(&report), "The file is inconsistent");
+    }
+}
+
+#[test]
+fn a_segment_that_seems_to_outlast_a_flush_unused_was_made_after_it() {
+    let mut gpu = Allocator::default();
+    let first = gpu.alloc(100 * MIB);
+    gpu.free(first);
+    gpu.empty_cache();
+    // Far from the first, so that their addresses give nothing away.
+    gpu.alloc(200 * MIB);
+    let text = gpu.snapshot(0).to_string().replace(
+        &format!("\"addr\":{first},\"frames\":null,\"size\":{}", 100 * MIB),
+        &format!("\"addr\":4096,\"size\":{}", 100 * MIB),
+    );
+    let mut snapshot: Value = serde_json::from_str(&text).unwrap();
+    assert_eq!(peaks(&snapshot)[3], 200 * MIB);
+    snapshot["device_traces"][0].as_array_mut().unwrap().retain(|event| event["action"] != "segment_alloc");
+    assert!(report(&pickle(&snapshot), &[])["files"][0]["devices"][0]["peaks"]["reserved"].is_null());
+}
+
+/// Under `max_split_size_mb:128`, a request of 200 MiB gets a cached block of 218 MiB whole. `between` runs while
+/// that block is cached.
+fn unsplit(between: impl Fn(&mut Allocator), keeps_it: bool) -> Value {
+    let mut gpu = Allocator::default();
+    gpu.settings.max_split_size = Some(128 * MIB);
+    let first = gpu.alloc(218 * MIB);
+    gpu.free(first);
+    between(&mut gpu);
+    let second = gpu.alloc(200 * MIB);
+    gpu.alloc(512);
+    if !keeps_it {
+        gpu.free(second);
+    }
+    without_settings(&gpu)
+}
+
+#[test]
+fn without_settings_a_split_limit_shows_in_a_final_block_or_a_block_passed_over() {
+    assert_eq!(peaks(&unsplit(|_| {}, true))[0], 218 * MIB + 512);
+    assert_eq!(peaks(&unsplit(|gpu| assert!(gpu.alloc(100 * MIB) > 0), false))[0], 318 * MIB + 512);
+}
+
+#[test]
+fn a_split_limit_that_the_file_leaves_open_is_stated_and_keeps_a_close_budget_from_passing() {
+    let input = pickle(&unsplit(|gpu| assert!(gpu.alloc(MIB) > 0), false));
+    assert_has!(
+        notes(&report(&input, &[])),
+        "If max_split_size_mb was set, the peak is up to 1.00 MiB higher, at 219 MiB"
+    );
+    let folder = Folder::with(&[("s", &input)]);
+    assert_eq!(
+        ["217MiB", "219MiB", "220MiB"].map(|size| folder.run(&["s", "--budget", size]).code),
+        [4, 2, 0].map(Some)
+    );
+}
+
+#[test]
+fn one_split_segment_rules_a_split_limit_out() {
+    let mut gpu = Allocator::default();
+    for size in [218, 200, 100] {
+        let block = gpu.alloc(size * MIB);
+        gpu.alloc(512);
+        gpu.free(block);
+    }
+    assert!(!notes(&report(&pickle(&without_settings(&gpu)), &[])).contains("max_split_size_mb"));
+}
+
+#[test]
+fn a_plain_segment_keeps_its_remainder_whatever_the_setting_says() {
+    let mut gpu = Allocator::default();
+    let block = gpu.alloc(11 * MIB + 512);
+    gpu.free(block);
+    let mut snapshot = gpu.snapshot(0);
+    snapshot["allocator_settings"]["expandable_segments"] = true.into();
+    assert_eq!(peaks(&snapshot)[0], 12 * MIB);
+}
+
+#[test]
+fn large_pages_decide_what_can_be_released_and_what_a_request_needs() {
+    let mut gpu = Allocator::default();
+    gpu.settings.expandable = true;
+    let [_, freed] = [5, 95].map(|size| gpu.alloc(size * MIB));
+    gpu.free(freed);
+    gpu.oom(200 * MIB, 250 * MIB);
+    let (mut by_option, mut by_segment) = (gpu.snapshot(0), gpu.snapshot(0));
+    by_option["allocator_settings"]["PYTORCH_CUDA_ALLOC_CONF"] =
+        "expandable_segments:True, large_segment_size_mb:300".into();
+    by_segment["segments"][0]["expandable_segment_size"] = (300 * MIB).into();
+    for snapshot in [by_option, by_segment] {
+        let arguments = ["--metric", "reserved", "--at", "end"];
+        let state = run(&pickle(&snapshot), &[&arguments[..], &["--format", "pickle"]].concat()).bytes;
+        for report in [report(&pickle(&snapshot), &arguments), report(&state, &[])] {
+            assert_eq!(report["breakdown"]["reserved"]["releasable"], 0);
+            assert_ne!(report["files"][0]["devices"][0]["ooms"][0]["cause"], "limit");
+        }
     }
 }
 

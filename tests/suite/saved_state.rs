@@ -21,11 +21,17 @@ fn a_saved_state_reads_back_to_the_same_tree_categories_and_moment() {
     assert_saves_whole(&std::fs::read(fixture("profiler/transformer-2.16.json.gz")).unwrap(), &[]);
 }
 
-/// `version-1.pickle` must never be written again: it stands for the baselines that users have kept.
+/// These files must never be written again: they stand for the baselines that users have kept.
 #[test]
-fn version_1_still_opens_whole() {
-    let state = std::fs::read(fixture("saved/version-1.pickle")).unwrap();
-    let expected: Value = serde_json::from_slice(&std::fs::read(fixture("saved/version-1.json")).unwrap()).unwrap();
+fn every_version_still_opens_whole() {
+    for version in [1, 2] {
+        assert_opens_whole(version);
+    }
+}
+
+fn assert_opens_whole(version: u32) {
+    let read = |extension| std::fs::read(fixture(&format!("saved/version-{version}.{extension}"))).unwrap();
+    let (state, expected) = (read("pickle"), serde_json::from_slice::<Value>(&read("json")).unwrap());
     let stored = report(&state, &[]);
     for (found, part) in [(&stored["breakdown"], "breakdown"), (&stored["files"][0]["devices"][0], "device")] {
         expected[part].as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&found[key], value, "{key}"));
@@ -38,9 +44,36 @@ fn version_1_still_opens_whole() {
 }
 
 #[test]
+fn a_saved_state_answers_as_its_source_does_or_refuses() {
+    let folder = Folder::with(&[("run.pickle", &example())]);
+    folder.run(&["run.pickle", "-o", "state.pickle"]).exits(0);
+    folder.run(&["run.pickle", "--full-paths", "--frames", "python", "-o", "whole.pickle"]).exits(0);
+    let tree = |input, arguments: &[&str]| {
+        folder.run(&[&[input, "--format", "json"], arguments].concat()).exits(0).json()["breakdown"]["tree"].clone()
+    };
+    let answered: [(&str, &[&str]); 5] = [
+        ("state.pickle", &["--focus", "shown:Linear"]),
+        ("state.pickle", &["--by", "category", "--category", "mine=site:model"]),
+        ("state.pickle", &["--by", "tensor", "--hide", "main"]),
+        ("whole.pickle", &["--frames", "python", "--full-paths"]),
+        ("whole.pickle", &["--frames", "python"]),
+    ];
+    for (state, arguments) in answered {
+        assert_eq!(tree(state, arguments), tree("run.pickle", arguments), "{arguments:?}");
+    }
+    let refused: [&[&str]; 4] =
+        [&["--focus", "site-packages"], &["--category", "mine=torch/"], &["--full-paths"], &["--frames", "all"]];
+    for arguments in refused {
+        for command in [&["state.pickle"][..], &["diff", "state.pickle", "run.pickle"]] {
+            assert_has!(folder.run(&[command, arguments].concat()).exits(2).error, "it is a saved state, which");
+        }
+    }
+}
+
+#[test]
 fn a_newer_version_is_refused_and_not_misread() {
-    let folder = Folder::with(&[("s.pickle", &pickle(&json!({"stormlog_peak_version": 2, "segments": []})))]);
-    assert_has!(folder.run(&["s.pickle"]).exits(5).error, "version 2, newer than this program reads");
+    let folder = Folder::with(&[("s.pickle", &pickle(&json!({"stormlog_peak_version": 99, "segments": []})))]);
+    assert_has!(folder.run(&["s.pickle"]).exits(5).error, "version 99, newer than this program reads");
 }
 
 #[test]

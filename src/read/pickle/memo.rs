@@ -69,7 +69,7 @@ impl Memo {
         // An open dict's items belong to its place on the stack; a reference to it can only be a cycle.
         let value = if value.kind == Kind::OpenDict { Value::OTHER } else { value };
         let old = std::mem::replace(&mut self.entries[index], value.pack());
-        if !matches!(old.unpack().kind, Kind::Unset | Kind::EmptyList | Kind::EmptyDict | Kind::List) {
+        if !matches!(old.unpack().kind, Kind::Unset | Kind::EmptyList | Kind::EmptyDict | Kind::Object | Kind::List) {
             self.lists = Map::default();
         }
     }

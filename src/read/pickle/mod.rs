@@ -1,14 +1,16 @@
-//! A streaming, data-only decoder for pickle protocols 2 to 5. Opcodes that name or call code are refused.
+//! A streaming decoder for pickle protocols 2 to 5. It builds data only, and runs nothing.
 
 mod memo;
+mod objects;
 mod ops;
 mod records;
 
-use super::error::{ReadError, Result};
+use super::decode::Decoding;
+use super::error::Result;
 use super::input::Input;
 use super::limits::{NESTING, OBJECTS, PENDING_VALUES, STRING_BYTES};
-use super::snapshot::{Builder, Follower, Kind, Value};
-use crate::model::{Map, Recording};
+use super::snapshot::{Builder, Kind, Value};
+use crate::model::Map;
 use memo::Memo;
 use ops::*;
 use records::Records;
@@ -17,11 +19,10 @@ use records::Records;
 const LOOKAHEAD: usize = 8 << 10;
 /// Writers set a dict's items in batches of this many, so a smaller batch is the last.
 const BATCH: usize = 1000;
-const SOMETHING_ELSE: &str = "a pickle of something else";
 
-pub fn read(input: &mut Input, follower: Option<Follower>) -> Result<Recording> {
+/// Decodes one pickle, and returns its value.
+pub fn read(input: &mut Input, decoding: &mut Decoding) -> Result<Value> {
     let mut decoder = Decoder {
-        builder: Builder::new(follower),
         memo: Memo::default(),
         records: Records::new(),
         stack: Vec::new(),
@@ -29,23 +30,10 @@ pub fn read(input: &mut Input, follower: Option<Follower>) -> Result<Recording> 
         slots: Vec::new(),
         open_dicts: Map::default(),
     };
-    let root = decoder.run(input).map_err(|error| match error {
-        // In a snapshot, a refused opcode that names nothing is a stray byte.
-        ReadError::Code(_) if decoder.builder.has_content() && !decoder.names_code(input) => {
-            ReadError::damaged(input.offset(), "an opcode that no snapshot uses")
-        }
-        error => error,
-    })?;
-    let builder = decoder.into_builder();
-    let mut recording = builder.finish(root, SOMETHING_ELSE)?;
-    if let [PROTO, 2..=5, ..] = input.fill(2)? {
-        recording.notes.push("The file holds more pickles after the first; only the first was read.".into());
-    }
-    Ok(recording)
+    decoder.run(input, decoding)
 }
 
 struct Decoder {
-    builder: Builder,
     memo: Memo,
     records: Records,
     stack: Vec<Value>,
@@ -58,27 +46,23 @@ struct Decoder {
 }
 
 impl Decoder {
-    /// Frees the memo before the recording is put together.
-    fn into_builder(self) -> Builder {
-        self.builder
-    }
-
-    fn run(&mut self, input: &mut Input) -> Result<Value> {
+    fn run(&mut self, input: &mut Input, decoding: &mut Decoding) -> Result<Value> {
         let mut needed = LOOKAHEAD;
         loop {
-            self.builder.offset = input.offset();
+            decoding.progress(input.offset(), size_of_val(&self.memo.entries[..]))?;
+            let builder = &mut *decoding.builder;
             let window = input.fill(needed)?;
             PENDING_VALUES.check(self.stack.len() as u64)?;
             if window.first() == Some(&EMPTY_DICT) {
                 let stack = &mut self.stack;
-                let used = self.records.decode(window, &mut self.memo, &mut self.builder, |value| stack.push(value))?;
+                let used = self.records.decode(window, &mut self.memo, builder, |value| stack.push(value))?;
                 if used > 0 {
                     input.advance(used);
                     continue;
                 }
             }
             let mut cursor = Cursor(window);
-            match self.step(&mut cursor)? {
+            match self.step(&mut cursor, builder)? {
                 Step::Done => needed = LOOKAHEAD,
                 Step::Needs(_) if window.len() < needed => return Err(input.truncated()),
                 Step::Needs(bytes) => {
@@ -87,8 +71,8 @@ impl Decoder {
                 }
                 Step::Stop => {
                     input.advance(1);
-                    self.builder.offset = input.offset();
-                    let top = self.take(1)?;
+                    builder.offset = input.offset();
+                    let top = self.take(1, builder)?;
                     return Ok(self.stack[top]);
                 }
             }
@@ -99,7 +83,7 @@ impl Decoder {
 
     /// Executes one opcode.
     #[inline]
-    fn step(&mut self, cursor: &mut Cursor) -> Result<Step> {
+    fn step(&mut self, cursor: &mut Cursor, builder: &mut Builder) -> Result<Step> {
         macro_rules! operand {
             ($read:expr) => {
                 match $read {
@@ -112,7 +96,7 @@ impl Decoder {
         let pushed = match op {
             BINGET | LONG_BINGET => {
                 let value = self.memo.get(operand!(cursor.memo_index(op)));
-                value.ok_or_else(|| self.builder.damaged("a reference to an object that the file never defined"))?
+                value.ok_or_else(|| builder.damaged("a reference to an object that the file never defined"))?
             }
             BININT | BININT1 | BININT2 | LONG1 => {
                 operand!(cursor.int(op)).map_or(Value::OTHER, |int| Value::new(Kind::Int, int))
@@ -125,38 +109,47 @@ impl Decoder {
                 let len = operand!(cursor.length(op));
                 let is_text = matches!(op, SHORT_BINUNICODE | BINUNICODE | BINUNICODE8 | SHORT_BINSTRING | BINSTRING);
                 STRING_BYTES.check(len)?;
-                match cursor.take(len as usize) {
-                    Some(bytes) if is_text => self.builder.string(bytes),
-                    Some(_) => Value::OTHER,
-                    None => return Ok(Step::Needs(len as usize)),
+                let Some(bytes) = cursor.take(len as usize) else { return Ok(Step::Needs(len as usize)) };
+                if is_text {
+                    builder.string(bytes)
+                } else {
+                    builder.check_encoded(bytes);
+                    Value::OTHER
                 }
             }
-            EMPTY_LIST | EMPTY_TUPLE => Value::new(Kind::EmptyList, 0),
+            EMPTY_LIST | EMPTY_TUPLE => Value::EMPTY_LIST,
             EMPTY_DICT => Value::new(Kind::EmptyDict, 0),
             EMPTY_SET => Value::OTHER,
             TUPLE1 | TUPLE2 | TUPLE3 | TUPLE | LIST | FROZENSET => {
                 let from = match op {
-                    TUPLE1..=TUPLE3 => self.take((op - TUPLE1 + 1).into())?,
-                    _ => self.take_marked()?,
+                    TUPLE1..=TUPLE3 => self.take((op - TUPLE1 + 1).into(), builder)?,
+                    _ => self.take_marked(builder)?,
                 };
-                let list = self.builder.extend(Value::new(Kind::EmptyList, 0), &self.stack[from..])?;
+                let list = builder.extend(Value::EMPTY_LIST, &self.stack[from..])?;
                 self.stack.truncate(from);
                 list
             }
             DICT => {
-                let from = self.take_marked()?;
-                let dict = self.builder.close_dict(&self.stack[from..])?;
+                let from = self.take_marked(builder)?;
+                let dict = builder.close_dict(&self.stack[from..])?;
                 self.stack.truncate(from);
                 dict
+            }
+            GLOBAL => operand!(objects::global(cursor, builder)?),
+            STACK_GLOBAL | REDUCE | NEWOBJ | NEWOBJ_EX | BINPERSID => {
+                let from = self.take(objects::operand_count(op), builder)?;
+                let object = objects::stand_in(op, &self.stack[from..], builder)?;
+                self.stack.truncate(from);
+                object
             }
             STOP => return Ok(Step::Stop),
             _ => {
                 match op {
-                    MEMOIZE => self.put(self.memo.entries.len())?,
-                    BINPUT | LONG_BINPUT => self.put(operand!(cursor.memo_index(op)))?,
+                    MEMOIZE => self.put(self.memo.entries.len(), builder)?,
+                    BINPUT | LONG_BINPUT => self.put(operand!(cursor.memo_index(op)), builder)?,
                     PROTO => drop(operand!(cursor.u8())),
                     FRAME => drop(operand!(cursor.array::<8>())),
-                    _ => self.rearrange(op, cursor)?,
+                    _ => self.rearrange(op, builder)?,
                 }
                 return Ok(Step::Done);
             }
@@ -166,31 +159,27 @@ impl Decoder {
         Ok(Step::Done)
     }
 
-    /// The opcodes that have no operand and push nothing, and those that we refuse.
-    fn rearrange(&mut self, op: u8, cursor: &Cursor) -> Result<()> {
+    /// The opcodes that have no operand and push nothing.
+    fn rearrange(&mut self, op: u8, builder: &mut Builder) -> Result<()> {
         let from = match op {
             MARK => {
                 self.marks.push(self.stack.len());
                 return NESTING.check(self.marks.len() as u64);
             }
-            APPEND | POP => self.take(1)?,
-            SETITEM => self.take(2)?,
-            APPENDS | SETITEMS | ADDITEMS | POP_MARK => self.take_marked()?,
-            GLOBAL | STACK_GLOBAL => return Err(ReadError::Code(self.global_name(op, cursor))),
-            // REDUCE, BUILD, INST, OBJ, the persistent ids, NEWOBJ and the extension registry.
-            b'R' | b'b' | b'i' | b'o' | b'P' | b'Q' | 0x81..=0x84 | 0x92 => {
-                return Err(ReadError::Code(format!("opcode {op:#04x}")));
-            }
-            _ => return Err(self.builder.damaged(&format!("unknown pickle opcode {op:#04x}"))),
+            // What `BUILD` would do with an object's state does not matter: any snapshot in it has been noted.
+            APPEND | POP | BUILD => self.take(1, builder)?,
+            SETITEM => self.take(2, builder)?,
+            APPENDS | SETITEMS | ADDITEMS | POP_MARK => self.take_marked(builder)?,
+            _ => return Err(builder.damaged(&format!("unknown pickle opcode {op:#04x}"))),
         };
         if matches!(op, APPEND | APPENDS | SETITEM | SETITEMS) {
             // No writer changes a container that it got back from the memo. Allowing it would let a small
             // file make us copy a large list over and over.
             let target = from.checked_sub(1).filter(|&at| at >= self.floor() && !self.stack[at].shared);
-            let target = target.ok_or_else(|| self.builder.damaged("items are added to no container"))?;
+            let target = target.ok_or_else(|| builder.damaged("items are added to no container"))?;
             let filled = match op {
-                APPEND | APPENDS => self.builder.extend(self.stack[target], &self.stack[from..])?,
-                _ => self.set_items(target, op == SETITEMS)?,
+                APPEND | APPENDS => builder.extend(self.stack[target], &self.stack[from..])?,
+                _ => self.set_items(target, op == SETITEMS, builder)?,
             };
             self.replace(target, filled);
         }
@@ -199,27 +188,29 @@ impl Decoder {
     }
 
     /// The dict at `target` with the pairs above it added. A dict filled pair by pair stays open until used.
-    fn set_items(&mut self, target: usize, batched: bool) -> Result<Value> {
+    fn set_items(&mut self, target: usize, batched: bool, builder: &mut Builder) -> Result<Value> {
         let pairs = &self.stack[target + 1..];
         match self.stack[target].kind {
-            _ if pairs.len() % 2 == 1 => Err(self.builder.damaged("a dict has a key without a value")),
-            Kind::EmptyDict if batched && (2..2 * BATCH).contains(&pairs.len()) => self.builder.close_dict(pairs),
-            Kind::EmptyDict | Kind::OpenDict => {
+            _ if pairs.len() % 2 == 1 => Err(builder.damaged("a dict has a key without a value")),
+            Kind::EmptyDict | Kind::Object if batched && (2..2 * BATCH).contains(&pairs.len()) => {
+                builder.close_dict(pairs)
+            }
+            Kind::EmptyDict | Kind::Object | Kind::OpenDict => {
                 let open = self.open_dicts.entry(target).or_default();
                 open.extend_from_slice(pairs);
                 PENDING_VALUES.check(open.len() as u64)?;
                 Ok(Value::new(Kind::OpenDict, 0))
             }
-            _ => Err(self.builder.damaged("items are set on something that is not an open dict")),
+            _ => Err(builder.damaged("items are set on something that is not an open dict")),
         }
     }
 
-    fn put(&mut self, index: usize) -> Result<()> {
-        let Some(&top) = self.stack.last() else { return Err(self.builder.damaged("nothing to memoize")) };
-        self.memo.put(index, top, self.builder.offset)?;
+    fn put(&mut self, index: usize, builder: &Builder) -> Result<()> {
+        let Some(&top) = self.stack.last() else { return Err(builder.damaged("nothing to memoize")) };
+        self.memo.put(index, top, builder.offset)?;
         let position = self.stack.len() - 1;
         let has_slot = self.slots.last().is_some_and(|&(at, _)| at == position);
-        if matches!(top.kind, Kind::EmptyList | Kind::EmptyDict | Kind::OpenDict) && !has_slot {
+        if matches!(top.kind, Kind::EmptyList | Kind::EmptyDict | Kind::Object | Kind::OpenDict) && !has_slot {
             self.slots.push((position, index));
         }
         Ok(())
@@ -238,23 +229,23 @@ impl Decoder {
     }
 
     /// Readies the top `count` values for use, and returns where they start.
-    fn take(&mut self, count: usize) -> Result<usize> {
+    fn take(&mut self, count: usize, builder: &mut Builder) -> Result<usize> {
         let from = self.stack.len().checked_sub(count).filter(|&from| from >= self.floor());
-        self.close_from(from.ok_or_else(|| self.builder.damaged("an opcode lacks its values"))?)
+        self.close_from(from.ok_or_else(|| builder.damaged("an opcode lacks its values"))?, builder)
     }
 
     /// Readies the values above the last mark for use, and returns where they start.
-    fn take_marked(&mut self) -> Result<usize> {
+    fn take_marked(&mut self, builder: &mut Builder) -> Result<usize> {
         let from = self.marks.pop();
-        self.close_from(from.ok_or_else(|| self.builder.damaged("a container ends that never began"))?)
+        self.close_from(from.ok_or_else(|| builder.damaged("a container ends that never began"))?, builder)
     }
 
-    fn close_from(&mut self, from: usize) -> Result<usize> {
+    fn close_from(&mut self, from: usize, builder: &mut Builder) -> Result<usize> {
         let kept = self.slots.partition_point(|&(at, _)| at < from);
         if !self.open_dicts.is_empty() {
             for position in from..self.stack.len() {
                 let Some(pairs) = self.open_dicts.remove(&position) else { continue };
-                let dict = self.builder.close_dict(&pairs)?;
+                let dict = builder.close_dict(&pairs)?;
                 self.stack[position] = dict;
                 if let Ok(slot) = self.slots.binary_search_by_key(&position, |&(at, _)| at) {
                     self.memo.update(self.slots[slot].1, dict);
@@ -263,30 +254,6 @@ impl Decoder {
         }
         self.slots.truncate(kept);
         Ok(from)
-    }
-
-    /// `module.name` of the class or function that a `GLOBAL` or `STACK_GLOBAL` names.
-    fn global_name(&self, op: u8, cursor: &Cursor) -> String {
-        let parts: Vec<_> = match op {
-            GLOBAL => cursor.0.splitn(3, |&byte| byte == b'\n').take(2).map(String::from_utf8_lossy).collect(),
-            _ => self
-                .stack
-                .last_chunk::<2>()
-                .into_iter()
-                .flatten()
-                .flat_map(|&part| self.builder.text(part))
-                .map(Into::into)
-                .collect(),
-        };
-        parts.join(".").chars().take(80).collect()
-    }
-
-    /// Whether the refused opcode at hand is a well-formed reference, and not a stray byte of a damaged file.
-    fn names_code(&self, input: &Input) -> bool {
-        let mut cursor = Cursor(input.window());
-        let Some(op @ (GLOBAL | STACK_GLOBAL)) = cursor.u8() else { return false };
-        let name = self.global_name(op, &cursor);
-        name.contains('.') && name.chars().all(|c| c.is_alphanumeric() || "._<>".contains(c))
     }
 }
 

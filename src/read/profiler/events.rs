@@ -19,7 +19,7 @@ impl Trace {
         json.items(*b"[]", |json| {
             match json.parse(|window| first::<Entry>(window).map(|(entry, used)| (self.add(&entry), used))) {
                 Ok(added) => added,
-                Err(error @ ReadError::Damaged { .. }) => self.skip_invalid(json).ok_or(error),
+                Err(error @ ReadError::InvalidJson { .. }) => self.skip_invalid(json).ok_or(error),
                 Err(error) => Err(error),
             }
         })
@@ -50,6 +50,10 @@ impl Trace {
             (b"i" | b"I", _, b"[memory]" | b"[OutOfMemory]") => return self.add_memory(entry),
             (b"s" | b"f", b"fwdbwd" | b"forward_backward", _) => {
                 self.add_flow(entry);
+                return Ok(());
+            }
+            (b"X", b"kernel" | b"Kernel" | b"gpu_memcpy" | b"gpu_memset", _) => {
+                self.ran_on_gpu = true;
                 return Ok(());
             }
             _ => return Ok(()),

@@ -19,6 +19,9 @@ impl Trace {
                 recording.notes.extend(drop_shared_memory(&mut events));
             }
             order_by_totals(&mut events);
+            if id == DeviceId::Cpu {
+                forget_earlier_profiles(&mut events);
+            }
 
             let first = recording.events.len();
             let mut latest = i64::MIN;
@@ -69,6 +72,30 @@ fn drop_shared_memory(events: &mut Vec<MemoryEvent>) -> Option<String> {
     });
     let blocks = count(dropped, "block");
     (dropped > 0).then(|| format!("Shared CPU memory ({blocks}) is left out, as it is from the profiler's totals."))
+}
+
+/// The CPU's total runs on from one profile of a process to the next, and misses every free between them. What it
+/// starts with is therefore no memory in use. Taking that out, with the frees of those blocks, leaves the trace that
+/// a fresh process would give.
+fn forget_earlier_profiles(events: &mut Vec<MemoryEvent>) {
+    let Some(first) = events.first() else { return };
+    let own_bytes = if first.out_of_memory { 0 } else { first.bytes };
+    let mut inherited =
+        first.totals.map_or(0, |totals| totals.allocated.saturating_add_signed(own_bytes.saturating_neg()));
+    let mut live = Set::default();
+    events.retain_mut(|event| {
+        if event.bytes < 0 && !live.remove(&event.address) {
+            inherited = inherited.saturating_sub(event.bytes.unsigned_abs());
+            return false;
+        }
+        if event.bytes > 0 && !event.out_of_memory {
+            live.insert(event.address);
+        }
+        if let Some(totals) = &mut event.totals {
+            totals.allocated = totals.allocated.saturating_sub(inherited);
+        }
+        true
+    });
 }
 
 /// Where an event does not follow from the total before it, moves up a near one that does.

@@ -28,6 +28,7 @@ pub struct Trace {
     flow_ends: Map<(u32, i64), i64>,
     /// Events that were not valid JSON.
     skipped: usize,
+    ran_on_gpu: bool,
     scratch: Vec<u8>,
 }
 
@@ -83,6 +84,12 @@ struct MemoryEvent {
     input_shapes: StrId,
 }
 
+impl Trace {
+    pub fn has_memory_events(&self) -> bool {
+        !self.memory.is_empty()
+    }
+}
+
 /// Whether a JSON array that starts with `head` lists trace events, as the legacy profiler's does.
 pub fn is_event_list(head: &[u8]) -> bool {
     memmem::find(&head[..head.len().min(4096)], b"\"ph\"").is_some()
@@ -101,6 +108,8 @@ pub fn finish(mut trace: Trace) -> Result<Recording> {
             count(trace.skipped, "span")
         ));
     }
+    let has_gpu_memory = trace.recording.devices.iter().any(|device| device.id != DeviceId::Cpu);
+    trace.recording.lacks_gpu_memory = trace.ran_on_gpu && !has_gpu_memory;
     trace.recording.origin = Origin::Profiler;
     Ok(trace.recording)
 }

@@ -3,9 +3,13 @@
 use std::cmp::Reverse;
 
 use super::{NONE, Span, SpanKind, Thread, Trace};
-use crate::model::{BACKWARD, Frame, FrameId, Map, Role, StackId, StrId, Tables, module_type};
+use crate::model::{BACKWARD, FRAMES_OMITTED, Frame, FrameId, Map, Role, StackId, StrId, Tables, module_type};
 use crate::read::error::Result;
 use crate::read::limits::OPEN_SPANS;
+
+/// A deeper stack loses its middle. The file spells each span once, but every stack inside it would repeat it.
+const OUTER_FRAMES: usize = 500;
+const INNER_FRAMES: usize = 64;
 
 /// A span, by thread and index.
 type Place = (u32, u32);
@@ -21,7 +25,9 @@ impl Trace {
 
         let tables = &mut self.recording.tables;
         let backward = Frame::new(tables.add_str(BACKWARD.as_bytes()), StrId::EMPTY, 0, Some(Role::Group));
-        let mut stacks = Stacks { backward: tables.add_frame(backward), tables, frames: Vec::new() };
+        let omitted = Frame::new(tables.add_str(FRAMES_OMITTED.as_bytes()), StrId::EMPTY, 0, Some(Role::Group));
+        let (backward, omitted) = (tables.add_frame(backward), tables.add_frame(omitted));
+        let mut stacks = Stacks { backward, omitted, tables, frames: Vec::new() };
         let mut forward_stacks: Map<Place, StackId> = Map::default();
         for event in &mut self.memory {
             let thread = &self.threads[event.thread as usize];
@@ -136,6 +142,7 @@ fn covering(spans: &[Span], started: usize, time: i64) -> u32 {
 struct Stacks<'a> {
     tables: &'a mut Tables,
     backward: FrameId,
+    omitted: FrameId,
     frames: Vec<FrameId>,
 }
 
@@ -161,6 +168,9 @@ impl Stacks<'_> {
             line = span.called_from;
         }
         self.frames.extend(annotations.map(|annotation| annotation.frame));
+        if self.frames.len() > INNER_FRAMES + OUTER_FRAMES {
+            self.frames.splice(INNER_FRAMES..self.frames.len() - OUTER_FRAMES, [self.omitted]);
+        }
         self.tables.add_stack(&self.frames)
     }
 }

@@ -3,82 +3,139 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::extract::extract;
 use super::{Builder, Fields, Key, Kind, Value};
-use crate::model::{Device, DeviceId, Origin, Recording, SAVED_VERSION, Saved, Segment, Settings};
+use crate::model::{Action, Device, DeviceId, Event, Origin, Recording, SAVED_VERSION, Saved, Segment, StrId};
 use crate::read::error::{ReadError, Result};
-use crate::read::limits::{DEVICES, OBJECTS};
+use crate::read::limits::{DEVICES, OBJECTS, PATH_ALLOWANCE, REPEAT_ALLOWANCE, REPEATS};
+
+/// Bounds what sharing can multiply. An object that is listed again costs the file two bytes, but a whole list of
+/// them that is listed again costs no more.
+pub struct Budget {
+    left: u64,
+    refusal: &'static str,
+}
+
+impl Budget {
+    pub fn spend(&mut self, count: u64) -> Result<()> {
+        self.left = self.left.checked_sub(count).ok_or_else(|| ReadError::Limit(self.refusal.into()))?;
+        Ok(())
+    }
+}
+
+/// What the snapshots of one value share while they are put together.
+struct Shared {
+    events: Vec<Event>,
+    listed: Budget,
+    repeated: Budget,
+}
 
 impl Builder {
-    /// `otherwise` words what the file is if `root` is no snapshot.
-    pub fn finish(mut self, root: Value, otherwise: &'static str) -> Result<Recording> {
-        self.recording.events = self.events.take();
-        let mut fields = self.map(root);
-        if matches!(root.kind, Kind::List | Kind::EmptyList) {
-            fields.set(Key::Segments as usize, root);
+    /// Calls `each` with the recording of every root. `events` are all those that the builder passed on.
+    pub fn finish(self, roots: &[Value], events: Vec<Event>, mut each: impl FnMut(Result<Recording>)) {
+        let bytes = self.bytes_read();
+        let mut shared = Shared {
+            listed: Budget {
+                left: bytes,
+                refusal: "its shared lists hold more events and blocks than the file has bytes",
+            },
+            repeated: Budget {
+                left: REPEAT_ALLOWANCE + REPEATS * self.event_count,
+                refusal: "it lists the same few events a million times or more",
+            },
+            events,
+        };
+        if let [root] = *roots {
+            let recording = self.recording(root, &mut shared);
+            let tables = self.into_tables();
+            return each(recording.map(|recording| Recording { tables, events: shared.events, ..recording }));
         }
-        let list = |key| fields.get(key).filter(|list| matches!(list.kind, Kind::List | Kind::EmptyList));
-        let (segments, traces) = (list(Key::Segments), list(Key::DeviceTraces));
-        let first_segment = segments.and_then(|list| self.items(list).next());
-        if traces.is_none() && (segments.is_none() || first_segment.is_some_and(|item| item.kind != Kind::Segment)) {
-            return Err(ReadError::SomethingElse(otherwise));
+        let refusal = "its snapshots share more frames than the file has bytes";
+        let mut copied = Budget { left: PATH_ALLOWANCE + 2 * bytes, refusal };
+        for &root in roots {
+            let recording = self.recording(root, &mut shared);
+            each(recording.and_then(|recording| extract(recording, &self.tables, &shared.events, &mut copied)));
         }
-        if segments.is_none() && fields.has(Key::Segments) {
+    }
+
+    /// Frees all the rest.
+    fn into_tables(self) -> crate::model::Tables {
+        self.tables
+    }
+
+    /// Without tables and events of its own.
+    fn recording(&self, root: Value, shared: &mut Shared) -> Result<Recording> {
+        let fields = self.fields_of(root);
+        let segments = if root.is_list() { root } else { fields.get(Key::Segments).unwrap_or(Value::EMPTY_LIST) };
+        if !segments.is_list() {
             return Err(self.damaged("`segments` is not a list of segments"));
         }
-        if traces.is_none() && fields.get(Key::DeviceTraces).is_some_and(|traces| traces.kind != Kind::None) {
+        let traces = fields.get(Key::DeviceTraces).filter(|traces| traces.kind != Kind::None);
+        let traces = traces.unwrap_or(Value::EMPTY_LIST);
+        if !traces.is_list() {
             return Err(self.damaged("`device_traces` is not a list of traces"));
         }
+        let mut recording = Recording {
+            largest_size: self.largest_size,
+            frees_share_stacks: self.frees_share_stacks,
+            settings: self.settings(fields.get(Key::AllocatorSettings).unwrap_or(Value::OTHER)),
+            is_bare_and_empty: root.kind == Kind::EmptyList,
+            has_pinned_memory: [Key::HostSegments, Key::HostTraces]
+                .iter()
+                .any(|&key| fields.of_kind(key, Kind::List).is_some()),
+            ..Recording::default()
+        };
 
-        // An object that is listed again costs the file two bytes, but a list of them listed again costs no more.
-        let mut budget = self.offset;
         let mut devices = BTreeMap::new();
-        for item in self.items(segments.unwrap_or(Value::OTHER)) {
-            let (index, segment) = self.whole_segment(item, &mut budget)?;
-            device(&mut devices, index)?.segments.push(segment);
-        }
-        let traces: Vec<_> = self.items(traces.unwrap_or(Value::OTHER)).take(DEVICES.max as usize + 1).collect();
-        DEVICES.check(traces.len() as u64)?;
-        for (index, trace) in traces.into_iter().enumerate() {
-            let events = self.trace(trace, &mut budget)?;
-            if !events.is_empty() {
-                device(&mut devices, index as u64)?.events = events;
+        for item in self.items(segments) {
+            if item.kind != Kind::Segment {
+                return Err(self.damaged("an entry of `segments` is not a segment"));
+            }
+            let raw = &self.segments[item.index()];
+            device(&mut devices, raw.device)?.segments.push(self.whole_segment(item, &mut shared.listed)?);
+            // The stored options are only the last ones set, so a segment knows better.
+            if raw.segment.small == Some(false) && raw.page_size > 0 {
+                recording.settings.large_segment_size = Some(raw.page_size);
             }
         }
-        self.recording.devices = devices.into_values().collect();
-        self.recording.devices.iter_mut().for_each(|device| device.segments.sort_by_key(|segment| segment.address));
+        let mut trace_count = 0;
+        for trace in self.items(traces) {
+            DEVICES.check(trace_count + 1)?;
+            let events = self.trace(trace, shared)?;
+            if !events.is_empty() {
+                device(&mut devices, trace_count)?.events = events;
+            }
+            trace_count += 1;
+        }
+        recording.devices = devices.into_values().collect();
+        for device in &mut recording.devices {
+            device.segments.sort_by_key(|segment| segment.address);
+        }
 
-        let annotations = self.items(list(Key::ExternalAnnotations).unwrap_or(Value::OTHER));
-        let annotations = annotations.filter(|item| item.kind == Kind::Annotation);
-        self.recording.annotations = annotations.map(|item| self.annotations[item.index()]).collect();
-        self.recording.settings = self.settings(fields.get(Key::AllocatorSettings).unwrap_or(Value::OTHER));
+        for item in self.items(fields.get(Key::ExternalAnnotations).unwrap_or(Value::OTHER)) {
+            shared.listed.spend(1)?;
+            if item.kind == Kind::Annotation {
+                recording.annotations.push(self.annotations[item.index()]);
+            }
+        }
         if let Some(version) = fields.int(Key::SavedVersion) {
-            self.adopt_saved(version, &fields)?;
+            self.adopt_saved(&mut recording, version, &fields)?;
+        } else if self.is_converted(&recording, &shared.events) {
+            adopt_converted(&mut recording, trace_count);
         }
-        Ok(self.recording)
+        Ok(recording)
     }
 
-    fn pairs(&self, map: Value) -> &[Value] {
-        if map.kind == Kind::Map { &self.maps[map.index()] } else { &[] }
-    }
-
-    fn map(&self, map: Value) -> Fields {
-        let mut fields = Fields::default();
-        fields.load(self.pairs(map));
-        fields
-    }
-
-    fn whole_segment(&self, item: Value, budget: &mut u64) -> Result<(u64, Segment)> {
-        if item.kind != Kind::Segment {
-            return Err(self.damaged("an entry of `segments` is not a segment"));
-        }
+    fn whole_segment(&self, item: Value, budget: &mut Budget) -> Result<Segment> {
         let raw = &self.segments[item.index()];
         let mut segment = Segment { blocks: Vec::new(), ..raw.segment };
-        if !matches!(raw.blocks.kind, Kind::List | Kind::EmptyList) {
+        if !raw.blocks.is_list() {
             return Err(self.damaged("a segment's `blocks` is not a list of blocks"));
         }
+        budget.spend(1)?;
         let mut next_address = segment.address;
         for item in self.items(raw.blocks) {
-            spend(budget, 1)?;
+            budget.spend(1)?;
             if item.kind != Kind::Block {
                 return Err(self.damaged("an entry of `blocks` is not a block"));
             }
@@ -91,76 +148,67 @@ impl Builder {
                 segment.blocks.push(raw.block);
             }
         }
-        Ok((raw.device, segment))
+        Ok(segment)
     }
 
-    /// The trace's range of the recording's events. One that is not a single run is copied to the end.
-    fn trace(&mut self, trace: Value, budget: &mut u64) -> Result<Range<usize>> {
-        let runs: Vec<_> = self.runs(trace).collect();
-        let is_list = matches!(trace.kind, Kind::List | Kind::EmptyList);
-        if !is_list || runs.iter().any(|(first, _)| first.kind != Kind::Event) {
+    /// The trace's range of the shared events. One that is not a single run is copied to their end.
+    fn trace(&self, trace: Value, shared: &mut Shared) -> Result<Range<usize>> {
+        let runs = self.runs(trace);
+        if !trace.is_list() || runs.iter().any(|run| run.kind() != Kind::Event) {
             return Err(self.damaged("an entry of `device_traces` is not a list of events"));
         }
-        let count = runs.iter().map(|&(_, len)| len as u64).sum();
-        spend(budget, count)?;
-        let range = |&(first, len): &(Value, usize)| first.index()..first.index() + len;
-        if let [only] = &runs[..] {
-            return Ok(range(only));
+        let count = runs.iter().map(|run| run.ids().len() as u64).sum();
+        shared.listed.spend(count)?;
+        shared.repeated.spend(count)?;
+        if let [only] = runs {
+            return Ok(only.ids());
         }
-        let events = &mut self.recording.events;
-        let start = events.len();
+        let start = shared.events.len();
         OBJECTS.check(start as u64 + count)?;
-        runs.iter().for_each(|run| events.extend_from_within(range(run)));
-        Ok(start..events.len())
+        shared.events.reserve_exact(count as usize);
+        for run in runs {
+            shared.events.extend_from_within(run.ids());
+        }
+        Ok(start..shared.events.len())
     }
 
-    fn settings(&self, map: Value) -> Settings {
-        let fields = self.map(map);
-        let mut options = self.recording.tables.str(fields.str(Key::AllocConf)).rsplit(',');
-        let mut settings = Settings {
-            oversize_slack_mib: options
-                .find_map(|option| option.trim().strip_prefix("max_non_split_rounding_mb:")?.trim().parse().ok()),
-            max_split_size: fields.int(Key::MaxSplitSize).filter(|&size| size as i64 > 0),
-            expandable_segments: fields.flag(Key::ExpandableSegments),
-            ..Settings::default()
-        };
-        let mut divisions = Vec::new();
-        for [key, value] in self.pairs(fields.get(Key::Divisions).unwrap_or(Value::OTHER)).as_chunks().0 {
-            let mebibytes = self.text(*key).and_then(|key| key.parse::<u16>().ok()).filter(|&size| size > 0);
-            if let (Some(mebibytes), Kind::Int, 1..) = (mebibytes, value.kind, value.data) {
-                settings.divisions[mebibytes.ilog2() as usize] = value.data;
-                divisions.push(format!("{mebibytes}:{}", value.data));
-            }
-        }
-        // Real files list about a dozen; shared strings could otherwise multiply without bound.
-        let short = |text: &str| text.chars().take(1000).collect::<String>();
-        for [key, value] in self.pairs(map).as_chunks().0.iter().take(64) {
-            let shown = match value.kind {
-                Kind::Str => self.text(*value).map(short).unwrap_or_default(),
-                Kind::Bool => ["False", "True"][usize::from(value.data != 0)].to_owned(),
-                Kind::Int => (value.data as i64).to_string(),
-                Kind::Float => f64::from_bits(value.data).to_string(),
-                Kind::Map => format!("[{}]", divisions.join(",")),
-                _ => continue,
-            };
-            settings.listed.extend(self.text(*key).map(|key| (short(key), shown)));
-        }
-        settings
+    /// Whether `profile_plot` made the snapshot from a profiler trace. Its segments then have no type, and its
+    /// allocations a category but no time.
+    fn is_converted(&self, recording: &Recording, events: &[Event]) -> bool {
+        let mut segments = recording.devices.iter().flat_map(|device| &device.segments);
+        let mut traced = recording.devices.iter().flat_map(|device| &events[device.events.clone()]);
+        segments.all(|segment| segment.small.is_none())
+            && traced.find(|event| event.action() == Action::Alloc).is_some_and(|event| {
+                event.time == Event::NO_TIME && self.tables.context(event.context()).category != StrId::EMPTY
+            })
     }
 
-    fn adopt_saved(&mut self, version: u64, root: &Fields) -> Result<()> {
+    fn adopt_saved(&self, recording: &mut Recording, version: u64, root: &Fields) -> Result<()> {
         if version > SAVED_VERSION {
             return Err(ReadError::Newer(version));
         }
-        let text = self.recording.tables.str(root.str(Key::SavedState));
-        let invalid = |why: String| ReadError::damaged(self.offset, format!("its saved state is invalid ({why})"));
+        let text = self.tables.str(root.str(Key::SavedState));
+        let invalid = |why: String| self.damaged(&format!("its saved state is invalid ({why})"));
         let mut saved: Saved = serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
-        let id = saved.device.parse().map_err(invalid)?;
-        let segments = self.recording.devices.drain(..).flat_map(|device| device.segments).collect();
-        self.recording.devices.push(Device { id, events: 0..0, segments, totals: Vec::new() });
-        self.recording.tensors.by_address = saved.tensors.drain(..).collect();
-        self.recording.origin = Origin::Saved(Box::new(saved));
+        let segments = recording.devices.drain(..).flat_map(|device| device.segments).collect();
+        if let Some(device) = &saved.device {
+            let id = device.parse().map_err(invalid)?;
+            recording.devices.push(Device { id, events: 0..0, segments, totals: Vec::new() });
+        }
+        recording.tensors.by_address = saved.tensors.drain(..).collect();
+        recording.lacks_gpu_memory = saved.lacks_gpu_memory;
+        recording.origin = Origin::Saved(Box::new(saved));
         Ok(())
+    }
+}
+
+/// The converter lists a trace for each CUDA device, and then one more for the CPU.
+fn adopt_converted(recording: &mut Recording, trace_count: u64) {
+    recording.origin = Origin::Converted;
+    for device in &mut recording.devices {
+        if device.id == DeviceId::Index(trace_count as u32 - 1) {
+            device.id = DeviceId::Cpu;
+        }
     }
 }
 
@@ -168,10 +216,4 @@ fn device(devices: &mut BTreeMap<u64, Device>, index: u64) -> Result<&mut Device
     DEVICES.check(index)?;
     let id = DeviceId::Index(index as u32);
     Ok(devices.entry(index).or_insert(Device { id, events: 0..0, segments: Vec::new(), totals: Vec::new() }))
-}
-
-fn spend(budget: &mut u64, objects: u64) -> Result<()> {
-    let refusal = || ReadError::Limit("its shared lists hold more events and blocks than the file has bytes".into());
-    *budget = budget.checked_sub(objects).ok_or_else(refusal)?;
-    Ok(())
 }

@@ -1,14 +1,33 @@
 //! Lists of a snapshot: frames become stacks, and everything else runs of consecutive ids.
 
+use std::ops::Range;
+
 use super::{Builder, Key, Kind, Packed, Value, push};
 use crate::model::{FrameId, Pool, StackId, StrId};
 use crate::read::error::Result;
 use crate::read::limits::{OBJECTS, STACK_FRAMES};
 
+/// Items whose ids follow one another. A whole trace is normally one run.
+#[derive(Clone, Copy)]
+pub struct Run {
+    first: Packed,
+    len: u32,
+}
+
+impl Run {
+    pub fn kind(self) -> Kind {
+        self.first.unpack().kind
+    }
+
+    pub fn ids(self) -> Range<usize> {
+        let first = self.first.unpack().index();
+        first..first + self.len as usize
+    }
+}
+
 #[derive(Default)]
 pub struct List {
-    /// First item and length of each run. A whole trace is normally one run.
-    runs: Vec<(Packed, u32)>,
+    runs: Vec<Run>,
     len: u64,
     /// Set once the list has served as frames, so that sharing it costs nothing more.
     stack: Option<StackId>,
@@ -19,8 +38,8 @@ impl List {
     fn push(&mut self, item: Value) {
         let item = item.pack();
         match self.runs.last_mut() {
-            Some((first, len)) if first.0 + *len == item.0 && first.kind_bits() == item.kind_bits() => *len += 1,
-            _ => self.runs.push((item, 1)),
+            Some(run) if run.first.0 + run.len == item.0 && run.first.kind_bits() == item.kind_bits() => run.len += 1,
+            _ => self.runs.push(Run { first: item, len: 1 }),
         }
         self.len += 1;
     }
@@ -30,6 +49,7 @@ impl Builder {
     /// The list that results from appending `items` to `list`.
     pub fn extend(&mut self, list: Value, items: &[Value]) -> Result<Value> {
         let all = |kind| items.iter().all(|item| item.kind == kind);
+        let list = if list.kind == Kind::Object { Value::EMPTY_LIST } else { list };
         let list = match (list.kind, items) {
             (Kind::EmptyList | Kind::List | Kind::Stack, []) | (Kind::Other, _) => return Ok(list),
             (Kind::EmptyList, [a, b]) if all(Kind::Int) => return Ok(self.pool(Pool(a.data, b.data))),
@@ -43,7 +63,7 @@ impl Builder {
                 self.scratch.clear();
                 for item in items.iter().rev() {
                     let entry = self.traceback(StrId(item.data as u32))?;
-                    self.scratch.extend(self.recording.tables.stack(entry).first());
+                    self.scratch.extend(self.tables.stack(entry).first());
                 }
                 return self.intern_scratch().map(Value::from);
             }
@@ -60,25 +80,25 @@ impl Builder {
             _ => return Err(self.damaged("items are appended to something that is not a list")),
         };
         let stored = &mut self.lists[list.index()];
+        let runs_before = stored.runs.len();
         items.iter().for_each(|&item| stored.push(item));
+        self.run_count += stored.runs.len() - runs_before;
         OBJECTS.check(stored.len)?;
-        if stored.runs[0].0.unpack().kind == Kind::Frame {
+        if stored.runs[0].kind() == Kind::Frame {
             STACK_FRAMES.check(stored.len)?;
         }
         Ok(list)
     }
 
-    /// First item and length of each run of consecutive ids; nothing unless `list` is a [`Kind::List`].
-    pub(super) fn runs(&self, list: Value) -> impl Iterator<Item = (Value, usize)> {
-        let runs = if list.kind == Kind::List { &self.lists[list.index()].runs[..] } else { &[] };
-        runs.iter().map(|&(first, len)| (first.unpack(), len as usize))
+    /// Empty unless `list` is a [`Kind::List`].
+    pub(super) fn runs(&self, list: Value) -> &[Run] {
+        if list.kind == Kind::List { &self.lists[list.index()].runs } else { &[] }
     }
 
     pub(super) fn items(&self, list: Value) -> impl Iterator<Item = Value> {
         let stack = if list.kind == Kind::Stack { StackId(list.data as u32) } else { StackId::EMPTY };
-        let frames = self.recording.tables.stack(stack).iter().map(|frame| Value::new(Kind::Frame, frame.0.into()));
-        let run = |(first, len): (Value, usize)| (0..len as u64).map(move |i| Value::new(first.kind, first.data + i));
-        frames.chain(self.runs(list).flat_map(run))
+        let frames = self.tables.stack(stack).iter().map(|frame| Value::new(Kind::Frame, frame.0.into()));
+        frames.chain(self.runs(list).iter().flat_map(|run| run.ids().map(|id| Value::new(run.kind(), id as u64))))
     }
 
     /// The stack under `key`; empty if there is none.
@@ -106,6 +126,6 @@ impl Builder {
 
     fn intern_scratch(&mut self) -> Result<StackId> {
         STACK_FRAMES.check(self.scratch.len() as u64)?;
-        Ok(self.recording.tables.add_stack(&self.scratch))
+        Ok(self.tables.add_stack(&self.scratch))
     }
 }

@@ -4,22 +4,23 @@
 //! since a pickle gives the contents before the context.
 
 mod assemble;
+mod extract;
 mod lists;
-mod store;
+mod roots;
+mod settings;
 mod traceback;
 mod value;
 
-pub use store::Follower;
 pub use value::{Fields, Key, Kind, Packed, Value};
 
 use super::error::{ReadError, Result};
 use super::limits::OBJECTS;
+use super::markers::holds_snapshot_keys;
 use crate::model::{
-    Action, AnnotationEdge, Block, Context, ContextId, Event, Frame, FrameId, IndexSet, Map, Pool, Recording, Role,
-    Segment, StackId, StrId,
+    Action, AnnotationEdge, Block, Context, ContextId, Event, Frame, FrameId, IndexSet, Map, Pool, Role, Segment,
+    StackId, StrId, Tables,
 };
-use lists::List;
-use store::EventStore;
+use lists::{List, Run};
 
 const NOT_AVAILABLE: &[u8] = b"N/A";
 
@@ -36,6 +37,8 @@ struct RawSegment {
     /// Still without blocks.
     segment: Segment,
     blocks: Value,
+    /// 0 unless the segment is expandable and the file says.
+    page_size: u64,
 }
 
 pub struct Builder {
@@ -43,8 +46,24 @@ pub struct Builder {
     pub offset: u64,
     /// The dict that [`Self::close_fields`] reduces.
     pub fields: Fields,
-    recording: Recording,
-    events: EventStore,
+    /// The events that have not been passed on yet.
+    pub recent_events: Vec<Event>,
+    /// The first class or function that a pickle names.
+    pub first_global: Option<String>,
+    /// The first function that a pickle calls, other than those that only build data.
+    pub foreign_call: Option<String>,
+    /// Some string or bytes hold a whole pickle or JSON document with a snapshot in it.
+    pub holds_encoded_snapshot: bool,
+    /// Where the value starts in the input.
+    start: u64,
+    tables: Tables,
+    event_count: u64,
+    /// Some event changes the allocator's state, which a stranger's dict with an `action` does not.
+    has_real_event: bool,
+    largest_size: u64,
+    frees_share_stacks: bool,
+    /// The runs of all lists together.
+    run_count: usize,
     pools: IndexSet<Pool>,
     lists: Vec<List>,
     maps: Vec<Vec<Value>>,
@@ -59,18 +78,27 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(follower: Option<Follower>) -> Self {
-        let mut recording = Recording::default();
+    pub fn new(offset: u64) -> Self {
+        let mut tables = Tables::default();
         let keys = Key::ALL.iter().map(|&(_, name)| name);
         for name in keys.chain(Action::ALL.map(|(_, name)| name)) {
-            recording.tables.add_str(name.as_bytes());
+            tables.add_str(name.as_bytes());
         }
         Self {
-            offset: 0,
-            not_available: recording.tables.add_str(NOT_AVAILABLE),
+            offset,
             fields: Fields::default(),
-            recording,
-            events: EventStore::new(follower),
+            recent_events: Vec::new(),
+            first_global: None,
+            foreign_call: None,
+            holds_encoded_snapshot: false,
+            start: offset,
+            not_available: tables.add_str(NOT_AVAILABLE),
+            tables,
+            event_count: 0,
+            has_real_event: false,
+            largest_size: 0,
+            frees_share_stacks: false,
+            run_count: 0,
             pools: IndexSet::from_iter([Pool::default()]),
             lists: Vec::new(),
             maps: Vec::new(),
@@ -86,12 +114,15 @@ impl Builder {
     #[inline]
     pub fn string(&mut self, bytes: &[u8]) -> Value {
         // Every event spells `N/A` anew.
-        let id = if bytes == NOT_AVAILABLE { self.not_available } else { self.recording.tables.add_str(bytes) };
-        Value::new(Kind::Str, id.0.into())
+        if bytes == NOT_AVAILABLE {
+            return Value::new(Kind::Str, self.not_available.0.into());
+        }
+        self.check_encoded(bytes);
+        Value::new(Kind::Str, self.tables.add_str(bytes).0.into())
     }
 
     pub fn text(&self, value: Value) -> Option<&str> {
-        (value.kind == Kind::Str).then(|| self.recording.tables.str(StrId(value.data as u32)))
+        (value.kind == Kind::Str).then(|| self.tables.str(StrId(value.data as u32)))
     }
 
     #[inline]
@@ -101,7 +132,36 @@ impl Builder {
 
     /// Whether anything that only a snapshot holds has been seen.
     pub fn has_content(&self) -> bool {
-        !(self.events.len() == 0 && self.blocks.is_empty() && self.segments.is_empty())
+        self.has_real_event || !self.segments.is_empty()
+    }
+
+    /// Notes a string or bytes value that is itself a dump, as `pickle.dumps` or `json.dumps` gives.
+    #[inline]
+    pub fn check_encoded(&mut self, bytes: &[u8]) {
+        if matches!(bytes, [0x80 | b'{' | b'[', ..] | [0xc2, 0x80, ..]) && holds_snapshot_keys(bytes) {
+            self.holds_encoded_snapshot = true;
+        }
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.offset - self.start
+    }
+
+    /// Events and blocks so far.
+    pub fn records(&self) -> u64 {
+        self.event_count + self.blocks.len() as u64
+    }
+
+    /// About how much memory the value takes so far, with the events that were passed on.
+    pub fn held_bytes(&self) -> usize {
+        self.event_count as usize * size_of::<Event>()
+            + self.run_count * size_of::<Run>()
+            + self.lists.len() * size_of::<List>()
+            + self.maps.len() * size_of::<Vec<Value>>()
+            + size_of_val(&self.blocks[..])
+            + size_of_val(&self.segments[..])
+            + size_of_val(&self.annotations[..])
+            + self.tables.held_bytes()
     }
 
     /// Reduces a finished dict, given as alternating keys and values.
@@ -111,7 +171,16 @@ impl Builder {
             return Ok(value);
         }
         use Key::*;
-        let kept = [Segments, DeviceTraces, AllocConf, MaxSplitSize, ExpandableSegments, Divisions, FirstDivision];
+        let kept = [
+            Segments,
+            DeviceTraces,
+            SavedVersion,
+            AllocConf,
+            MaxSplitSize,
+            ExpandableSegments,
+            Divisions,
+            FirstDivision,
+        ];
         if !kept.iter().any(|&key| self.fields.has(key)) {
             return Ok(Value::OTHER);
         }
@@ -160,13 +229,15 @@ impl Builder {
         let time = self.time();
         let stack = self.stack(Key::Frames)?;
         if action == Action::FreeRequested && stack != StackId::EMPTY {
-            self.recording.frees_share_stacks |= self.fields.frames_shared;
+            self.frees_share_stacks |= self.fields.frames_shared;
         }
         let event = Event::new(action, address, size, time, stack, self.context());
-        let index = self.events.len() as u64;
+        let index = self.event_count;
         OBJECTS.check(index)?;
-        self.recording.largest_size = self.recording.largest_size.max(size);
-        self.events.push(event);
+        self.event_count += 1;
+        self.has_real_event |= action.changes_state();
+        self.largest_size = self.largest_size.max(size);
+        self.recent_events.push(event);
         Ok(Value::new(Kind::Event, index))
     }
 
@@ -188,7 +259,7 @@ impl Builder {
             compile_context: fields.str(Key::CompileContext),
             user_metadata: fields.str(Key::UserMetadata),
             category: fields.str(Key::Category),
-            input_shapes: StrId::EMPTY,
+            input_shapes: fields.str(Key::SavedShapes),
             forward: StackId(
                 fields
                     .of_kind(Key::ForwardFrames, Kind::Stack)
@@ -197,7 +268,7 @@ impl Builder {
             ),
         };
         if context != self.last_context.0 {
-            self.last_context = (context, self.recording.tables.add_context(context));
+            self.last_context = (context, self.tables.add_context(context));
         }
         self.last_context.1
     }
@@ -219,7 +290,7 @@ impl Builder {
         if fields.has(Key::FxOriginalTrace) {
             frame.source = self.traceback(fields.str(Key::FxOriginalTrace))?;
         }
-        let id = self.recording.tables.add_frame(frame);
+        let id = self.tables.add_frame(frame);
         OBJECTS.check(id.0.into())?;
         Ok(Value::new(Kind::Frame, id.0.into()))
     }
@@ -263,7 +334,8 @@ impl Builder {
             blocks: Vec::new(),
         };
         let blocks = fields.get(Key::Blocks).unwrap_or(Value::OTHER);
-        let raw = RawSegment { device: fields.int(Key::Device).unwrap_or(0), segment, blocks };
+        let page_size = fields.int(Key::PageSize).unwrap_or(0);
+        let raw = RawSegment { device: fields.int(Key::Device).unwrap_or(0), segment, blocks, page_size };
         push(&mut self.segments, raw, Kind::Segment)
     }
 
@@ -278,7 +350,7 @@ impl Builder {
     }
 
     fn is(&self, key: Key, text: &str) -> bool {
-        self.recording.tables.str(self.fields.str(key)) == text
+        self.tables.str(self.fields.str(key)) == text
     }
 
     #[cold]

@@ -11,7 +11,7 @@ impl Builder {
         if let Some(&stack) = self.tracebacks.get(&text) {
             return Ok(stack);
         }
-        let tables = &mut self.recording.tables;
+        let tables = &mut self.tables;
         let owned = tables.str(text).to_owned();
         let mut frames = Vec::new();
         for (file, line, name) in owned.lines().rev().filter_map(entry) {

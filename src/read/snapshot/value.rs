@@ -45,6 +45,10 @@ listed_enum! {
         List,
         /// A dict of allocator settings, or a snapshot's root.
         Map,
+        /// A Python class or function, by the id of its name. It is never looked up or called.
+        Global,
+        /// What calling one would give. It may be filled like a dict or a list, as an `OrderedDict` is.
+        Object,
     }
 }
 
@@ -86,6 +90,10 @@ listed_enum! {
         DeviceTraces = "device_traces",
         AllocatorSettings = "allocator_settings",
         ExternalAnnotations = "external_annotations",
+        HostSegments = "host_segments",
+        HostTraces = "host_traces",
+        PageSize = "expandable_segment_size",
+        SavedShapes = "stormlog_peak_input_shapes",
         SavedVersion = "stormlog_peak_version",
         SavedState = "stormlog_peak",
         AllocConf = "PYTORCH_CUDA_ALLOC_CONF",
@@ -126,6 +134,7 @@ const KINDS: [Kind; 32] = {
 
 impl Value {
     pub const OTHER: Self = Self::new(Kind::Other, 0);
+    pub const EMPTY_LIST: Self = Self::new(Kind::EmptyList, 0);
 
     #[inline]
     pub const fn new(kind: Kind, data: u64) -> Self {
@@ -135,6 +144,10 @@ impl Value {
     #[inline]
     pub fn index(self) -> usize {
         self.data as usize
+    }
+
+    pub fn is_list(self) -> bool {
+        matches!(self.kind, Kind::List | Kind::EmptyList)
     }
 
     /// Four bytes, for the memo and for lists. Wide numbers do not survive, and no writer memoizes one.

@@ -56,7 +56,7 @@ pub fn pack(report: &Report, style: &Style) -> io::Result<Vec<u8>> {
     let mut header = json!({
         "events": device.events,
         "end": history.end.0,
-        "hasSegments": recording.has_segments(),
+        "hasSegments": history.has_segments,
         "savedEvent": recording.saved().and_then(|saved| saved.event),
         "isPeakKnown": device.has_history,
         "metric": breakdown.metric,
@@ -83,9 +83,10 @@ pub fn pack(report: &Report, style: &Style) -> io::Result<Vec<u8>> {
 
 fn summary_tables(breakdown: &Breakdown) -> Vec<Table> {
     let (attribution, history) = (&breakdown.attribution, breakdown.attribution.history);
-    let reserved = attribution.recording.has_segments().then(|| Table {
+    let page_size = attribution.recording.settings.large_segment();
+    let reserved = history.has_segments.then(|| Table {
         caption: if history.has_history() { "Reserved memory at its peak" } else { "Reserved memory" }.into(),
-        ..tables::reserved(&Reserved::at(history, history.peak_moment(Metric::Reserved)))
+        ..tables::reserved(&Reserved::at(history, history.peak_moment(Metric::Reserved), page_size))
     });
     let phases = (!attribution.annotations.is_empty()).then(|| Table {
         caption: "Annotations".into(),

@@ -5,6 +5,7 @@
 
 pub mod allocator;
 pub mod exercise;
+pub mod packing;
 pub mod program;
 pub mod sums;
 

@@ -152,7 +152,7 @@ function eventsAround() {
 /** @param {number} width Of the view, in pixels. */
 export function segmentsView(width) {
   const { device } = state;
-  if (!device.header.hasSegments) return [h("p", { class: "muted" }, "A profiler trace records no segments. Record a memory snapshot to see them.")];
+  if (!device.header.hasSegments) return [h("p", { class: "muted" }, "This file does not show its segments. Record a memory snapshot with all its events to see them.")];
   /** @type {Map<number, Segment[]>} */
   const pools = new Map();
   for (const segment of segmentsNow()) {
