@@ -205,7 +205,7 @@ test("modules, the summary and the settings say what the JSON does", async () =>
     assert.deepEqual(names.toSorted(), breakdown(TRACE, "--by", "module").modules.map(({ name }) => name).toSorted());
     assert.match(await page.textContent("#view thead"), /instances.*wall/);
     await show(page, "Segments");
-    assert.match(await page.textContent("#view"), /records no segments/);
+    assert.match(await page.textContent("#view"), /does not show its segments/);
   }, "#view=modules");
   await withPage([EXAMPLE], async (page) => {
     assert.ok((await page.textContent("#view")).includes(breakdown(EXAMPLE).bytes.toLocaleString("en-US")));
