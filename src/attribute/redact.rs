@@ -50,7 +50,8 @@ const FILE_EXTENSIONS: &[&str] = &[
     "zst",
 ];
 /// One of these is in the name of every setting whose value is hidden.
-const PRIVATE_WORDS: [&str; 8] = ["token", "passw", "secret", "key", "credential", "auth", "user", "host"];
+const PRIVATE_WORDS: [&str; 11] =
+    ["token", "passw", "pwd", "logname", "addr", "secret", "key", "credential", "auth", "user", "host"];
 
 /// `https://ana:word@host/a/b?token=1`, up to a space or a quote, since a password may hold anything else.
 static URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([A-Za-z][A-Za-z0-9+]*):\\?/\\?/([^\s"'`]*)"#));
@@ -59,10 +60,12 @@ static LOGIN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[\w.+-]+(?::[^\s@]+@[\w.-]+|@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}|@[\w.-]+:)"));
 /// `token=abc`, `"api_key": "abc"`, `--password abc`, `user=ana`.
 static SETTING: LazyLock<Regex> = LazyLock::new(|| {
-    let name = r"(?:token|passw(?:or)?d|secret|(?:api|access|secret|private)[_-]?key|credentials?|auth(?:orization)?|user(?:name)?|host(?:name)?)";
-    let lead = format!(r#"--[a-z_-]*{name} +|(?:\b|_){name}["']? *[:=] *"#);
+    let name = r"(?:token|passw(?:or)?d|pwd|logname|master_addr|secret|(?:api|access|secret|private)[_-]?key|credentials?|auth(?:orization)?|user(?:name)?|host(?:name)?)";
+    let lead = format!(r#"--[a-z_-]*{name} +|(?:\b|_){name}\\?["']? *[:=] *\[?\\?"#);
     pattern(&format!(r#"(?i)({lead})("[^"]*"|'[^']*'|(?:bearer |basic )?[^\s"',;&:)\]}}][^\s"',;&)\]}}]*)"#))
 });
+/// The tokens of Hugging Face, GitHub and OpenAI, which show by their start.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:hf_|ghp_|sk-)[A-Za-z0-9]{20,}[\w-]*"));
 /// A path of two parts or more that starts at a root, a drive, `~` or `.`, or at a folder of homes. It does not
 /// start right after a word or a closing bracket, as the scopes of `jit(step)/encoder/dot` do. A folder's name may
 /// hold up to two spaces.
@@ -84,6 +87,9 @@ pub fn redact(mut text: String) -> String {
     }
     if text.contains('@') {
         text = LOGIN.replace_all(&text, HIDDEN).into();
+    }
+    if ["hf_", "ghp_", "sk-"].iter().any(|start| text.contains(start)) {
+        text = TOKEN.replace_all(&text, HIDDEN).into();
     }
     if text.contains(['=', ':', '-']) {
         let lower = text.to_ascii_lowercase();
@@ -165,6 +171,11 @@ mod tests {
     fn private_settings_lose_their_values() {
         assert_becomes(r#"{"api_key": "a b", "tokens": 9}"#, r#"{"api_key": "…", "tokens": 9}"#);
         assert_becomes("/v1?token=abc&n=1 HF_TOKEN=hf_x --password abc", "/v1?token=…&n=1 HF_TOKEN=… --password …");
+        assert_becomes(
+            r#"{"token":["abc"]} MASTER_ADDR=n7 hf_aaaaabbbbbcccccddddd"#,
+            r#"{"token":["…"]} MASTER_ADDR=… …"#,
+        );
+        assert!(!redact(r#"{\"token\": \"abc\"}"#.into()).contains("abc"));
         assert_becomes("user=ana, Authorization: Bearer abc", "user=…, Authorization: …");
     }
 }

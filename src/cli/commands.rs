@@ -10,7 +10,6 @@ use super::places;
 use super::survey::{Plan, Survey};
 use super::{Exit, Failure};
 use crate::analysis::{Allowance, Analysis, At, Diff, Gap, Gate, Leaks, Measured, Query, QueryError, Ranks};
-use crate::attribute::clean;
 use crate::model::{DeviceId, Metric};
 use crate::render::{Format, PagePart, Style};
 
@@ -34,8 +33,10 @@ fn verdict(gate: Option<&Gate>) -> Exit {
     Failure { exit, message: gate.to_string() }.print()
 }
 
+/// Of every file, and then of the saved states that were passed over: one may be all that is left of a rank.
 fn peaks<T: Send + Sync>(survey: &Survey<T>, metric: Metric, query: &Query) -> Vec<Measured> {
-    survey.files.iter().map(|file| file.summary.measure_peaks(metric, query)).collect()
+    let summaries = survey.files.iter().map(|file| &file.summary).chain(&survey.passed_over);
+    summaries.map(|summary| summary.measure_peaks(metric, query)).collect()
 }
 
 fn passed_over_note<T>(survey: &Survey<T>) -> Option<String> {
@@ -44,7 +45,7 @@ fn passed_over_note<T>(survey: &Survey<T>) -> Option<String> {
         0 => String::new(),
         more => format!(" and {more} more"),
     };
-    Some(format!("Saved states among the recordings are left out: {}{more}.", clean(first)))
+    Some(format!("Saved states among the recordings are not counted as ranks: {}{more}.", first.path))
 }
 
 pub fn report(arguments: &[PathBuf], common: &Common, query: Query, budget: Option<u64>) -> Result<Exit, Failure> {
@@ -153,6 +154,7 @@ pub fn diff(
     // Show what fails the gate, or else the rank that grew most, or else each side's worst.
     let growth = (new.len() > 1).then(|| Gate::increase(&old, &new, metric, Allowance::Bytes(0)));
     let culprit = gate.iter().chain(&growth).find_map(|gate| gate.exceeded.first()).filter(|_| query.device.is_none());
+    let culprit = culprit.filter(|culprit| culprit.file < new.len());
     let (old_file, new_file) = match culprit {
         Some(culprit) => (Gate::counterpart(&old, &new, culprit.file).unwrap_or(before.worst()), culprit.file),
         None => (before.worst(), after.worst()),
@@ -169,6 +171,9 @@ pub fn diff(
     let names = places::side_names([&before.path(old_file), &after.path(new_file)], analyses.map(Analysis::name));
     let mut diff =
         Diff { gate, failures, ..Diff::new((&names[0], old_state?.as_ref()), (&names[1], new_state?.as_ref())) };
+    if new.len() < old.len() {
+        diff.notes.push(format!("The run before has {} files, and the run after only {}.", old.len(), new.len()));
+    }
     diff.notes.extend([&before, &after].into_iter().filter_map(passed_over_note));
     let written = outputs.write(&|format, style, out| diff.write(format, style, out), true);
     let exit = before.print_failures().max(after.print_failures()).max(verdict(diff.gate.as_ref()));

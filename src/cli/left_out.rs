@@ -6,8 +6,8 @@ use super::places::{file_name, is_named_pickle};
 use super::{Exit, Failure};
 use crate::read::{Likeness, ReadError, Unread};
 
-/// An empty or unknown file with one of these in its name may have been meant to hold snapshots.
-const SUGGESTIVE_NAMES: [&str; 8] = [".zip", ".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2", "snapshot.json"];
+/// An empty or cut file with one of these in its name may have been meant to hold snapshots.
+const PACKED_NAMES: [&str; 7] = [".zip", ".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2"];
 
 /// A file that is, or may be, a recording.
 pub struct LeftOut {
@@ -29,13 +29,15 @@ pub fn judge(unread: &Unread, path: &Path, is_found: bool) -> Option<Failure> {
         _ if matches!(unread.error, ReadError::NoMemoryEvents) => Exit::Done,
         _ if is_named_recording => Exit::InvalidInput,
         Likeness::Possible => Exit::Done,
-        Likeness::Blank if is_unreadable_pack(&unread.error, &name) => Exit::Done,
+        Likeness::Blank if may_be_lost_dump(&unread.error, &name) => Exit::Done,
         Likeness::Blank => return None,
     };
     Some(Failure::new(exit, path.display(), &unread.error))
 }
 
 /// A compressed log is unknown too, once unpacked, so only a file with no content of its own counts.
-fn is_unreadable_pack(error: &ReadError, name: &str) -> bool {
-    !matches!(error, ReadError::Unknown) && SUGGESTIVE_NAMES.iter().any(|part| name.contains(part))
+fn may_be_lost_dump(error: &ReadError, name: &str) -> bool {
+    let is_dump_in_json =
+        name.ends_with(".json") && ["rank", "snapshot", "trace"].iter().any(|word| name.contains(word));
+    !matches!(error, ReadError::Unknown) && (is_dump_in_json || PACKED_NAMES.iter().any(|part| name.contains(part)))
 }

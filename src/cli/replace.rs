@@ -16,6 +16,9 @@ const UNREADABLE: &str =
     "it cannot be read, so whatever it holds would be lost. Choose another name, or delete it first";
 /// How we start a saved state: protocol 3, a dict, and its first key.
 const SAVED_STATE_START: &[u8] = b"\x80\x03}(X\x15\0\0\0stormlog_peak_version";
+/// Its last key, after which come only an empty list for each device and the closing opcodes.
+const LAST_KEY: &[u8] = b"device_traces";
+const TAIL_BYTES: u64 = 8 << 10;
 
 /// Why the file at `path`, which has `size` bytes, must stay. `None` if it may be replaced.
 pub fn objection(path: &Path, size: u64, format: Format) -> Option<&'static str> {
@@ -36,6 +39,7 @@ pub fn objection(path: &Path, size: u64, format: Format) -> Option<&'static str>
 
 struct Held {
     head: Vec<u8>,
+    tail: Vec<u8>,
     /// With those that cannot be read, and whatever may be one.
     recordings: usize,
     saved_states: usize,
@@ -44,8 +48,10 @@ struct Held {
 impl Held {
     fn of(path: &Path, size: u64) -> io::Result<Self> {
         let mut file = File::open(path)?;
-        let mut held = Self { head: Vec::new(), recordings: 0, saved_states: 0 };
+        let mut held = Self { head: Vec::new(), tail: Vec::new(), recordings: 0, saved_states: 0 };
         file.by_ref().take(read::HEAD_BYTES as u64).read_to_end(&mut held.head)?;
+        file.seek(io::SeekFrom::Start(size.saturating_sub(TAIL_BYTES)))?;
+        file.by_ref().take(TAIL_BYTES).read_to_end(&mut held.tail)?;
         file.rewind()?;
         let mut deliver = |piece: Piece| match piece.content {
             Content::Recording(analysis) if !analysis.recording.is_bare_and_empty => {
@@ -62,8 +68,10 @@ impl Held {
         Ok(held)
     }
 
-    /// A state that someone has put into a list or dict of their own is theirs.
+    /// A state that someone has put into a list or dict of their own, or appended something to, is theirs.
     fn is_saved_state(&self) -> bool {
-        self.head.starts_with(SAVED_STATE_START) && self.recordings == 1 && self.saved_states == 1
+        let closing = memchr::memmem::rfind(&self.tail, LAST_KEY).map(|at| &self.tail[at + LAST_KEY.len()..]);
+        let ends_as_ours = closing.is_some_and(|closing| closing.iter().all(|byte| b"](eu.".contains(byte)));
+        self.head.starts_with(SAVED_STATE_START) && ends_as_ours && self.recordings == 1 && self.saved_states == 1
     }
 }

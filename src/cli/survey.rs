@@ -14,7 +14,7 @@ use super::left_out::{self, LeftOut};
 use super::places::{self, Place, file_name, is_named_pickle};
 use super::{Exit, Failure};
 use crate::analysis::{Analysis, Content, FileSummary, Loader, Piece, Query, Severity};
-use crate::attribute::scrub;
+use crate::attribute::{clean, scrub};
 use crate::model::{Map, Set, TensorIndex};
 use crate::read::{self, ReadError, TENSOR_INDEX_NAME, Unread};
 
@@ -51,8 +51,8 @@ pub struct Survey<'a, T> {
     /// In the order of the inputs; never empty.
     pub files: Vec<Surveyed<T>>,
     pub left_out: Vec<LeftOut>,
-    /// The names of saved states that lay among recordings.
-    pub passed_over: Vec<String>,
+    /// Saved states that lay among recordings.
+    pub passed_over: Vec<FileSummary>,
     inputs: &'a [Input],
     /// From `--tensors`.
     given_index: Option<TensorIndex>,
@@ -134,8 +134,11 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
         let is_stray = |file: &mut Surveyed<T>| {
             file.is_saved && file.place.is_found(self.inputs) && with_recordings.contains(&argument(file))
         };
-        let strays = self.files.extract_if(.., is_stray);
-        self.passed_over = strays.map(|file| file_name(&file.place.path(self.inputs))).collect();
+        for mut stray in self.files.extract_if(.., is_stray) {
+            let name = clean(&file_name(&stray.place.path(self.inputs))).into_owned();
+            stray.summary.rename(name, String::new());
+            self.passed_over.push(stray.summary);
+        }
     }
 
     fn name_all(&mut self, failures: Vec<(Place, Failure)>, full_paths: bool) {
@@ -298,7 +301,7 @@ fn gather<T: Send>(plan: &Plan<T>) -> Gathered<T> {
     });
     let large_inputs = plan.inputs.iter().filter(|input| input.size().is_none_or(|size| size >= LARGE_FILE_BYTES));
     let use_threads = large_inputs.count() < cores().max(2);
-    let wanted = |member: &str| !member.split('/').any(inputs::is_passed_over);
+    let wanted = |member: &str| !inputs::is_passed_over(&file_name(Path::new(member)));
     let progress = inputs::progress_bar(plan.inputs);
     in_parallel(plan.inputs.len(), |input| {
         let mut has_outcome = false;

@@ -184,6 +184,10 @@ impl Tables {
         ContextId(self.contexts.insert_full(context).0 as u32)
     }
 
+    pub fn has_str(&self, text: &str) -> bool {
+        self.string_ids.find(self.hasher.hash_one(text.as_bytes()), |&id| self.str(id) == text).is_some()
+    }
+
     pub fn str(&self, id: StrId) -> &str {
         &self.strings[id.0 as usize]
     }

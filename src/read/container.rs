@@ -128,6 +128,11 @@ impl Walker<'_> {
                 let inside = Place { member: place.member.clone(), layers: place.layers + 1, size: place.size };
                 self.layer(&mut inner, &inside)
             }
+            Layer::ObjectArray(pickle) => {
+                whole.get_mut().0.set_position(pickle as u64);
+                self.stream(Encoding::Pickle, &mut whole, place);
+                Ok(())
+            }
             Layer::Tar => self.tar(&mut whole, place).map_err(|error| unreadable_archive("tar archive", error)),
             Layer::Zip => {
                 let mut stored = tempfile::spooled_tempfile(ZIP_IN_MEMORY_BYTES);
@@ -187,8 +192,18 @@ impl Walker<'_> {
             let pickle = archive.by_index(0).map_err(failed)?;
             let inside = place.member("", pickle.size());
             self.stream(Encoding::Checkpoint, &mut self.meter.count_expanded(pickle), &inside);
-            return Ok(());
+        } else {
+            self.zip_members(&mut archive, place)?;
         }
+        if has_unlisted_members(archive).map_err(Unread::from_io)? {
+            let why = "it has several members of one name, or is several archives in a row";
+            return Err(unreadable_archive(kind, io::Error::other(why)));
+        }
+        Ok(())
+    }
+
+    fn zip_members(&mut self, archive: &mut zip::ZipArchive<impl Read + Seek>, place: &Place) -> Result<(), Unread> {
+        let failed = |error: zip::result::ZipError| unreadable_archive("zip archive", error.into());
         for index in 0..archive.len() {
             let name = archive.name_for_index(index).transpose().map_err(failed)?.unwrap_or_default();
             let mut place = place.member(&name, 0);
@@ -213,6 +228,18 @@ fn is_checkpoint(archive: &zip::ZipArchive<impl Read + Seek>) -> bool {
     let Some(Ok(first)) = archive.name_for_index(0) else { return false };
     let Some(folder) = first.strip_suffix("/data.pkl") else { return false };
     ["version", ".data/version"].iter().any(|name| archive.index_for_name(&format!("{folder}/{name}")).is_some())
+}
+
+/// The library lists each name once, and only those of one archive. The records at the file's end show any others.
+fn has_unlisted_members(archive: zip::ZipArchive<impl Read + Seek>) -> io::Result<bool> {
+    /// Room for the records of half a million members.
+    const DIRECTORY_BYTES: u64 = 64 << 20;
+    let (listed, offset, directory_start) = (archive.len(), archive.offset(), archive.central_directory_start());
+    let (mut file, mut tail) = (archive.into_inner(), Vec::new());
+    file.seek(io::SeekFrom::Start(directory_start))?;
+    file.take(DIRECTORY_BYTES).read_to_end(&mut tail)?;
+    let (records, member_start) = (memmem::find_iter(&tail, b"PK\x01\x02"), memmem::find(&tail, b"PK\x03\x04"));
+    Ok(offset > 0 || records.count() > listed || member_start.is_some())
 }
 
 fn unreadable_archive(kind: &'static str, error: io::Error) -> Unread {

@@ -100,7 +100,9 @@ pub fn decode(
     let first = decode_value(input, encoding, meter, sink)?;
     let mut found = matches!(first, Outcome::Recordings);
     let mut decoded = 1;
-    while let Some(next) = next_encoding(input, encoding, decoded)? {
+    // The tensors of a checkpoint may be huge, and only one with a snapshot is likely to have another after them.
+    while found || encoding != Encoding::Checkpoint || decoded < CHECKPOINT_PICKLES {
+        let Some(next) = next_encoding(input)? else { break };
         match decode_value(input, next, meter, sink) {
             Ok(outcome) => found |= matches!(outcome, Outcome::Recordings),
             Err(Unread { likeness: Likeness::Other, .. } | Unread { error: ReadError::Unknown, .. }) => break,
@@ -146,7 +148,7 @@ fn decode_value(
     let root = root.and_then(|root| input.fill(HEAD_BYTES).map(|_| root));
     decoding.pass_events_on();
     let Decoding { builder, traces, sink, .. } = decoding;
-    let has_content = builder.has_content() || traces.iter().any(Trace::has_memory_events);
+    let has_content = builder.has_content() || !traces.is_empty();
 
     let root = match root {
         Ok(root) => root,
@@ -169,7 +171,7 @@ fn decode_value(
 /// Fails for a value that holds a recording which cannot be used.
 fn judge(draft: &Draft, root: Value, encoding: Encoding, meter: &Meter) -> Result<Outcome> {
     let builder = &draft.builder;
-    if builder.holds_encoded_snapshot || draft.count() == 0 && builder.has_content() {
+    if builder.holds_encoded_snapshot || draft.count() == 0 && (builder.has_content() || builder.has_trace_events()) {
         return Err(ReadError::Partial);
     }
     if draft.count() > 0 {
@@ -201,11 +203,8 @@ fn judge_rest(input: &mut Input, error: &ReadError) -> Likeness {
     }
 }
 
-/// Moves to the next value, after `decoded` of them. `None` at the end.
-fn next_encoding(input: &mut Input, first: Encoding, decoded: usize) -> std::result::Result<Option<Encoding>, Unread> {
-    if first == Encoding::Checkpoint && decoded == CHECKPOINT_PICKLES {
-        return Ok(None);
-    }
+/// Moves to the next value. `None` at the end.
+fn next_encoding(input: &mut Input) -> std::result::Result<Option<Encoding>, Unread> {
     let failed = |error| Unread::new(Likeness::Possible, error);
     skip_filler(input).map_err(failed)?;
     let (offset, window) = (input.offset(), input.window());

@@ -47,7 +47,9 @@ pub enum ReadError {
         "this is not a memory snapshot or a profiler trace: it is no pickle, JSON or trace_plot page. {HOW_TO_DUMP}"
     )]
     Unknown,
-    #[error("this holds parts of a snapshot, or one stored as text or bytes, but no whole snapshot. {HOW_TO_DUMP}")]
+    #[error(
+        "this holds parts of a snapshot or trace, or one stored as text or bytes, but none that can be read. {HOW_TO_DUMP}"
+    )]
     Partial,
     #[error("this is {0}, which is not read directly. Unpack it first")]
     Packed(&'static str),
@@ -81,7 +83,9 @@ impl ReadError {
     pub(super) fn from_io(error: io::Error, offset: u64) -> Self {
         match error.downcast::<Self>() {
             Ok(ours) => ours,
-            Err(error) if error.raw_os_error().is_some() => Self::Io(error),
+            Err(error) if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::OutOfMemory => {
+                Self::Io(error)
+            }
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Self::Truncated { offset },
             Err(error) => Self::damaged(offset, error.to_string()),
         }

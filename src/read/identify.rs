@@ -22,6 +22,8 @@ pub enum Layer {
     Compressed(Compression),
     /// A `trace_plot` page, with the offset of its base64 text.
     Page(usize),
+    /// What `numpy.save` makes of a dict: a pickle, at this offset.
+    ObjectArray(usize),
     Zip,
     Tar,
 }
@@ -113,14 +115,22 @@ fn binary_layer(head: &[u8]) -> Option<Layer> {
         _ if head.starts_with(OLD_CHECKPOINT) => Layer::Values(Encoding::Checkpoint),
         _ if is_pickle(head) || is_old_pickle(head) => Layer::Values(Encoding::Pickle),
         _ if is_zip(head) => Layer::Zip,
+        _ if head.starts_with(b"\x93NUMPY") => Layer::ObjectArray(object_array_header(head)?),
         [0x1f, 0x8b, ..] => Layer::Compressed(Compression::Gzip),
-        [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => Layer::Compressed(Compression::Zlib),
+        // Text may start with `x^` too.
+        [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] if !head.is_ascii() => Layer::Compressed(Compression::Zlib),
         // The second form is the skippable frame with which pzstd starts.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Layer::Compressed(Compression::Zstd),
         [0xfd, b'7', b'z', b'X', b'Z', ..] => Layer::Compressed(Compression::Xz),
         [b'B', b'Z', b'h', b'1'..=b'9', ..] => Layer::Compressed(Compression::Bzip2),
         _ => return None,
     })
+}
+
+/// The length of the header, which is a line of text after 10 bytes. `None` for an array of numbers.
+fn object_array_header(head: &[u8]) -> Option<usize> {
+    let length = 10 + memchr::memchr(b'\n', head.get(10..)?)? + 1;
+    memmem::find(&head[..length], b"'|O'").map(|_| length)
 }
 
 /// A pickle of protocols 2 to 5, or its first byte alone.

@@ -5,8 +5,8 @@ use memchr::memmem;
 use super::error::Result;
 use super::input::Input;
 
-/// A key of a snapshot, one of a segment, and the name of a trace's memory events.
-const MARKERS: [&[u8]; 3] = [b"device_traces", b"segment_type", b"\"[memory]\""];
+/// A key of a snapshot, one of a segment, one of a trace, and the name of a trace's memory events.
+const MARKERS: [&[u8]; 4] = [b"device_traces", b"segment_type", b"traceEvents", b"\"[memory]\""];
 /// Longer than any marker, so that none is missed where one window ends and the next begins.
 const OVERLAP: usize = 16;
 

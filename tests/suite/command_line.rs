@@ -70,6 +70,7 @@ fn a_pickle_is_replaced_only_if_it_is_one_of_our_saved_states() {
         in_list(&plain),
         in_list(&state),
         [&state[..], &plain].concat(),
+        [&state[..], &results].concat(),
         torch_save(&results),
         pickle(&json!([])),
         pickle(&json!({"segments": [], "device_traces": [[]]})),

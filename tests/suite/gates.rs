@@ -69,6 +69,10 @@ fn what_may_be_a_snapshot_and_cannot_be_read_is_named_and_fails_the_gate() {
         ("r.zip", zip(&[("r", &large)])[..100].to_vec()),
         ("r.tar", tar(&[("notes.txt", &[b'x'; 2000]), ("r", &large)])[..1000].to_vec()),
         ("r.tgz", Vec::new()),
+        ("rank1.json", Vec::new()),
+        ("cut", br#"{"traceEvents": [{"ph": "X", "na"#.to_vec()),
+        ("trace.bin", pickle(&json!({"traceEvents": [{"name": "[memory]", "args": {"Bytes": 8}}]}))),
+        ("twice.zip", [zip(&[("r", b"x")]), zip(&[("r", b"y")])].concat()),
         ("r.bin", b"(dp0\nVdevice_traces\np1\n(lp2\ns.".to_vec()),
         ("r.dat", pickle(&rank(200)["device_traces"])),
         ("r.txt", json!({"dump": rank(200).to_string()}).to_string().into_bytes()),
@@ -91,6 +95,7 @@ fn unrelated_files_neither_fail_the_gate_nor_make_a_job_of_one_rank() {
         ("speech.json", br#"{"segments": [{"id": 0}]}"#.to_vec()),
         ("data.jsonl", b"{\"text\": \"a\"}\n".repeat(5000)),
         ("train.log", b"[memory] segment_type".to_vec()),
+        ("formula.txt", b"x^2 + y^2".to_vec()),
         ("old.pkl", b"(dp0\nVloss\np1\nI1\ns.".to_vec()),
         ("array.pkl", long_array.concat()),
         ("settings.pkl", pickle(&json!({"state": {}, "size": "large"}))),
@@ -113,7 +118,11 @@ fn a_state_saved_in_the_folder_is_no_rank_and_can_be_saved_again() {
     }
     let report = folder.run(&["job", "--format", "json"]).exits(0).json();
     assert_eq!(report["files"].as_array().unwrap().len(), 1);
-    assert_has!(report["notes"].to_string(), "left out: state.pickle");
+    assert_has!(report["notes"].to_string(), "not counted as ranks: state.pickle");
+
+    folder.write("large.pickle", &pickle(&rank(200)));
+    folder.run(&["large.pickle", "-o", "job/state.pickle"]).exits(0);
+    assert_has!(folder.run(&GATE).exits(4).error, "state.pickle device 0 peaks at 200 MiB");
 
     std::fs::remove_file(folder.path("job/rank0.pickle")).unwrap();
     assert_has!(folder.run(&["job", "-o", "job/state.pickle"]).exits(2).error, "it is an input");

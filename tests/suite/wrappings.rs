@@ -50,6 +50,7 @@ fn one_wrapped_snapshot_gives_the_report_of_a_plain_one() {
         ("a list in a dict in JSON", json!({"schema": 1, "ranks": [snapshot]}).to_string().into_bytes()),
         ("an object", [b"\x80\x02c__main__\nRun\n)\x81}X\x01\0\0\0s", &plain[2..plain.len() - 1], b"sb."].concat()),
         ("after a header", [pickle(&json!({"step": 3})), plain.clone()].concat()),
+        ("numpy.save", [&b"\x93NUMPY\x01\0\x0a\0{'descr': '|O'}\n"[..], &plain].concat()),
         ("NaN", not_finite.into_bytes()),
     ];
     for (how, input) in wrapped {
@@ -98,7 +99,7 @@ fn an_archive_is_read_as_a_folder() {
     let members: [(&str, &[u8]); 5] = [
         ("./job/rank10.pickle.gz", &gzip(&pickle(&rank(60)))),
         ("./job/rank2.pt", &torch_save(&pickle(&rank(40)))),
-        ("./job/rank1.pickle", &pickle(&rank(20))),
+        ("./.cache/rank1.pickle", &pickle(&rank(20))),
         ("./job/train.log", b"[step 1] loss"),
         ("__MACOSX/._rank1.pickle", b"\0\x05\x16\x07"),
     ];

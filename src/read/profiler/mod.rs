@@ -84,15 +84,10 @@ struct MemoryEvent {
     input_shapes: StrId,
 }
 
-impl Trace {
-    pub fn has_memory_events(&self) -> bool {
-        !self.memory.is_empty()
-    }
-}
-
 /// Whether a JSON array that starts with `head` lists trace events, as the legacy profiler's does.
 pub fn is_event_list(head: &[u8]) -> bool {
-    memmem::find(&head[..head.len().min(4096)], b"\"ph\"").is_some()
+    let head = &head[..head.len().min(4096)];
+    memmem::find(head, b"\"ph\"").is_some_and(|at| memmem::find(&head[..at], b"traceEvents").is_none())
 }
 
 pub fn finish(mut trace: Trace) -> Result<Recording> {

@@ -135,6 +135,11 @@ impl Builder {
         self.has_real_event || !self.segments.is_empty()
     }
 
+    /// Whether the memory events of a profiler trace went by as ordinary dicts, as they do in a pickle.
+    pub fn has_trace_events(&self) -> bool {
+        self.tables.has_str("[memory]") && self.tables.has_str("Bytes")
+    }
+
     /// Notes a string or bytes value that is itself a dump, as `pickle.dumps` or `json.dumps` gives.
     #[inline]
     pub fn check_encoded(&mut self, bytes: &[u8]) {
