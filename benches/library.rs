@@ -20,7 +20,10 @@ fn time<T>(stage: &str, mut run: impl FnMut() -> T) -> T {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    for path in std::env::args().skip(1).filter(|argument| !argument.starts_with("--")) {
+    for path in std::env::args()
+        .skip(1)
+        .filter(|argument| !argument.starts_with("--"))
+    {
         println!("\n| {path} | Time |\n| --- | ---: |");
         let (query, style) = (Query::default(), Style::default());
         let analysis = time("`Analysis::open`", || Analysis::open(&path))?;
@@ -29,7 +32,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let side = ("", report.breakdown.as_ref());
         time("`Diff::new`", || Diff::new(side, side));
         for &format in Format::value_variants() {
-            time(&format!("`write`, {format:?}"), || report.write(format, &style, &mut sink()))?;
+            time(&format!("`write`, {format:?}"), || {
+                report.write(format, &style, &mut sink())
+            })?;
         }
     }
     Ok(())

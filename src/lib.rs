@@ -29,8 +29,9 @@ mod render;
 mod replay;
 
 pub use analysis::{
-    Allowance, Amount, Analysis, At, Breakdown, By, Cause, DeviceSummary, Diff, Excess, FileSummary, Gap, Gate, Leak,
-    Leaks, Measured, Node, NodeId, Oom, Query, QueryError, Report, Tree, Unjudged,
+    Allowance, Amount, Analysis, At, Breakdown, By, Cause, DeviceSummary, Diff, Excess,
+    FileSummary, Gap, Gate, Leak, Leaks, Measured, Node, NodeId, Oom, Query, QueryError, Report,
+    Tree, Unjudged,
 };
 pub use attribute::{CategoryRule, Frames, Label, Naming, Pattern};
 pub use model::{DeviceId, Metric, Peaks, Phase, Role};

@@ -21,23 +21,34 @@ fn read(name: &str) -> Vec<u8> {
 
 /// The name of each real profiler trace, with its allocated and reserved peaks if it has a GPU's.
 const TRACES: [(&str, Option<[u64; 2]>); 4] = [
-    ("../traces/h100-bert.json.gz", Some([101_305_344, 121_634_816])),
-    ("../traces/mi300-qwen.json.gz", Some([2_219_047_936, 2_533_359_616])),
-    ("../traces/vllm-graph-capture.json.gz", Some([192_270_390_784, 193_640_529_920])),
+    (
+        "../traces/h100-bert.json.gz",
+        Some([101_305_344, 121_634_816]),
+    ),
+    (
+        "../traces/mi300-qwen.json.gz",
+        Some([2_219_047_936, 2_533_359_616]),
+    ),
+    (
+        "../traces/vllm-graph-capture.json.gz",
+        Some([192_270_390_784, 193_640_529_920]),
+    ),
     ("../traces/gpu-run-cpu-events-only.json.gz", None),
 ];
 /// Its author cut it down, so it has no right figures.
 const INCONSISTENT: &str = "edited-inconsistent.pickle";
 
 fn expected_figures() -> serde_json::Map<String, Value> {
-    let expected: serde_json::Map<String, Value> = serde_json::from_slice(&read("expected.json")).unwrap();
+    let expected: serde_json::Map<String, Value> =
+        serde_json::from_slice(&read("expected.json")).unwrap();
     assert!(!expected.is_empty());
     expected
 }
 
 fn check_each<'a>(names: impl Iterator<Item = &'a str>, check: impl Fn(&str, &[u8])) {
     for name in names {
-        let passes = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(name, &read(name))));
+        let passes =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(name, &read(name))));
         assert!(passes.is_ok(), "in {name}");
     }
 }
@@ -45,7 +56,14 @@ fn check_each<'a>(names: impl Iterator<Item = &'a str>, check: impl Fn(&str, &[u
 /// Runs `check` on every snapshot and trace, with its name and bytes.
 fn each_file(check: impl Fn(&str, &[u8])) {
     let snapshots = expected_figures();
-    check_each(snapshots.keys().map(String::as_str).chain([INCONSISTENT]).chain(TRACES.map(|(name, _)| name)), check);
+    check_each(
+        snapshots
+            .keys()
+            .map(String::as_str)
+            .chain([INCONSISTENT])
+            .chain(TRACES.map(|(name, _)| name)),
+        check,
+    );
 }
 
 /// The snapshot `s` after some lines of Python, which keeps the sharing of the original.
@@ -59,40 +77,66 @@ fn figures_are_as_expected() {
     let expected = expected_figures();
     check_each(expected.keys().map(String::as_str), |name, input| {
         let devices = expected[name]["devices"].as_array().unwrap();
-        assert_eq!(report(input, &[])["files"][0]["devices"].as_array().unwrap().len(), devices.len());
+        assert_eq!(
+            report(input, &[])["files"][0]["devices"]
+                .as_array()
+                .unwrap()
+                .len(),
+            devices.len()
+        );
         for (index, expected) in devices.iter().enumerate() {
             let report = report(input, &["--device", &expected["device"].to_string()]);
             let device = &report["files"][0]["devices"][index];
-            assert_eq!((&device["events"], &device["peaks"]), (&expected["events"], &expected["peaks"]));
             assert_eq!(
-                (&report["breakdown"]["event"], &report["breakdown"]["blocks"]),
+                (&device["events"], &device["peaks"]),
+                (&expected["events"], &expected["peaks"])
+            );
+            assert_eq!(
+                (
+                    &report["breakdown"]["event"],
+                    &report["breakdown"]["blocks"]
+                ),
                 (&expected["peak_event"], &expected["blocks_at_peak"])
             );
             let figures = |ooms: &Value| -> Vec<_> {
                 ooms.as_array()
                     .unwrap()
                     .iter()
-                    .map(|oom| ["event", "size", "device_free", "allocated", "reserved"].map(|key| oom[key].clone()))
+                    .map(|oom| {
+                        ["event", "size", "device_free", "allocated", "reserved"]
+                            .map(|key| oom[key].clone())
+                    })
                     .collect()
             };
             assert_eq!(figures(&device["ooms"]), figures(&expected["ooms"]));
-            assert!(!notes(&report).contains("inconsistent"), "{}", notes(&report));
+            assert!(
+                !notes(&report).contains("inconsistent"),
+                "{}",
+                notes(&report)
+            );
         }
     });
 }
 
 fn the_edited_file_is_called_inconsistent() {
-    assert_has!(notes(&report(&read(INCONSISTENT), &[])), "The file is inconsistent");
+    assert_has!(
+        notes(&report(&read(INCONSISTENT), &[])),
+        "The file is inconsistent"
+    );
 }
 
 fn traces_peak_at_their_largest_totals_and_one_without_gpu_memory_passes_no_gate() {
     for (name, expected) in TRACES {
-        let gate = Folder::with(&[("trace", &read(name))]).run(&["trace", "--budget", "1TiB", "--format", "json"]);
+        let gate = Folder::with(&[("trace", &read(name))])
+            .run(&["trace", "--budget", "1TiB", "--format", "json"]);
         let report = gate.exits(if expected.is_some() { 0 } else { 2 }).json();
         let peaks = &report["files"][0]["devices"][0]["peaks"];
         match expected {
             Some(expected) => {
-                assert_eq!([&peaks["allocated"], &peaks["reserved"]], expected.map(Value::from).each_ref())
+                assert_eq!(
+                    [&peaks["allocated"], &peaks["reserved"]],
+                    expected.map(Value::from).each_ref()
+                )
             }
             None => assert_has!(notes(&report), "GPU memory was not recorded"),
         }
@@ -109,9 +153,12 @@ fn every_format_adds_up_and_a_saved_state_reads_back() {
 fn reserved_bytes_are_accounted_for() {
     check_each(expected_figures().keys().map(String::as_str), |_, input| {
         let breakdown = &report(input, &["--metric", "reserved"])["breakdown"];
-        let parts = breakdown["reserved"]
-            .as_object()
-            .map(|parts| parts.values().map(|bytes| bytes.as_u64().unwrap()).sum::<u64>());
+        let parts = breakdown["reserved"].as_object().map(|parts| {
+            parts
+                .values()
+                .map(|bytes| bytes.as_u64().unwrap())
+                .sum::<u64>()
+        });
         assert_eq!(parts, breakdown["bytes"].as_u64());
     });
 }
@@ -119,29 +166,63 @@ fn reserved_bytes_are_accounted_for() {
 fn the_text_fits_a_screen_and_leads_to_user_code() {
     each_file(|name, input| {
         let text = run(input, &[]).text();
-        assert!(text.lines().count() <= 50 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
-        for noise in ["??", "_call_impl", "runpy", "threading.py", "interactiveshell", "decorate_context", "pydevd"] {
+        assert!(
+            text.lines().count() <= 50 && text.lines().all(|line| line.chars().count() <= 100),
+            "{text}"
+        );
+        for noise in [
+            "??",
+            "_call_impl",
+            "runpy",
+            "threading.py",
+            "interactiveshell",
+            "decorate_context",
+            "pydevd",
+        ] {
             assert!(!text.contains(noise), "{noise} in {text}");
         }
-        assert_eq!(text.contains(".py:"), !["empty.pickle", "no-trace-no-frames.pickle"].contains(&name), "{text}");
+        assert_eq!(
+            text.contains(".py:"),
+            !["empty.pickle", "no-trace-no-frames.pickle"].contains(&name),
+            "{text}"
+        );
     });
 }
 
 fn no_output_holds_a_home_directory_or_user_name() {
-    let personal =
-        regex::Regex::new(r"/home/|[/\\]Users[/\\]|/root/|user0|\busr/(cs|code|CS|select)|site-packages").unwrap();
+    let personal = regex::Regex::new(
+        r"/home/|[/\\]Users[/\\]|/root/|user0|\busr/(cs|code|CS|select)|site-packages",
+    )
+    .unwrap();
     each_file(|_, input| {
-        for format in ["text", "json", "markdown", "csv", "svg", "preview", "html", "pickle"] {
-            let output = String::from_utf8_lossy(&run(input, &["--format", format]).bytes).into_owned();
-            let text = if format == "html" { support::page_data(&output) } else { output };
-            assert_eq!(personal.find(&text).map(|found| found.as_str()), None, "{format}");
+        for format in [
+            "text", "json", "markdown", "csv", "svg", "preview", "html", "pickle",
+        ] {
+            let output =
+                String::from_utf8_lossy(&run(input, &["--format", format]).bytes).into_owned();
+            let text = if format == "html" {
+                support::page_data(&output)
+            } else {
+                output
+            };
+            assert_eq!(
+                personal.find(&text).map(|found| found.as_str()),
+                None,
+                "{format}"
+            );
         }
     });
 }
 
 fn the_whole_folder_fits_a_screen() {
-    let text = Folder::with(&[]).run(&[folder().unwrap().to_str().unwrap(), "--budget", "1GiB"]).exits(4).text();
-    assert!(text.lines().count() <= 50 && text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    let text = Folder::with(&[])
+        .run(&[folder().unwrap().to_str().unwrap(), "--budget", "1GiB"])
+        .exits(4)
+        .text();
+    assert!(
+        text.lines().count() <= 50 && text.lines().all(|line| line.chars().count() <= 100),
+        "{text}"
+    );
 }
 
 fn verdicts_are_right() {
@@ -151,15 +232,27 @@ fn verdicts_are_right() {
         ("oom-misnamed.json", "capacity"),
     ] {
         let text = run(&read(name), &[]).prose();
-        assert_eq!(text.contains("expandable_segments:True"), cause == "fragmentation", "{name}");
-        assert_has!(report(&read(name), &[])["files"].to_string(), format!("\"cause\":\"{cause}\""));
+        assert_eq!(
+            text.contains("expandable_segments:True"),
+            cause == "fragmentation",
+            "{name}"
+        );
+        assert_has!(
+            report(&read(name), &[])["files"].to_string(),
+            format!("\"cause\":\"{cause}\"")
+        );
     }
 }
 
 fn parameters_and_gradients_are_the_models() {
-    let categories = &report(&read("training-from-start.pickle"), &["--at", "end", "--metric", "requested"])["breakdown"]
-        ["categories"];
-    assert_eq!((&categories["parameter"], &categories["gradient"]), (&json!(90_785_792), &json!(90_785_792)));
+    let categories = &report(
+        &read("training-from-start.pickle"),
+        &["--at", "end", "--metric", "requested"],
+    )["breakdown"]["categories"];
+    assert_eq!(
+        (&categories["parameter"], &categories["gradient"]),
+        (&json!(90_785_792), &json!(90_785_792))
+    );
 }
 
 fn untouched_traces_raise_no_false_alarm() {
@@ -199,11 +292,20 @@ fn injected_leaks_of_a_thousandth_of_the_peak_are_found() {
         ("windows-python-frames.pickle", 5, REPEAT),
     ];
     for (name, steps, repeat) in cases {
-        let peak = report(&read(name), &[])["breakdown"]["bytes"].as_u64().unwrap();
+        let peak = report(&read(name), &[])["breakdown"]["bytes"]
+            .as_u64()
+            .unwrap();
         let size = (peak / 1000).next_multiple_of(512);
         let leaks = |edit: &str| run(&edited(name, edit), &["leaks", "--format", "json"]).json();
-        assert_eq!((&leaks(repeat)["steps"], &leaks(repeat)["leaks"]), (&json!(steps), &json!([])), "{name}");
-        let found = leaks(&format!("size, steps = {size}, {steps}{repeat}{PICK}{INJECT}"))["leaks"].clone();
+        assert_eq!(
+            (&leaks(repeat)["steps"], &leaks(repeat)["leaks"]),
+            (&json!(steps), &json!([])),
+            "{name}"
+        );
+        let found = leaks(&format!(
+            "size, steps = {size}, {steps}{repeat}{PICK}{INJECT}"
+        ))["leaks"]
+            .clone();
         assert_eq!(
             found,
             json!([{"site": "keep leak.py:1", "bytes_per_step": size, "stack": ["keep leak.py:1"]}]),
@@ -213,25 +315,42 @@ fn injected_leaks_of_a_thousandth_of_the_peak_are_found() {
 }
 
 fn other_protocols_and_json_give_the_same_report() {
-    for name in
-        ["oom-three-devices.pickle", "legacy-history.pickle", "segment-list.pkl", "windows-python-frames.pickle"]
-    {
+    for name in [
+        "oom-three-devices.pickle",
+        "legacy-history.pickle",
+        "segment-list.pkl",
+        "windows-python-frames.pickle",
+    ] {
         let as_json = "import json; json.dump(s, sys.stdout); sys.exit()";
         for edit in ["protocol = 2", "protocol = 3", "protocol = 5", as_json] {
-            assert!(report(&edited(name, edit), &[]) == report(&read(name), &[]), "{name} after {edit}");
+            assert!(
+                report(&edited(name, edit), &[]) == report(&read(name), &[]),
+                "{name} after {edit}"
+            );
         }
     }
 }
 
 fn a_wrapped_ring_keeps_the_peak() {
-    let cut = edited("known-peak-from-start.pickle", "del s['device_traces'][0][:1000]");
+    let cut = edited(
+        "known-peak-from-start.pickle",
+        "del s['device_traces'][0][:1000]",
+    );
     assert_eq!(report(&cut, &[])["breakdown"]["bytes"], 14_418_491_392u64);
 }
 
 fn a_longer_context_grows_by_the_known_amount() {
-    let folder =
-        Folder::with(&[("a", &read("known-peak-bf16-ctx128.pickle")), ("b", &read("known-peak-bf16-ctx512.pickle"))]);
-    assert_eq!(folder.run(&["diff", "a", "b", "--format", "json"]).exits(0).json()["delta"], 262_220_800);
+    let folder = Folder::with(&[
+        ("a", &read("known-peak-bf16-ctx128.pickle")),
+        ("b", &read("known-peak-bf16-ctx512.pickle")),
+    ]);
+    assert_eq!(
+        folder
+            .run(&["diff", "a", "b", "--format", "json"])
+            .exits(0)
+            .json()["delta"],
+        262_220_800
+    );
 }
 
 const MOVE: &str = r"
@@ -250,7 +369,12 @@ fn a_moved_and_shifted_copy_shows_no_change() {
         "private-pools-no-trace.pickle",
     ] {
         let folder = Folder::with(&[("a", &read(name)), ("b", &edited(name, MOVE))]);
-        support::assert_no_change(&folder.run(&["diff", "a", "b", "--format", "json"]).exits(0).json()["tree"]);
+        support::assert_no_change(
+            &folder
+                .run(&["diff", "a", "b", "--format", "json"])
+                .exits(0)
+                .json()["tree"],
+        );
     }
 }
 

@@ -78,11 +78,21 @@ pub struct Breakdown<'a> {
 impl Analysis {
     /// `None` if the file has no device.
     pub fn breakdown(&self, query: &Query) -> Result<Option<Breakdown<'_>>, QueryError> {
-        self.choose_device(query)?.map(|device| self.breakdown_of(device, query)).transpose()
+        self.choose_device(query)?
+            .map(|device| self.breakdown_of(device, query))
+            .transpose()
     }
 
-    pub(crate) fn breakdown_of(&self, device: usize, query: &Query) -> Result<Breakdown<'_>, QueryError> {
-        let (history, metric, saved) = (&self.histories[device], self.metric(query), self.recording.saved());
+    pub(crate) fn breakdown_of(
+        &self,
+        device: usize,
+        query: &Query,
+    ) -> Result<Breakdown<'_>, QueryError> {
+        let (history, metric, saved) = (
+            &self.histories[device],
+            self.metric(query),
+            self.recording.saved(),
+        );
         self.check_saved_state_can_answer(query)?;
         let mut attribution = self.attribution(device, &query.naming);
         let moment = self.choose_moment(&attribution, query)?;
@@ -102,18 +112,25 @@ impl Analysis {
         }
         let was_made_now = |live: &&Live| {
             let allocation = &history.allocations[live.index as usize];
-            allocation.born == moment && !allocation.is_older() && allocation.known_address().is_some()
+            allocation.born == moment
+                && !allocation.is_older()
+                && allocation.known_address().is_some()
         };
         let set_by = live.iter().find(was_made_now).copied();
         live.sort_unstable_by_key(|live| (Reverse(live.bytes), live.address, live.index));
 
         let held: u64 = live.iter().map(|live| live.bytes).sum();
         let page_size = self.recording.settings.large_segment();
-        let reserved =
-            (metric == Metric::Reserved && history.has_segments).then(|| Reserved::at(history, moment, page_size));
-        let cached =
-            if metric == Metric::Reserved { self.level(device, metric, moment).saturating_sub(held) } else { 0 };
-        let is_oom = moment.event().is_some_and(|event| attribution.events()[event].action() == Action::Oom);
+        let reserved = (metric == Metric::Reserved && history.has_segments)
+            .then(|| Reserved::at(history, moment, page_size));
+        let cached = if metric == Metric::Reserved {
+            self.level(device, metric, moment).saturating_sub(held)
+        } else {
+            0
+        };
+        let is_oom = moment
+            .event()
+            .is_some_and(|event| attribution.events()[event].action() == Action::Oom);
         let position = match (saved, &query.within, query.at) {
             (Some(saved), ..) if !saved.has_history => Position::Dump,
             (Some(saved), ..) if saved.at_peak && saved.metric == metric => Position::Peak,
@@ -129,9 +146,24 @@ impl Analysis {
             metric,
             event: saved.map_or(moment.event(), |saved| saved.event),
             categories: category_totals(&attribution, &live, cached),
-            phase: saved.map_or_else(|| phases::at(&attribution, moment), |saved| phases::cleaned(&saved.phase)),
-            modules: if query.by == By::Module { modules::table(&mut attribution, &live) } else { Vec::new() },
-            tree: grouping::tree(&mut attribution, query, metric, moment, &live, cached, reserved.as_ref()),
+            phase: saved.map_or_else(
+                || phases::at(&attribution, moment),
+                |saved| phases::cleaned(&saved.phase),
+            ),
+            modules: if query.by == By::Module {
+                modules::table(&mut attribution, &live)
+            } else {
+                Vec::new()
+            },
+            tree: grouping::tree(
+                &mut attribution,
+                query,
+                metric,
+                moment,
+                &live,
+                cached,
+                reserved.as_ref(),
+            ),
             analysis: self,
             device_index: device,
             attribution,
@@ -145,11 +177,16 @@ impl Analysis {
 }
 
 fn category_totals(attribution: &Attribution, live: &[Live], cached: u64) -> Vec<(String, u64)> {
-    let mut totals: IndexMap<&str, u64> = attribution.category_names().map(|name| (name, 0)).collect();
-    live.iter().for_each(|live| totals[live.category.0 as usize] += live.bytes);
+    let mut totals: IndexMap<&str, u64> =
+        attribution.category_names().map(|name| (name, 0)).collect();
+    live.iter()
+        .for_each(|live| totals[live.category.0 as usize] += live.bytes);
     *totals.entry(CACHED).or_default() += cached;
-    let mut totals: Vec<_> =
-        totals.into_iter().filter(|&(_, bytes)| bytes > 0).map(|(name, bytes)| (name.to_owned(), bytes)).collect();
+    let mut totals: Vec<_> = totals
+        .into_iter()
+        .filter(|&(_, bytes)| bytes > 0)
+        .map(|(name, bytes)| (name.to_owned(), bytes))
+        .collect();
     totals.sort_by(|a, b| (b.1, &a.0).cmp(&(a.1, &b.0)));
     totals
 }
@@ -172,7 +209,11 @@ impl<'a> Breakdown<'a> {
     /// Live bytes whose call path starts with this label.
     pub(crate) fn bytes_under(&self, name: &str) -> u64 {
         let labels = self.attribution.labels();
-        self.live.iter().filter(|live| labels.get(labels.path(live.path)[0]).name == name).map(|live| live.bytes).sum()
+        self.live
+            .iter()
+            .filter(|live| labels.get(labels.path(live.path)[0]).name == name)
+            .map(|live| live.bytes)
+            .sum()
     }
 
     /// Live bytes by tensor name where there is one, and otherwise by site; largest first.
@@ -182,11 +223,28 @@ impl<'a> Breakdown<'a> {
         let mut sites: Map<PathId, LabelId> = Map::default();
         let has_tensors = !self.attribution.recording.tensors.by_address.is_empty();
         for live in &self.live {
-            let tensor = has_tensors.then(|| self.attribution.tensor(self.allocation(live))?.name.as_deref()).flatten();
-            let key = tensor.ok_or_else(|| *sites.entry(live.path).or_insert_with(|| labels.site(live.path)));
+            let tensor = has_tensors
+                .then(|| {
+                    self.attribution
+                        .tensor(self.allocation(live))?
+                        .name
+                        .as_deref()
+                })
+                .flatten();
+            let key = tensor.ok_or_else(|| {
+                *sites
+                    .entry(live.path)
+                    .or_insert_with(|| labels.site(live.path))
+            });
             let group = groups.entry(key).or_insert_with(|| {
-                let name = key.map_or_else(|site| labels.get(site).to_string(), crate::attribute::scrub);
-                Offender { name, bytes: 0, blocks: 0, largest: *live }
+                let name =
+                    key.map_or_else(|site| labels.get(site).to_string(), crate::attribute::scrub);
+                Offender {
+                    name,
+                    bytes: 0,
+                    blocks: 0,
+                    largest: *live,
+                }
             });
             group.bytes += live.bytes;
             group.blocks += 1;

@@ -47,8 +47,10 @@ impl Diff {
                 categories.entry(name).or_default()[which] = *bytes;
             }
         }
-        let mut categories: Vec<_> =
-            categories.into_iter().map(|(name, [old, new])| (name.to_owned(), change(old, new, 0))).collect();
+        let mut categories: Vec<_> = categories
+            .into_iter()
+            .map(|(name, [old, new])| (name.to_owned(), change(old, new, 0)))
+            .collect();
         categories.sort_by_key(|(_, amount)| std::cmp::Reverse((amount.weight, amount.bytes)));
 
         let source = |(path, side): (&str, Option<&Breakdown>)| Source {
@@ -57,7 +59,12 @@ impl Diff {
             event: side.and_then(|breakdown| breakdown.event),
         };
         Self {
-            metric: sides.iter().flatten().map(|breakdown| breakdown.metric).next().unwrap_or_default(),
+            metric: sides
+                .iter()
+                .flatten()
+                .map(|breakdown| breakdown.metric)
+                .next()
+                .unwrap_or_default(),
             tree: compare(old, new),
             categories,
             notes: notes(sides),
@@ -73,20 +80,30 @@ impl Diff {
 }
 
 fn change(before: u64, after: u64, blocks: u64) -> Amount {
-    Amount { bytes: after, blocks, before, weight: before.abs_diff(after) }
+    Amount {
+        bytes: after,
+        blocks,
+        before,
+        weight: before.abs_diff(after),
+    }
 }
 
 /// One tree with both sides' bytes. A node in both has its later name.
 pub fn compare(before: &Tree, after: &Tree) -> Tree {
     let sides = (Side::new(before), Side::new(after));
     let mut builder = Builder::new("all");
-    let mut unvisited: Vec<(Pair, NodeId)> = vec![((Some(Tree::root()), Some(Tree::root())), Tree::root())];
+    let mut unvisited: Vec<(Pair, NodeId)> =
+        vec![((Some(Tree::root()), Some(Tree::root())), Tree::root())];
     while let Some((pair, node)) = unvisited.pop() {
-        let own = |tree: &Tree, id: Option<NodeId>| id.map_or(Amount::default(), |id| tree.node(id).own);
+        let own =
+            |tree: &Tree, id: Option<NodeId>| id.map_or(Amount::default(), |id| tree.node(id).own);
         let (old, new) = (own(before, pair.0), own(after, pair.1));
         *builder.own(node) = change(old.bytes, new.bytes, new.blocks);
         for pair in matching::children(&sides.0, &sides.1, pair) {
-            let shown = pair.1.map(|id| after.node(id)).or(pair.0.map(|id| before.node(id)));
+            let shown = pair
+                .1
+                .map(|id| after.node(id))
+                .or(pair.0.map(|id| before.node(id)));
             unvisited.extend(shown.map(|shown| (pair, builder.add(node, shown.label.clone()))));
         }
     }
@@ -99,10 +116,21 @@ pub fn compare(before: &Tree, after: &Tree) -> Tree {
 fn notes(sides: [Option<&Breakdown>; 2]) -> Vec<String> {
     let mut notes = Vec::new();
     let phase = |side: &Breakdown| {
-        let annotations = side.phase.annotations.iter().map(|name| annotation_kind(name));
-        side.phase.stage.as_deref().into_iter().chain(annotations).collect::<Vec<_>>().join(" › ")
+        let annotations = side
+            .phase
+            .annotations
+            .iter()
+            .map(|name| annotation_kind(name));
+        side.phase
+            .stage
+            .as_deref()
+            .into_iter()
+            .chain(annotations)
+            .collect::<Vec<_>>()
+            .join(" › ")
     };
-    if let [Some(before), Some(after)] = sides.map(|side| side.map(phase).filter(|phase| !phase.is_empty()))
+    if let [Some(before), Some(after)] =
+        sides.map(|side| side.map(phase).filter(|phase| !phase.is_empty()))
         && before != after
     {
         notes.push(format!(
@@ -112,16 +140,31 @@ fn notes(sides: [Option<&Breakdown>; 2]) -> Vec<String> {
     let mut older = Vec::new();
     let own_notes = sides.map(|side| side.map(super::notes::of).unwrap_or_default());
     let in_both = |note: &String| own_notes.iter().all(|notes| notes.contains(note));
-    notes.extend(own_notes[0].iter().filter(|note| in_both(note)).map(|note| format!("In both files: {note}")));
+    notes.extend(
+        own_notes[0]
+            .iter()
+            .filter(|note| in_both(note))
+            .map(|note| format!("In both files: {note}")),
+    );
     for ((name, side), own) in ["before", "after"].into_iter().zip(sides).zip(&own_notes) {
         let Some(side) = side else {
             notes.push(format!("The file {name} holds no device memory."));
             continue;
         };
-        notes.extend(own.iter().filter(|note| !in_both(note)).map(|note| format!("In the file {name}: {note}")));
-        let ran_out_when_saved = side.analysis.recording.saved().is_some_and(|saved| saved.oom.is_some());
+        notes.extend(
+            own.iter()
+                .filter(|note| !in_both(note))
+                .map(|note| format!("In the file {name}: {note}")),
+        );
+        let ran_out_when_saved = side
+            .analysis
+            .recording
+            .saved()
+            .is_some_and(|saved| saved.oom.is_some());
         if ran_out_when_saved || !side.attribution.history.ooms.is_empty() {
-            notes.push(format!("The run {name} ran out of memory, so its peak is only what fitted."));
+            notes.push(format!(
+                "The run {name} ran out of memory, so its peak is only what fitted."
+            ));
         }
         let bytes = side.bytes_under(BEFORE_RECORDING);
         older.extend((bytes > 0).then(|| format!("{} {name}", size(bytes))));

@@ -82,7 +82,13 @@ impl Gate {
             gate.note_gap(file, None, file.gap.clone());
             for measure in &file.devices {
                 if !gate.judge(position, file, measure, budget) && measure.at_most > budget {
-                    gate.note_gap(file, Some(&measure.device), Some(Gap::OpenSizes { at_most: measure.at_most }));
+                    gate.note_gap(
+                        file,
+                        Some(&measure.device),
+                        Some(Gap::OpenSizes {
+                            at_most: measure.at_most,
+                        }),
+                    );
                 }
             }
         }
@@ -92,11 +98,17 @@ impl Gate {
     /// No device of `after` may be more than `allowance` above the same device in its counterpart: the file of the
     /// same name in `before`, or else in the same place if they are equally many. One with no counterpart is held
     /// against the highest figure of its kind.
-    pub fn increase(before: &[Measured], after: &[Measured], metric: Metric, allowance: Allowance) -> Self {
+    pub fn increase(
+        before: &[Measured],
+        after: &[Measured],
+        metric: Metric,
+        allowance: Allowance,
+    ) -> Self {
         let mut gate = Self::new(format!("an allowed increase of {allowance} {metric}"));
         for (position, file) in after.iter().enumerate() {
             gate.note_gap(file, None, file.gap.clone());
-            let peers = Self::counterpart(before, after, position).map_or(before, |index| &before[index..=index]);
+            let peers = Self::counterpart(before, after, position)
+                .map_or(before, |index| &before[index..=index]);
             for peer in peers {
                 gate.note_gap(peer, None, peer.gap.clone());
             }
@@ -108,9 +120,20 @@ impl Gate {
     }
 
     /// The position in `before` of the file that `after[file]` is held against.
-    pub(crate) fn counterpart(before: &[Measured], after: &[Measured], file: usize) -> Option<usize> {
-        let by_place = if before.len() == after.len() { Some(file) } else { None };
-        before.iter().position(|other| other.key == after[file].key).or(by_place)
+    pub(crate) fn counterpart(
+        before: &[Measured],
+        after: &[Measured],
+        file: usize,
+    ) -> Option<usize> {
+        let by_place = if before.len() == after.len() {
+            Some(file)
+        } else {
+            None
+        };
+        before
+            .iter()
+            .position(|other| other.key == after[file].key)
+            .or(by_place)
     }
 
     /// Whether everything was measured, and is within its limit.
@@ -120,25 +143,38 @@ impl Gate {
 
     /// Adds inputs that may be recordings, and could not be read.
     pub(crate) fn with_unreadable(mut self, names: &[String]) -> Self {
-        let unjudged = |name: &String| Unjudged { path: name.clone(), device: None, reason: Gap::Unreadable };
+        let unjudged = |name: &String| Unjudged {
+            path: name.clone(),
+            device: None,
+            reason: Gap::Unreadable,
+        };
         self.unjudged.splice(0..0, names.iter().map(unjudged));
         self
     }
 
     fn new(rule: String) -> Self {
-        Self { rule, exceeded: Vec::new(), unjudged: Vec::new() }
+        Self {
+            rule,
+            exceeded: Vec::new(),
+            unjudged: Vec::new(),
+        }
     }
 
     fn sorted(mut self) -> Self {
         self.exceeded.sort_by_key(|excess| Reverse(excess.over));
         let mut seen = crate::model::Set::default();
-        self.unjudged.retain(|unjudged| seen.insert((unjudged.path.clone(), unjudged.device.clone())));
+        self.unjudged
+            .retain(|unjudged| seen.insert((unjudged.path.clone(), unjudged.device.clone())));
         self
     }
 
     fn note_gap(&mut self, file: &Measured, device: Option<&DeviceId>, gap: Option<Gap>) {
         if let Some(reason) = gap {
-            self.unjudged.push(Unjudged { path: file.path.clone(), device: device.cloned(), reason });
+            self.unjudged.push(Unjudged {
+                path: file.path.clone(),
+                device: device.cloned(),
+                reason,
+            });
         }
     }
 
@@ -146,7 +182,14 @@ impl Gate {
     fn judge(&mut self, position: usize, file: &Measured, measure: &Measure, limit: u64) -> bool {
         if measure.bytes > limit {
             let (path, device, peak) = (file.path.clone(), measure.device.clone(), measure.bytes);
-            self.exceeded.push(Excess { file: position, path, device, peak, limit, over: peak - limit });
+            self.exceeded.push(Excess {
+                file: position,
+                path,
+                device,
+                peak,
+                limit,
+                over: peak - limit,
+            });
             return true;
         }
         self.note_gap(file, Some(&measure.device), measure.gap.clone());
@@ -178,14 +221,23 @@ impl Gate {
 }
 
 /// The same device of the one peer, or else the highest of its kind among all.
-fn baseline_for<'a>(device: &DeviceId, peers: &'a [Measured]) -> Option<(&'a Measured, &'a Measure)> {
+fn baseline_for<'a>(
+    device: &DeviceId,
+    peers: &'a [Measured],
+) -> Option<(&'a Measured, &'a Measure)> {
     if let [peer] = peers
-        && let Some(same) = peer.devices.iter().find(|measure| measure.device == *device)
+        && let Some(same) = peer
+            .devices
+            .iter()
+            .find(|measure| measure.device == *device)
     {
         return Some((peer, same));
     }
-    let all = peers.iter().flat_map(|peer| peer.devices.iter().map(move |measure| (peer, measure)));
-    let alike = all.filter(|(_, measure)| (measure.device == DeviceId::Cpu) == (*device == DeviceId::Cpu));
+    let all = peers
+        .iter()
+        .flat_map(|peer| peer.devices.iter().map(move |measure| (peer, measure)));
+    let alike =
+        all.filter(|(_, measure)| (measure.device == DeviceId::Cpu) == (*device == DeviceId::Cpu));
     alike.max_by_key(|(_, measure)| measure.bytes)
 }
 
@@ -196,18 +248,36 @@ impl fmt::Display for Gate {
         if let Some(worst) = self.exceeded.first() {
             let (over, exact, peak) = (size(worst.over), grouped(worst.over), size(worst.peak));
             let (rule, path, device) = (&self.rule, &worst.path, &worst.device);
-            write!(f, "Over {rule} by {over} ({exact} bytes): {path} device {device} peaks at {peak}")?;
+            write!(
+                f,
+                "Over {rule} by {over} ({exact} bytes): {path} device {device} peaks at {peak}"
+            )?;
             for excess in self.exceeded.iter().take(LISTED).skip(1) {
-                write!(f, "; {} device {} is over by {}", excess.path, excess.device, size(excess.over))?;
+                write!(
+                    f,
+                    "; {} device {} is over by {}",
+                    excess.path,
+                    excess.device,
+                    size(excess.over)
+                )?;
             }
             return match self.exceeded.len().saturating_sub(LISTED) {
                 0 => f.write_str("."),
                 more => write!(f, "; {more} more are over."),
             };
         }
-        let Some(first) = self.unjudged.first() else { return write!(f, "Within {}.", self.rule) };
-        let device = first.device.as_ref().map_or(String::new(), |device| format!(" device {device}"));
-        write!(f, "Cannot check {}: {}{device} {}.", self.rule, first.path, first.reason)?;
+        let Some(first) = self.unjudged.first() else {
+            return write!(f, "Within {}.", self.rule);
+        };
+        let device = first
+            .device
+            .as_ref()
+            .map_or(String::new(), |device| format!(" device {device}"));
+        write!(
+            f,
+            "Cannot check {}: {}{device} {}.",
+            self.rule, first.path, first.reason
+        )?;
         match self.unjudged.len() - 1 {
             0 => Ok(()),
             more => write!(f, " {more} more cannot be checked either."),

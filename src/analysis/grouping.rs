@@ -27,18 +27,31 @@ pub struct Filter<'a> {
 
 impl<'a> Filter<'a> {
     pub fn new(query: &'a Query) -> Self {
-        Self { query, hidden: Map::default() }
+        Self {
+            query,
+            hidden: Map::default(),
+        }
     }
 
     /// Never empty: what is filtered out entirely becomes a labelled row.
     pub fn apply(&mut self, labeller: &mut Labeller, path: PathId, stack: StackId) -> Vec<LabelId> {
-        if self.query.focus.as_ref().is_some_and(|focus| !labeller.matches(focus, path, stack)) {
+        if self
+            .query
+            .focus
+            .as_ref()
+            .is_some_and(|focus| !labeller.matches(focus, path, stack))
+        {
             return vec![labeller.labels.group(NOT_IN_FOCUS)];
         }
         let labels = &mut labeller.labels;
         let mut path = labels.path(path).to_vec();
         if let Some(hide) = &self.query.hide {
-            path.retain(|&id| !*self.hidden.entry(id).or_insert_with(|| hide.is_match(&labels.get(id).to_string())));
+            path.retain(|&id| {
+                !*self
+                    .hidden
+                    .entry(id)
+                    .or_insert_with(|| hide.is_match(&labels.get(id).to_string()))
+            });
             path.extend(path.is_empty().then(|| labels.group("[hidden]")));
         }
         path
@@ -63,18 +76,29 @@ pub fn tree(
         let heading = match query.by {
             By::Category => {
                 let index = live.category.0 as usize;
-                Some(*headings[index].get_or_insert_with(|| attribution.labeller.labels.group(&category_names[index])))
+                Some(*headings[index].get_or_insert_with(|| {
+                    attribution.labeller.labels.group(&category_names[index])
+                }))
             }
             By::Tensor => Some(match attribution.describe(allocation) {
                 Some(tensor) => attribution.labeller.labels.group(&tensor),
-                None => *nameless.get_or_insert_with(|| attribution.labeller.labels.group("[no tensor name]")),
+                None => *nameless
+                    .get_or_insert_with(|| attribution.labeller.labels.group("[no tensor name]")),
             }),
             _ => None,
         };
         let needs_stack = query.by == By::Module || query.focus.is_some();
-        let stacks = needs_stack.then(|| (allocation.stack, attribution.context(allocation).forward));
+        let stacks =
+            needs_stack.then(|| (allocation.stack, attribution.context(allocation).forward));
         let pending = metric == Metric::Reserved && allocation.released <= moment;
-        *groups.entry(Group { path: live.path, heading, stacks, pending }).or_default() += Amount::new(live.bytes, 1);
+        *groups
+            .entry(Group {
+                path: live.path,
+                heading,
+                stacks,
+                pending,
+            })
+            .or_default() += Amount::new(live.bytes, 1);
     }
 
     let modules = (query.by == By::Module).then(|| Modules::new(&attribution.labeller));
@@ -99,7 +123,10 @@ pub fn tree(
                 }
             }
             (_, Some(modules)) => {
-                let innermost = modules.around(labeller, (stack, forward)).last().map(|module| module.kind);
+                let innermost = modules
+                    .around(labeller, (stack, forward))
+                    .last()
+                    .map(|module| module.kind);
                 heading = Some(innermost.unwrap_or_else(|| labeller.labels.group("[no module]")));
                 path.drain(..labeller.labels.site_depth(&path));
             }
@@ -107,8 +134,13 @@ pub fn tree(
             _ => {}
         }
         path.retain(|&label| Some(label) != heading);
-        let pending = group.pending.then(|| labeller.labels.group("[pending free]"));
-        paths.push((pending.into_iter().chain(heading).chain(path).collect(), amount));
+        let pending = group
+            .pending
+            .then(|| labeller.labels.group("[pending free]"));
+        paths.push((
+            pending.into_iter().chain(heading).chain(path).collect(),
+            amount,
+        ));
     }
 
     let labels = &mut labeller.labels;
@@ -116,8 +148,15 @@ pub fn tree(
     for (name, bytes) in reserved.map(Reserved::cache).into_iter().flatten() {
         let bytes = bytes.min(unexplained);
         unexplained -= bytes;
-        paths.extend((bytes > 0).then(|| (vec![labels.group("[cached]"), labels.group(name)], Amount::new(bytes, 0))));
+        paths.extend((bytes > 0).then(|| {
+            (
+                vec![labels.group("[cached]"), labels.group(name)],
+                Amount::new(bytes, 0),
+            )
+        }));
     }
-    paths.extend((unexplained > 0).then(|| (vec![labels.group("[cached]")], Amount::new(unexplained, 0))));
+    paths.extend(
+        (unexplained > 0).then(|| (vec![labels.group("[cached]")], Amount::new(unexplained, 0))),
+    );
     Tree::fold("all", labels, paths.into_iter())
 }

@@ -54,13 +54,24 @@ impl Leaks {
         if steps.marks.len() >= MIN_STEPS {
             let mut born = 0;
             for allocation in attribution.history.traced() {
-                while steps.marks.get(born).is_some_and(|&mark| mark < allocation.born) {
+                while steps
+                    .marks
+                    .get(born)
+                    .is_some_and(|&mark| mark < allocation.born)
+                {
                     born += 1;
                 }
-                let outlasts = |step: usize| steps.marks.get(step).is_some_and(|&mark| mark < allocation.released);
+                let outlasts = |step: usize| {
+                    steps
+                        .marks
+                        .get(step)
+                        .is_some_and(|&mark| mark < allocation.released)
+                };
                 if outlasts(born) {
                     let freed = if outlasts(born + 1) {
-                        steps.marks.partition_point(|&mark| mark < allocation.released)
+                        steps
+                            .marks
+                            .partition_point(|&mark| mark < allocation.released)
                     } else {
                         born + 1
                     };
@@ -70,8 +81,9 @@ impl Leaks {
                 }
             }
         }
-        let growing =
-            changes.into_iter().filter_map(|(path, changes)| Some((path, growth_per_step(changes, intervals)?)));
+        let growing = changes
+            .into_iter()
+            .filter_map(|(path, changes)| Some((path, growth_per_step(changes, intervals)?)));
         let mut growing: Vec<_> = growing.collect();
         growing.sort_by_key(|&(_, amount)| std::cmp::Reverse(amount.bytes));
 
@@ -89,7 +101,10 @@ impl Leaks {
         let mut leaks: Vec<_> = sites.into_values().collect();
         leaks.sort_by(|a, b| (b.bytes_per_step, &a.site).cmp(&(a.bytes_per_step, &b.site)));
         // Finding nothing between micro-batches says nothing of what each optimizer step leaves behind.
-        let steps = steps.coarser.filter(|_| leaks.is_empty()).unwrap_or((steps.marks.len(), steps.source));
+        let steps = steps
+            .coarser
+            .filter(|_| leaks.is_empty())
+            .unwrap_or((steps.marks.len(), steps.source));
         Self {
             path: path.into(),
             device: Some(attribution.device.id.clone()),
@@ -97,7 +112,13 @@ impl Leaks {
             steps_from: steps.1,
             leaks,
             files: 1,
-            tree: Tree::fold("per step", labels, growing.iter().map(|&(path, amount)| (labels.path(path), amount))),
+            tree: Tree::fold(
+                "per step",
+                labels,
+                growing
+                    .iter()
+                    .map(|&(path, amount)| (labels.path(path), amount)),
+            ),
         }
     }
 }
@@ -125,7 +146,12 @@ type Change = (usize, i64, i64);
 
 /// A path's blocks mostly come and go at the same few steps, so merging with the last entries keeps lists short.
 fn add(changes: &mut Vec<Change>, step: usize, bytes: i64, blocks: i64) {
-    match changes.iter_mut().rev().take(2).find(|change| change.0 == step) {
+    match changes
+        .iter_mut()
+        .rev()
+        .take(2)
+        .find(|change| change.0 == step)
+    {
         Some(change) => *change = (step, change.1 + bytes, change.2 + blocks),
         None => changes.push((step, bytes, blocks)),
     }
@@ -136,7 +162,9 @@ fn growth_per_step(mut changes: Vec<Change>, intervals: usize) -> Option<Amount>
     changes.retain(|(step, ..)| (1..=intervals).contains(step));
     changes.sort_unstable();
     let mut net = Vec::new();
-    changes.into_iter().for_each(|(step, bytes, blocks)| add(&mut net, step, bytes, blocks));
+    changes
+        .into_iter()
+        .for_each(|(step, bytes, blocks)| add(&mut net, step, bytes, blocks));
 
     let (first, last) = match steady_rise(&net, |change| change.2, intervals) {
         Some(rise) => rise,
@@ -144,21 +172,34 @@ fn growth_per_step(mut changes: Vec<Change>, intervals: usize) -> Option<Amount>
         None => steady_rise(&net, |change| change.1, intervals).filter(|_| {
             let rises = || net.iter().map(|change| change.1).filter(|&bytes| bytes > 0);
             let is_even = rises().max() <= rises().min().map(|least| least + least / 2);
-            rises().count() + 1 >= intervals && rises().count() >= if is_even { 3 } else { MIN_UNEVEN_RISES }
+            rises().count() + 1 >= intervals
+                && rises().count() >= if is_even { 3 } else { MIN_UNEVEN_RISES }
         })?,
     };
     let later = net.iter().filter(|&&(step, ..)| step > first);
-    let (bytes, blocks) = later.fold((0, 0), |(bytes, blocks), change| (bytes + change.1, blocks + change.2));
+    let (bytes, blocks) = later.fold((0, 0), |(bytes, blocks), change| {
+        (bytes + change.1, blocks + change.2)
+    });
     let span = (last - first) as u64;
     (bytes > 0).then(|| Amount::new(bytes as u64 / span, (blocks.max(0) as u64).div_ceil(span)))
 }
 
 /// The first and last steps at which `amount` rises, if it does so often, seldom falls, and has not stopped.
-fn steady_rise(net: &[Change], amount: fn(&Change) -> i64, intervals: usize) -> Option<(usize, usize)> {
+fn steady_rise(
+    net: &[Change],
+    amount: fn(&Change) -> i64,
+    intervals: usize,
+) -> Option<(usize, usize)> {
     let rises: Vec<&Change> = net.iter().filter(|change| amount(change) > 0).collect();
-    let [&(first, ..), .., &(last, ..)] = rises[..] else { return None };
-    let (gained, overall) = (rises.iter().copied().map(amount).sum::<i64>(), net.iter().map(amount).sum::<i64>());
+    let [&(first, ..), .., &(last, ..)] = rises[..] else {
+        return None;
+    };
+    let (gained, overall) = (
+        rises.iter().copied().map(amount).sum::<i64>(),
+        net.iter().map(amount).sum::<i64>(),
+    );
     let period = (last - first).div_ceil(rises.len() - 1);
     let goes_on = last + period + usize::from(intervals >= 12) > intervals;
-    (goes_on && rises.len() >= intervals.min(3) && overall >= gained - gained / 4).then_some((first, last))
+    (goes_on && rises.len() >= intervals.min(3) && overall >= gained - gained / 4)
+        .then_some((first, last))
 }

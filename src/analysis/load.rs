@@ -60,7 +60,8 @@ impl Visitor for Loader<'_> {
     }
 
     fn stream(&mut self, member: &str, stream: Stream) {
-        let use_threads = self.use_threads && stream.size.is_none_or(|size| size >= LONG_STREAM_BYTES);
+        let use_threads =
+            self.use_threads && stream.size.is_none_or(|size| size >= LONG_STREAM_BYTES);
         let mut collector = Collector {
             member,
             ordinal: 0,
@@ -72,7 +73,12 @@ impl Visitor for Loader<'_> {
         let outcome = if use_threads {
             run_on_threads(stream, &mut collector)
         } else {
-            read::decode(&mut Input::direct(stream.bytes), stream.encoding, stream.meter, &mut collector)
+            read::decode(
+                &mut Input::direct(stream.bytes),
+                stream.encoding,
+                stream.meter,
+                &mut collector,
+            )
         };
         if let Err(unread) = outcome {
             collector.deliver(Content::Unread(unread));
@@ -80,24 +86,46 @@ impl Visitor for Loader<'_> {
     }
 
     fn tensor_index(&mut self, member: &str, index: Result<TensorIndex, ReadError>) {
-        (self.deliver)(Piece { member: member.into(), ordinal: 0, content: Content::TensorIndex(index) });
+        (self.deliver)(Piece {
+            member: member.into(),
+            ordinal: 0,
+            content: Content::TensorIndex(index),
+        });
     }
 
     fn unread(&mut self, member: &str, unread: Unread) {
-        (self.deliver)(Piece { member: member.into(), ordinal: 0, content: Content::Unread(unread) });
+        (self.deliver)(Piece {
+            member: member.into(),
+            ordinal: 0,
+            content: Content::Unread(unread),
+        });
     }
 }
 
 fn run_on_threads(stream: Stream, collector: &mut Collector) -> Result<(), Unread> {
-    let Stream { encoding, bytes, meter, .. } = stream;
+    let Stream {
+        encoding,
+        bytes,
+        meter,
+        ..
+    } = stream;
     let (chunk_sender, chunks) = read::read_ahead();
     let (message_sender, messages) = sync_channel(BATCHES_AHEAD);
     let (give_back, spent) = channel();
     std::thread::scope(|scope| {
         scope.spawn(move || collector.receive_all(messages, give_back));
         let decoder = scope.spawn(move || {
-            let mut handoff = Handoff { batch: Vec::new(), messages: message_sender, spent };
-            read::decode(&mut Input::from_thread(chunks), encoding, meter, &mut handoff)
+            let mut handoff = Handoff {
+                batch: Vec::new(),
+                messages: message_sender,
+                spent,
+            };
+            read::decode(
+                &mut Input::from_thread(chunks),
+                encoding,
+                meter,
+                &mut handoff,
+            )
         });
         chunk_sender.send_all(bytes);
         join(decoder)
@@ -105,7 +133,9 @@ fn run_on_threads(stream: Stream, collector: &mut Collector) -> Result<(), Unrea
 }
 
 fn join<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    thread
+        .join()
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// The calls of [`Sink`], on their way to the collector's thread.
@@ -129,7 +159,9 @@ impl Handoff {
     }
 
     fn send(&self, message: Message) {
-        self.messages.send(message).expect("the collector runs until its channel closes");
+        self.messages
+            .send(message)
+            .expect("the collector runs until its channel closes");
     }
 }
 
@@ -176,7 +208,11 @@ impl Collector<'_> {
     }
 
     fn deliver(&mut self, content: Content) {
-        (self.deliver)(Piece { member: self.member.into(), ordinal: self.ordinal, content });
+        (self.deliver)(Piece {
+            member: self.member.into(),
+            ordinal: self.ordinal,
+            content,
+        });
         self.ordinal += 1;
     }
 }
@@ -187,7 +223,10 @@ impl Sink for Collector<'_> {
     }
 
     fn end_value(&mut self, draft: Option<Draft>) {
-        let (events, mut pairer) = (std::mem::take(&mut self.events), std::mem::take(&mut self.pairer));
+        let (events, mut pairer) = (
+            std::mem::take(&mut self.events),
+            std::mem::take(&mut self.pairer),
+        );
         let Some(draft) = draft else { return };
         if draft.count() > 1 {
             pairer = Pairer::default();
@@ -195,10 +234,17 @@ impl Sink for Collector<'_> {
         draft.finish(events, |recording| {
             let content = match recording {
                 Ok(recording) => {
-                    let histories = replay(&recording, std::mem::take(&mut pairer), self.use_threads);
-                    Content::Recording(Box::new(Analysis { name: String::new(), recording, histories }))
+                    let histories =
+                        replay(&recording, std::mem::take(&mut pairer), self.use_threads);
+                    Content::Recording(Box::new(Analysis {
+                        name: String::new(),
+                        recording,
+                        histories,
+                    }))
                 }
-                Err(error @ ReadError::NoMemoryEvents) => Content::Unread(Unread::new(Likeness::Possible, error)),
+                Err(error @ ReadError::NoMemoryEvents) => {
+                    Content::Unread(Unread::new(Likeness::Possible, error))
+                }
                 Err(error) => Content::Unread(Unread::new(Likeness::Recording, error)),
             };
             self.deliver(content);
@@ -219,7 +265,10 @@ fn replay(recording: &Recording, pairer: Pairer, use_threads: bool) -> Vec<Histo
         return recording.devices.iter().map(replay_one).collect();
     }
     let replay_all = |devices: &[Device]| -> Vec<History> {
-        devices.iter().map(|device| History::new(recording, device, Pairer::default())).collect()
+        devices
+            .iter()
+            .map(|device| History::new(recording, device, Pairer::default()))
+            .collect()
     };
     let (first, second) = recording.devices.split_at(recording.devices.len() / 2);
     std::thread::scope(|scope| {

@@ -107,7 +107,10 @@ impl FileSummary {
             devices.push(peak_measure(device.clone(), peaks, *certainty, metric));
         }
         // The host has no reserved bytes, which is no gap as long as some accelerator is judged.
-        if devices.iter().any(|measure| measure.device != DeviceId::Cpu) {
+        if devices
+            .iter()
+            .any(|measure| measure.device != DeviceId::Cpu)
+        {
             devices.retain(|measure| measure.device != DeviceId::Cpu || measure.gap.is_none());
         }
         let gap = if self.evidence.lacks_gpu_memory && query.device != Some(DeviceId::Cpu) {
@@ -117,14 +120,23 @@ impl FileSummary {
         } else {
             None
         };
-        Measured { path: self.path.clone(), key: self.key.clone(), devices, gap }
+        Measured {
+            path: self.path.clone(),
+            key: self.key.clone(),
+            devices,
+            gap,
+        }
     }
 
     /// The peaks, for a diff of peaks. A saved state that would show another figure there has a gap.
     pub(crate) fn measure_shown_peaks(&self, metric: Metric, query: &Query) -> Measured {
         let mut measured = self.measure_peaks(metric, query);
         if let Some((device, levels)) = &self.evidence.saved_levels {
-            for measure in measured.devices.iter_mut().filter(|measure| measure.device == *device) {
+            for measure in measured
+                .devices
+                .iter_mut()
+                .filter(|measure| measure.device == *device)
+            {
                 if measure.gap.is_none() && levels[metric as usize] != measure.bytes {
                     measure.gap = Some(Gap::SavedElsewhere);
                 }
@@ -136,10 +148,19 @@ impl FileSummary {
 
 impl Analysis {
     pub(super) fn evidence(&self) -> Evidence {
-        let held = self.recording.devices.first().filter(|_| self.recording.saved().is_some());
+        let held = self
+            .recording
+            .devices
+            .first()
+            .filter(|_| self.recording.saved().is_some());
         let levels = || {
-            [Metric::Allocated, Metric::Active, Metric::Requested, Metric::Reserved]
-                .map(|metric| self.level(0, metric, Moment::START))
+            [
+                Metric::Allocated,
+                Metric::Active,
+                Metric::Requested,
+                Metric::Reserved,
+            ]
+            .map(|metric| self.level(0, metric, Moment::START))
         };
         Evidence {
             devices: self.run_devices(),
@@ -149,14 +170,28 @@ impl Analysis {
     }
 
     /// The level of every device at the moment that `query` asks for. `summary` is this file's.
-    pub(crate) fn measure_moment(&self, summary: &FileSummary, metric: Metric, query: &Query) -> Measured {
+    pub(crate) fn measure_moment(
+        &self,
+        summary: &FileSummary,
+        metric: Metric,
+        query: &Query,
+    ) -> Measured {
         let mut measured = summary.measure_peaks(metric, query);
         // Each device has moments of its own, so one that was chosen is judged alone.
         if let Some(only) = &query.device {
-            measured.devices.retain(|measure| measure.device.answers_to(only));
+            measured
+                .devices
+                .retain(|measure| measure.device.answers_to(only));
         }
-        let query = Query { metric: Some(metric), ..query.clone() };
-        for measure in measured.devices.iter_mut().filter(|measure| measure.gap.is_none()) {
+        let query = Query {
+            metric: Some(metric),
+            ..query.clone()
+        };
+        for measure in measured
+            .devices
+            .iter_mut()
+            .filter(|measure| measure.gap.is_none())
+        {
             match self.level_at_moment(&measure.device, &query) {
                 Ok(bytes) => (measure.bytes, measure.at_most) = (bytes, bytes),
                 Err(why) => (measure.bytes, measure.gap) = (0, Some(Gap::NoMoment(why))),
@@ -166,10 +201,17 @@ impl Analysis {
     }
 
     fn level_at_moment(&self, device: &DeviceId, query: &Query) -> Result<u64, String> {
-        let position = self.recording.devices.iter().position(|held| held.id == *device);
-        let position = position.ok_or("the saved state holds another device. Choose that one with --device")?;
+        let position = self
+            .recording
+            .devices
+            .iter()
+            .position(|held| held.id == *device);
+        let position = position
+            .ok_or("the saved state holds another device. Choose that one with --device")?;
         let attribution = self.attribution(position, &query.naming);
-        let moment = self.choose_moment(&attribution, query).map_err(|error| error.0)?;
+        let moment = self
+            .choose_moment(&attribution, query)
+            .map_err(|error| error.0)?;
         Ok(self.level(position, self.metric(query), moment))
     }
 
@@ -193,19 +235,36 @@ impl Analysis {
                 history.has_history() && self.recording.events_of(device)[0].time != Event::NO_TIME
             });
             let certainty = |history: &crate::replay::History| match history.possible_excess() {
-                _ if !history.has_history() && (history.skipped.is_some() || !covers_all) => Certainty::NoHistory,
+                _ if !history.has_history() && (history.skipped.is_some() || !covers_all) => {
+                    Certainty::NoHistory
+                }
                 0 => Certainty::Exact,
                 excess => Certainty::UpTo(excess),
             };
-            return held.map(|(device, history)| (device.id.clone(), history.peaks, certainty(history))).collect();
+            return held
+                .map(|(device, history)| (device.id.clone(), history.peaks, certainty(history)))
+                .collect();
         };
         let held = held.map(|(device, history)| (device.id.clone(), history.peaks));
-        let others = saved.other_peaks.iter().filter_map(|(device, peaks)| Some((device.parse().ok()?, *peaks)));
-        let stored: crate::model::Map<&str, Certainty> =
-            saved.certainty.iter().map(|(device, certainty)| (device.as_str(), *certainty)).collect();
-        let in_version_1 = if saved.has_history { Certainty::Exact } else { Certainty::NoHistory };
+        let others = saved
+            .other_peaks
+            .iter()
+            .filter_map(|(device, peaks)| Some((device.parse().ok()?, *peaks)));
+        let stored: crate::model::Map<&str, Certainty> = saved
+            .certainty
+            .iter()
+            .map(|(device, certainty)| (device.as_str(), *certainty))
+            .collect();
+        let in_version_1 = if saved.has_history {
+            Certainty::Exact
+        } else {
+            Certainty::NoHistory
+        };
         let with_certainty = |(device, peaks): (DeviceId, Peaks)| {
-            let certainty = stored.get(device.to_string().as_str()).copied().unwrap_or(in_version_1);
+            let certainty = stored
+                .get(device.to_string().as_str())
+                .copied()
+                .unwrap_or(in_version_1);
             (device, peaks, certainty)
         };
         held.chain(others).map(with_certainty).collect()
@@ -215,13 +274,29 @@ impl Analysis {
 fn peak_measure(device: DeviceId, peaks: &Peaks, certainty: Certainty, metric: Metric) -> Measure {
     let Some(bytes) = peaks.get(metric) else {
         // Active and reserved bytes are never below allocated ones.
-        let bytes = if metric == Metric::Requested { 0 } else { peaks.allocated };
-        return Measure { device, bytes, at_most: bytes, gap: Some(Gap::NoMetric(metric)) };
+        let bytes = if metric == Metric::Requested {
+            0
+        } else {
+            peaks.allocated
+        };
+        return Measure {
+            device,
+            bytes,
+            at_most: bytes,
+            gap: Some(Gap::NoMetric(metric)),
+        };
     };
-    let mut measure = Measure { device, bytes, at_most: bytes, gap: None };
+    let mut measure = Measure {
+        device,
+        bytes,
+        at_most: bytes,
+        gap: None,
+    };
     match (certainty, metric) {
         (Certainty::NoHistory, _) => measure.gap = Some(Gap::NoHistory),
-        (Certainty::UpTo(excess), Metric::Allocated | Metric::Active) => measure.at_most = bytes.saturating_add(excess),
+        (Certainty::UpTo(excess), Metric::Allocated | Metric::Active) => {
+            measure.at_most = bytes.saturating_add(excess)
+        }
         _ => {}
     }
     measure

@@ -64,11 +64,18 @@ impl Analysis {
     /// Reads and replays every recording of a file: an archive, a list of ranks, or dumps that were appended.
     /// Fails if any part of it may be a recording and cannot be read.
     pub fn open_all(path: impl AsRef<Path>) -> Result<Vec<Self>, ReadError> {
-        let name = path.as_ref().file_name().unwrap_or_default().to_string_lossy();
+        let name = path
+            .as_ref()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         let file = File::open(&path).map_err(ReadError::Io)?;
         let metadata = file.metadata().map_err(ReadError::Io)?;
         let source = if metadata.is_file() {
-            Source::File { bytes: Box::new(file), size: metadata.len() }
+            Source::File {
+                bytes: Box::new(file),
+                size: metadata.len(),
+            }
         } else {
             Source::Pipe(Box::new(file))
         };
@@ -84,7 +91,9 @@ impl Analysis {
     fn load_all(name: &str, source: Source) -> Result<Vec<Self>, ReadError> {
         let (mut analyses, mut errors) = (Vec::new(), Vec::new());
         let mut deliver = |piece: Piece| match piece.content {
-            Content::Recording(analysis) if piece.member.is_empty() || !analysis.recording.is_bare_and_empty => {
+            Content::Recording(analysis)
+                if piece.member.is_empty() || !analysis.recording.is_bare_and_empty =>
+            {
                 analyses.push(*analysis);
             }
             Content::Unread(unread) => {
@@ -95,13 +104,22 @@ impl Analysis {
             }
             _ => {}
         };
-        Loader { use_threads: true, wanted: &|_| true, deliver: &mut deliver }.load(source);
+        Loader {
+            use_threads: true,
+            wanted: &|_| true,
+            deliver: &mut deliver,
+        }
+        .load(source);
         if let Some(error) = errors.into_iter().next() {
             return Err(error);
         }
         let is_alone = analyses.len() == 1;
         for (position, analysis) in analyses.iter_mut().enumerate() {
-            analysis.rename(&if is_alone { name.to_owned() } else { format!("{name}[{position}]") });
+            analysis.rename(&if is_alone {
+                name.to_owned()
+            } else {
+                format!("{name}[{position}]")
+            });
         }
         Ok(analyses)
     }
@@ -123,7 +141,12 @@ impl Analysis {
 
     /// `device` is a position among the recording's devices.
     pub(crate) fn attribution(&self, device: usize, naming: &Naming) -> Attribution<'_> {
-        Attribution::new(&self.recording, &self.recording.devices[device], &self.histories[device], naming)
+        Attribution::new(
+            &self.recording,
+            &self.recording.devices[device],
+            &self.histories[device],
+            naming,
+        )
     }
 }
 

@@ -20,7 +20,9 @@ pub fn of(breakdown: &Breakdown) -> Vec<String> {
             "This is a state saved for {} bytes, so the tree is not at the peak of {} bytes.",
             saved.metric, breakdown.metric
         )),
-        Some(_) => notes.push("This is a saved state: one moment of the run, with the peaks of the whole.".into()),
+        Some(_) => notes.push(
+            "This is a saved state: one moment of the run, with the peaks of the whole.".into(),
+        ),
         None => {
             notes.extend(skipped(breakdown));
             notes.extend(inconsistency(breakdown));
@@ -59,16 +61,22 @@ fn skipped(breakdown: &Breakdown) -> Option<String> {
     Some(match breakdown.attribution.history.skipped? {
         Skipped::Allocations => without("allocations"),
         Skipped::Frees => without("frees"),
-        Skipped::Segments => "The file is inconsistent: its blocks and its segments do not fit together, as when \
+        Skipped::Segments => {
+            "The file is inconsistent: its blocks and its segments do not fit together, as when \
             skip_actions leaves out the events of segments. Reserved memory cannot be recovered."
-            .into(),
+                .into()
+        }
     })
 }
 
 fn open_sizes(breakdown: &Breakdown) -> Option<String> {
     let devices = breakdown.analysis.run_devices();
-    let (_, peaks, certainty) = devices.iter().find(|(device, ..)| *device == breakdown.device)?;
-    let (Certainty::UpTo(excess), Metric::Allocated | Metric::Active) = (*certainty, breakdown.metric) else {
+    let (_, peaks, certainty) = devices
+        .iter()
+        .find(|(device, ..)| *device == breakdown.device)?;
+    let (Certainty::UpTo(excess), Metric::Allocated | Metric::Active) =
+        (*certainty, breakdown.metric)
+    else {
         return None;
     };
     Some(format!(
@@ -110,9 +118,16 @@ fn inconsistency(breakdown: &Breakdown) -> Option<String> {
         (found.segments, "segment"),
         (found.checksums, "checksum"),
     ];
-    let mut parts: Vec<_> =
-        counts.iter().filter(|(number, _)| *number > 0).map(|&(number, noun)| count(number, noun)).collect();
-    parts.extend(history.time_runs_backwards.then(|| "the order of events".to_owned()));
+    let mut parts: Vec<_> = counts
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|&(number, noun)| count(number, noun))
+        .collect();
+    parts.extend(
+        history
+            .time_runs_backwards
+            .then(|| "the order of events".to_owned()),
+    );
     (!parts.is_empty()).then(|| {
         format!(
             "The file is inconsistent: its trace and final state disagree on {}. Figures may be off.",
@@ -131,30 +146,45 @@ fn no_history(breakdown: &Breakdown) -> Option<String> {
 
 fn older(breakdown: &Breakdown) -> Option<String> {
     let history = breakdown.attribution.history;
-    let older =
-        history.allocations[history.traced..].iter().filter(|older| older.is_live(Metric::Allocated, Moment::START));
+    let older = history.allocations[history.traced..]
+        .iter()
+        .filter(|older| older.is_live(Metric::Allocated, Moment::START));
     let at_start: u64 = older.map(|older| older.size).sum();
     if breakdown.position == Position::Dump || at_start == 0 {
         return None;
     }
-    let bytes: u64 =
-        breakdown.live.iter().filter(|live| breakdown.allocation(live).is_older()).map(|live| live.bytes).sum();
+    let bytes: u64 = breakdown
+        .live
+        .iter()
+        .filter(|live| breakdown.allocation(live).is_older())
+        .map(|live| live.bytes)
+        .sum();
     let amount = match bytes {
         0 => format!("{} was allocated before recording began", size(at_start)),
-        _ => format!("{} ({}) was allocated before recording began", size(bytes), share(bytes, breakdown.bytes())),
+        _ => format!(
+            "{} ({}) was allocated before recording began",
+            size(bytes),
+            share(bytes, breakdown.bytes())
+        ),
     };
     let copies = match breakdown.attribution.older_copies() {
         copies @ 2.. => {
-            format!(" It holds {copies} blocks of each gradient's size, as weights and optimizer state would.")
+            format!(
+                " It holds {copies} blocks of each gradient's size, as weights and optimizer state would."
+            )
         }
         _ => String::new(),
     };
-    Some(format!("{amount}; an earlier peak may lie outside the trace.{copies}"))
+    Some(format!(
+        "{amount}; an earlier peak may lie outside the trace.{copies}"
+    ))
 }
 
 fn uncertain(breakdown: &Breakdown) -> Option<String> {
     let history = breakdown.attribution.history;
-    let is_live = |&&index: &&u32| history.allocations[index as usize].is_live(breakdown.metric, breakdown.moment);
+    let is_live = |&&index: &&u32| {
+        history.allocations[index as usize].is_live(breakdown.metric, breakdown.moment)
+    };
     let blocks = history.uncertain.iter().filter(is_live).count();
     (blocks > 0 && matches!(breakdown.metric, Metric::Allocated | Metric::Active)).then(|| {
         let most = size(blocks as u64 * MIB);
@@ -169,15 +199,26 @@ fn frameless(breakdown: &Breakdown) -> Option<String> {
     let attribution = &breakdown.attribution;
     let bytes = breakdown.bytes_under(NO_FRAMES);
     let is_profile = matches!(attribution.recording.origin, Origin::Profiler);
-    if is_profile && attribution.recording.tables.frames().all(|frame| frame.role.is_some()) {
-        return Some("The trace has no Python frames; record it with with_stack=True to see your code.".into());
+    if is_profile
+        && attribution
+            .recording
+            .tables
+            .frames()
+            .all(|frame| frame.role.is_some())
+    {
+        return Some(
+            "The trace has no Python frames; record it with with_stack=True to see your code."
+                .into(),
+        );
     }
     let why = match () {
         _ if bytes == 0 || breakdown.position == Position::Dump || is_profile => return None,
         _ if attribution.stages.python_only => {
             "backward runs outside Python. Record with stacks=\"all\" to name its nodes"
         }
-        _ => "record with _record_memory_history(context=\"all\", stacks=\"all\") to see where it was made",
+        _ => {
+            "record with _record_memory_history(context=\"all\", stacks=\"all\") to see where it was made"
+        }
     };
     Some(format!("{} has no frames: {why}.", size(bytes)))
 }

@@ -35,7 +35,14 @@ pub enum Cause {
 
 impl Cause {
     pub(crate) fn words(self) -> &'static str {
-        ["capacity", "fragmentation", "pending frees", "private pools", "limit", "cause unknown"][self as usize]
+        [
+            "capacity",
+            "fragmentation",
+            "pending frees",
+            "private pools",
+            "limit",
+            "cause unknown",
+        ][self as usize]
     }
 }
 
@@ -72,12 +79,27 @@ pub struct Oom {
     pub stack: Arc<[String]>,
 }
 
-pub fn diagnose(recording: &Recording, device: &Device, history: &History, labeller: &mut Labeller) -> Vec<Oom> {
+pub fn diagnose(
+    recording: &Recording,
+    device: &Device,
+    history: &History,
+    labeller: &mut Labeller,
+) -> Vec<Oom> {
     let events = recording.events_of(device);
-    let counter =
-        |metric| history.levels_at(metric, history.ooms.iter().map(|&event| history.moment_after(event)).collect());
-    let [allocated, active, reserved] = [Metric::Allocated, Metric::Active, Metric::Reserved].map(counter);
-    let is_expandable = recording.settings.expandable_segments || history.segments.iter().any(|span| span.expandable);
+    let counter = |metric| {
+        history.levels_at(
+            metric,
+            history
+                .ooms
+                .iter()
+                .map(|&event| history.moment_after(event))
+                .collect(),
+        )
+    };
+    let [allocated, active, reserved] =
+        [Metric::Allocated, Metric::Active, Metric::Reserved].map(counter);
+    let is_expandable = recording.settings.expandable_segments
+        || history.segments.iter().any(|span| span.expandable);
     let has_private_pools = history.segments.iter().any(|span| span.pool.is_private());
     let mut sweep = Sweep::new(history);
     let effort = (events.len() * GAP_EFFORT).max(MIN_GAP_EFFORT) / history.ooms.len().max(1);
@@ -91,10 +113,16 @@ pub fn diagnose(recording: &Recording, device: &Device, history: &History, label
         let pool = context.pool.unwrap_or_default();
         // Past the effort, only the last failures are laid out; the others borrow the nearest private figure.
         let present = sweep.advance(moment);
-        let is_laid_out =
-            present <= effort || place + 8 >= history.ooms.len() || free_space.is_none() && has_private_pools;
+        let is_laid_out = present <= effort
+            || place + 8 >= history.ooms.len()
+            || free_space.is_none() && has_private_pools;
         if is_laid_out && history.has_segments {
-            free_space = Some(FreeSpace::of(&sweep.layout(moment), event, context.stream, pool));
+            free_space = Some(FreeSpace::of(
+                &sweep.layout(moment),
+                event,
+                context.stream,
+                pool,
+            ));
         }
         let space = free_space.unwrap_or_default();
         let path = labeller.path(event.stack, context.forward);
@@ -111,12 +139,17 @@ pub fn diagnose(recording: &Recording, device: &Device, history: &History, label
             pending_free: active - allocated,
             cached,
             private_pools: space.private.min(cached),
-            largest_gap: free_space.filter(|_| is_laid_out).map(|space| space.largest_gap),
+            largest_gap: free_space
+                .filter(|_| is_laid_out)
+                .map(|space| space.largest_gap),
             cause: Cause::Unknown,
             verdict: String::new(),
             advice: String::new(),
             site: labels.brief(path),
-            stack: stacks.entry(path).or_insert_with(|| labels.spelled(path).into()).clone(),
+            stack: stacks
+                .entry(path)
+                .or_insert_with(|| labels.spelled(path).into())
+                .clone(),
         };
         if history.skipped.is_some() {
             oom.verdict = "The trace lacks the events that would show why.".into();
@@ -132,50 +165,77 @@ pub fn diagnose(recording: &Recording, device: &Device, history: &History, label
 impl Oom {
     /// For one read back from a saved state, whose text anyone may have written.
     pub(super) fn cleaned(self) -> Self {
-        let [verdict, advice, site] = [&self.verdict, &self.advice, &self.site].map(|text| scrub(text));
-        Self { verdict, advice, site, stack: self.stack.iter().map(|step| scrub(step)).collect(), ..self }
+        let [verdict, advice, site] =
+            [&self.verdict, &self.advice, &self.site].map(|text| scrub(text));
+        Self {
+            verdict,
+            advice,
+            site,
+            stack: self.stack.iter().map(|step| scrub(step)).collect(),
+            ..self
+        }
     }
 
     fn judge(&mut self, is_expandable: bool, large_segment: u64, space: FreeSpace) {
         let Some(free) = self.device_free else {
-            self.verdict = format!("{} was allocated; the file does not say how much was free.", size(self.allocated));
-            self.advice = "Record a memory snapshot, which tells a full device from a fragmented one.".into();
+            self.verdict = format!(
+                "{} was allocated; the file does not say how much was free.",
+                size(self.allocated)
+            );
+            self.advice =
+                "Record a memory snapshot, which tells a full device from a fragmented one.".into();
             return;
         };
         // What the allocator asks of the driver for a request that no cached block can serve.
         let needed = match self.size {
             request if request <= MIB => 2 * MIB,
-            request if request < 10 * MIB || is_expandable => {
-                request.div_ceil(large_segment).saturating_mul(large_segment)
-            }
+            request if request < 10 * MIB || is_expandable => request
+                .div_ceil(large_segment)
+                .saturating_mul(large_segment),
             request => request.div_ceil(2 * MIB).saturating_mul(2 * MIB),
         };
         let cached = self.cached - self.private_pools;
-        let suffices = |held: u64| held >= self.size || held > 0 && held.saturating_add(free) >= needed;
+        let suffices =
+            |held: u64| held >= self.size || held > 0 && held.saturating_add(free) >= needed;
         let (shown_free, shown_cached) = (size(free), size(cached));
         let advice;
         (self.cause, self.verdict, advice) = if free >= needed.saturating_add(DRIVER_MARGIN) {
             (
                 Cause::Limit,
-                format!("The device had room ({shown_free} free), so a limit set elsewhere refused it."),
+                format!(
+                    "The device had room ({shown_free} free), so a limit set elsewhere refused it."
+                ),
                 "Look for set_per_process_memory_fraction, or a cap from MPS or the container.",
             )
         } else if suffices(cached) && cached >= DRIVER_MARGIN.min(self.size) {
-            let advice = match !is_expandable && suffices(cached.saturating_sub(space.other_size_class)) {
+            let advice = match !is_expandable
+                && suffices(cached.saturating_sub(space.other_size_class))
+            {
                 true => "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-                false => "Long-lived blocks pin the cache: allocate them first, or keep tensor sizes steady.",
+                false => {
+                    "Long-lived blocks pin the cache: allocate them first, or keep tensor sizes steady."
+                }
             };
-            let why =
-                if space.other_streams > cached / 2 { "other streams own that cache" } else { "not in one piece" };
-            let verdict =
-                format!("This is fragmentation: {shown_free} free and {shown_cached} cached would do, but {why}.");
+            let why = if space.other_streams > cached / 2 {
+                "other streams own that cache"
+            } else {
+                "not in one piece"
+            };
+            let verdict = format!(
+                "This is fragmentation: {shown_free} free and {shown_cached} cached would do, but {why}."
+            );
             (Cause::Fragmentation, verdict, advice)
-        } else if self.pending_free + self.private_pools > 0 && suffices(self.cached + self.pending_free) {
+        } else if self.pending_free + self.private_pools > 0
+            && suffices(self.cached + self.pending_free)
+        {
             let start = format!("{shown_free} was free and {shown_cached} cached");
             if self.pending_free >= self.private_pools {
                 (
                     Cause::PendingFrees,
-                    format!("{start}; pending frees held {} that would have made room.", size(self.pending_free)),
+                    format!(
+                        "{start}; pending frees held {} that would have made room.",
+                        size(self.pending_free)
+                    ),
                     "Synchronize the streams before this point, or replace record_stream with stream waits.",
                 )
             } else {
@@ -191,20 +251,28 @@ impl Oom {
         } else {
             let available = free.saturating_add(cached);
             let short = match self.size.saturating_sub(available) {
-                0 if free >= needed => "which leaves less than the few MiB that the driver needs".into(),
+                0 if free >= needed => {
+                    "which leaves less than the few MiB that the driver needs".into()
+                }
                 0 if is_expandable => format!("too little for {} of new pages", size(needed)),
                 0 => format!("too little for a new segment of {}", size(needed)),
                 short => format!("so the device was {} short", size(short)),
             };
             let default_page = Settings::default().large_segment();
-            let with_default_pages = self.size.div_ceil(default_page).saturating_mul(default_page);
-            let advice = if large_segment > default_page && free >= with_default_pages.saturating_add(DRIVER_MARGIN) {
+            let with_default_pages = self
+                .size
+                .div_ceil(default_page)
+                .saturating_mul(default_page);
+            let advice = if large_segment > default_page
+                && free >= with_default_pages.saturating_add(DRIVER_MARGIN)
+            {
                 "Lower large_segment_size_mb, or shrink the largest rows below."
             } else {
                 "Shrink the largest rows below: a smaller batch, checkpointing, lower precision or sharding."
             };
-            let verdict =
-                format!("{shown_free} was free and {shown_cached} cached, {short}. This is not fragmentation.");
+            let verdict = format!(
+                "{shown_free} was free and {shown_cached} cached, {short}. This is not fragmentation."
+            );
             (Cause::Capacity, verdict, advice)
         };
         self.advice = advice.into();
@@ -227,7 +295,9 @@ impl FreeSpace {
             let span = &segment.span;
             for gap in layout.gaps(segment).map(|gap| gap.end - gap.start) {
                 match () {
-                    _ if span.pool != pool => space.private += if span.pool.is_private() { gap } else { 0 },
+                    _ if span.pool != pool => {
+                        space.private += if span.pool.is_private() { gap } else { 0 }
+                    }
                     _ if span.small != (request.size <= MIB) => space.other_size_class += gap,
                     _ if span.stream == stream => space.largest_gap = space.largest_gap.max(gap),
                     _ => space.other_streams += gap,
@@ -251,17 +321,38 @@ struct Sweep<'a> {
 
 impl<'a> Sweep<'a> {
     fn new(history: &'a History) -> Self {
-        let older = (0..).zip(&history.allocations).skip(history.traced).collect();
-        Self { history, blocks: older, spans: Vec::new(), next_block: 0, next_span: 0, present: 0 }
+        let older = (0..)
+            .zip(&history.allocations)
+            .skip(history.traced)
+            .collect();
+        Self {
+            history,
+            blocks: older,
+            spans: Vec::new(),
+            next_block: 0,
+            next_span: 0,
+            present: 0,
+        }
     }
 
     /// Returns about how many blocks and spans are present.
     fn advance(&mut self, moment: Moment) -> usize {
-        while let Some(block) = self.history.traced().get(self.next_block).filter(|block| block.born <= moment) {
-            self.blocks.extend((block.completed > moment).then_some((self.next_block as u32, block)));
+        while let Some(block) = self
+            .history
+            .traced()
+            .get(self.next_block)
+            .filter(|block| block.born <= moment)
+        {
+            self.blocks
+                .extend((block.completed > moment).then_some((self.next_block as u32, block)));
             self.next_block += 1;
         }
-        while let Some(span) = self.history.segments.get(self.next_span).filter(|span| span.born <= moment) {
+        while let Some(span) = self
+            .history
+            .segments
+            .get(self.next_span)
+            .filter(|span| span.born <= moment)
+        {
             self.spans.push(span);
             self.next_span += 1;
         }

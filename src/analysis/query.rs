@@ -98,7 +98,10 @@ pub struct QueryError(pub(super) String);
 
 impl Analysis {
     pub(crate) fn metric(&self, query: &Query) -> Metric {
-        query.metric.or(self.recording.saved().map(|saved| saved.metric)).unwrap_or_default()
+        query
+            .metric
+            .or(self.recording.saved().map(|saved| saved.metric))
+            .unwrap_or_default()
     }
 
     /// The position of the chosen device; `None` if the file has no device at all.
@@ -106,15 +109,27 @@ impl Analysis {
         let (devices, metric) = (&self.recording.devices, self.metric(query));
         let chosen = match &query.device {
             Some(wanted) => {
-                let found = devices.iter().position(|device| device.id.answers_to(wanted));
+                let found = devices
+                    .iter()
+                    .position(|device| device.id.answers_to(wanted));
                 let known: Vec<_> = devices.iter().map(|device| device.id.to_string()).collect();
-                let known = if known.is_empty() { "none".into() } else { known.join(", ") };
-                Some(found.ok_or(QueryError(format!("it has no device {wanted}. Devices with memory: {known}")))?)
+                let known = if known.is_empty() {
+                    "none".into()
+                } else {
+                    known.join(", ")
+                };
+                Some(found.ok_or(QueryError(format!(
+                    "it has no device {wanted}. Devices with memory: {known}"
+                )))?)
             }
             // Reversed, so that the first device wins a tie.
             None => (0..devices.len()).rev().max_by_key(|&index| {
                 let history = &self.histories[index];
-                Severity::new(!history.ooms.is_empty(), &devices[index].id, history.peaks.get(metric))
+                Severity::new(
+                    !history.ooms.is_empty(),
+                    &devices[index].id,
+                    history.peaks.get(metric),
+                )
             }),
         };
         if chosen.is_some_and(|index| self.histories[index].peaks.get(metric).is_none()) {
@@ -128,25 +143,46 @@ impl Analysis {
 
     /// A saved state holds finished call paths. Where the recording behind them would answer otherwise, it refuses.
     pub(super) fn check_saved_state_can_answer(&self, query: &Query) -> Result<(), QueryError> {
-        let Some(saved) = self.recording.saved() else { return Ok(()) };
-        let refuse = |lack: &str, cure: &str| Err(QueryError(format!("it is a saved state, which {lack}. {cure}")));
+        let Some(saved) = self.recording.saved() else {
+            return Ok(());
+        };
+        let refuse = |lack: &str, cure: &str| {
+            Err(QueryError(format!(
+                "it is a saved state, which {lack}. {cure}"
+            )))
+        };
         let again = "Ask the recording itself, or save the state with that option";
-        let mut patterns = query.focus.iter().chain(query.naming.categories.iter().map(|rule| &rule.pattern));
+        let mut patterns = query
+            .focus
+            .iter()
+            .chain(query.naming.categories.iter().map(|rule| &rule.pattern));
         if patterns.any(|pattern| pattern.scope == Scope::Stack) {
             let cure = "Put shown: before the pattern to match only what reports show, as in --focus shown:attention";
-            return refuse("lacks the hidden frames and whole paths that a pattern is matched against", cure);
+            return refuse(
+                "lacks the hidden frames and whole paths that a pattern is matched against",
+                cure,
+            );
         }
         if query.naming.full_paths && !self.recording.saved_with_full_paths() {
             return refuse("holds short file names only", again);
         }
         if let Some(naming) = &saved.naming {
             if query.naming.frames != Frames::Auto && query.naming.frames.name() != naming.frames {
-                return refuse(&format!("lacks the frames of --frames {}", query.naming.frames.name()), again);
+                return refuse(
+                    &format!(
+                        "lacks the frames of --frames {}",
+                        query.naming.frames.name()
+                    ),
+                    again,
+                );
             }
         } else if !saved.has_segments {
             let cure = "Save it again from the trace";
             if query.by == By::Tensor {
-                return refuse("in version 1 lacks the input shapes that --by tensor shows", cure);
+                return refuse(
+                    "in version 1 lacks the input shapes that --by tensor shows",
+                    cure,
+                );
             }
             if self.metric(query) == Metric::Reserved && saved.metric != Metric::Reserved {
                 return refuse("in version 1 lacks the reserved bytes of a trace", cure);
@@ -155,16 +191,24 @@ impl Analysis {
         Ok(())
     }
 
-    pub(super) fn choose_moment(&self, attribution: &Attribution, query: &Query) -> Result<Moment, QueryError> {
+    pub(super) fn choose_moment(
+        &self,
+        attribution: &Attribution,
+        query: &Query,
+    ) -> Result<Moment, QueryError> {
         let (history, id) = (attribution.history, &attribution.device.id);
         let events = attribution.events().len();
         let refuse = |why: String| Err(QueryError(why));
         match (query.at, &query.within, self.recording.saved()) {
             (At::Peak, Some(name), _) => self.peak_within(attribution, self.metric(query), name),
-            (_, Some(_), _) => refuse("--within looks for a peak, so it cannot be combined with --at".into()),
+            (_, Some(_), _) => {
+                refuse("--within looks for a peak, so it cannot be combined with --at".into())
+            }
             (At::Peak, ..) => Ok(history.peak_moment(self.metric(query))),
             (At::Event(event), _, Some(saved)) if saved.event == Some(event) => Ok(Moment::START),
-            (_, _, Some(_)) => refuse("it is a saved state, which holds one moment only. Leave out --at".into()),
+            (_, _, Some(_)) => {
+                refuse("it is a saved state, which holds one moment only. Leave out --at".into())
+            }
             (At::Start, ..) => Ok(Moment::START),
             (At::End, ..) => Ok(history.end),
             (At::Event(event), ..) if event < events => Ok(history.moment_after(event)),
@@ -175,26 +219,34 @@ impl Analysis {
             )),
             (At::Oom, ..) => match history.ooms.last() {
                 Some(&event) => Ok(history.moment_after(event)),
-                None => {
-                    refuse(format!("it records no out-of-memory on device {id}. Leave out --at oom to see the peak"))
-                }
+                None => refuse(format!(
+                    "it records no out-of-memory on device {id}. Leave out --at oom to see the peak"
+                )),
             },
         }
     }
 
     /// The state as an annotation opens counts as inside it, as it does after `reset_peak_memory_stats()`.
-    fn peak_within(&self, attribution: &Attribution, metric: Metric, wanted: &str) -> Result<Moment, QueryError> {
+    fn peak_within(
+        &self,
+        attribution: &Attribution,
+        metric: Metric,
+        wanted: &str,
+    ) -> Result<Moment, QueryError> {
         let (history, tables) = (attribution.history, &self.recording.tables);
         let pattern = Regex::new(wanted).ok();
         let mut verdicts: Map<StrId, bool> = Map::default();
-        let matches =
-            |name: &str| name.contains(wanted) || pattern.as_ref().is_some_and(|pattern| pattern.is_match(name));
-        let inside = merged(
-            attribution
-                .annotations
-                .iter()
-                .filter(|a| *verdicts.entry(a.name).or_insert_with(|| matches(tables.str(a.name)))),
-        );
+        let matches = |name: &str| {
+            name.contains(wanted)
+                || pattern
+                    .as_ref()
+                    .is_some_and(|pattern| pattern.is_match(name))
+        };
+        let inside = merged(attribution.annotations.iter().filter(|a| {
+            *verdicts
+                .entry(a.name)
+                .or_insert_with(|| matches(tables.str(a.name)))
+        }));
         let levels = history.levels(metric);
         let peaks = inside.iter().rev().map(|&(first, last)| {
             let (offset, peak) = first_highest(&levels[first.index()..=last.index()]);

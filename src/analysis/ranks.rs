@@ -45,7 +45,10 @@ impl DeviceSummary {
 impl FileSummary {
     /// That of its worst device, among those named `only`.
     pub(crate) fn severity(&self, metric: Metric, only: Option<&DeviceId>) -> Option<Severity> {
-        let chosen = self.devices.iter().filter(|device| only.is_none_or(|only| device.device.answers_to(only)));
+        let chosen = self
+            .devices
+            .iter()
+            .filter(|device| only.is_none_or(|only| device.device.answers_to(only)));
         chosen.map(|device| device.severity(metric)).max()
     }
 }
@@ -53,21 +56,31 @@ impl FileSummary {
 impl Ranks {
     /// Compares the devices of `files`, or only those named `only`. `None` if that leaves none.
     pub fn new(files: &[FileSummary], metric: Metric, only: Option<&DeviceId>) -> Option<Self> {
-        let all = files
-            .iter()
-            .enumerate()
-            .flat_map(|(file, summary)| (0..summary.devices.len()).map(move |device| Rank { file, device }));
+        let all = files.iter().enumerate().flat_map(|(file, summary)| {
+            (0..summary.devices.len()).map(move |device| Rank { file, device })
+        });
         let summary = |rank: &Rank| &files[rank.file].devices[rank.device];
-        let rows: Vec<Rank> =
-            all.filter(|rank| only.is_none_or(|only| summary(rank).device.answers_to(only))).collect();
+        let rows: Vec<Rank> = all
+            .filter(|rank| only.is_none_or(|only| summary(rank).device.answers_to(only)))
+            .collect();
         // Reversed, so that the first wins a tie.
-        let worst = *rows.iter().rev().max_by_key(|rank| summary(rank).severity(metric))?;
+        let worst = *rows
+            .iter()
+            .rev()
+            .max_by_key(|rank| summary(rank).severity(metric))?;
         // Host memory is no peer of an accelerator's.
-        let is_peer =
-            |rank: &&Rank| (summary(rank).device == DeviceId::Cpu) == (summary(&worst).device == DeviceId::Cpu);
+        let is_peer = |rank: &&Rank| {
+            (summary(rank).device == DeviceId::Cpu) == (summary(&worst).device == DeviceId::Cpu)
+        };
         let mut peers: Vec<Rank> = rows.iter().filter(is_peer).copied().collect();
         peers.sort_by_key(|rank| (summary(rank).peaks.get(metric), *rank == worst));
-        Some(Self { metric, rows, worst, median: peers[(peers.len() - 1) / 2], excess: None })
+        Some(Self {
+            metric,
+            rows,
+            worst,
+            median: peers[(peers.len() - 1) / 2],
+            excess: None,
+        })
     }
 }
 
@@ -80,12 +93,17 @@ impl Report<'_> {
         ranks: Option<Ranks>,
         median: Option<&Breakdown>,
     ) {
-        let excess =
-            median.zip(self.breakdown.as_ref()).map(|(median, worst)| diff::compare(&median.tree, &worst.tree));
-        (self.files, self.shown, self.ranks) = (files, shown, ranks.map(|ranks| Ranks { excess, ..ranks }));
+        let excess = median
+            .zip(self.breakdown.as_ref())
+            .map(|(median, worst)| diff::compare(&median.tree, &worst.tree));
+        (self.files, self.shown, self.ranks) =
+            (files, shown, ranks.map(|ranks| Ranks { excess, ..ranks }));
     }
 
     pub(crate) fn rank(&self, rank: Rank) -> (&FileSummary, &DeviceSummary) {
-        (&self.files[rank.file], &self.files[rank.file].devices[rank.device])
+        (
+            &self.files[rank.file],
+            &self.files[rank.file].devices[rank.device],
+        )
     }
 }

@@ -1,8 +1,8 @@
 //! Everything that the main command says, ready for any format.
 
 use super::{
-    Analysis, Breakdown, DeviceSummary, FileSummary, Gate, Leaks, Oom, PhaseRow, Query, QueryError, Ranks, notes,
-    phases,
+    Analysis, Breakdown, DeviceSummary, FileSummary, Gate, Leaks, Oom, PhaseRow, Query, QueryError,
+    Ranks, notes, phases,
 };
 
 /// The answer to a [`Query`].
@@ -29,7 +29,11 @@ pub struct Report<'a> {
 impl Analysis {
     /// Answers `query` for this one input.
     pub fn report(&self, query: &Query) -> Result<Report<'_>, QueryError> {
-        self.report_on(self.choose_device(query)?, self.summary(&query.naming), query)
+        self.report_on(
+            self.choose_device(query)?,
+            self.summary(&query.naming),
+            query,
+        )
     }
 
     /// `device` is a position among the recording's devices.
@@ -39,12 +43,18 @@ impl Analysis {
         summary: FileSummary,
         query: &Query,
     ) -> Result<Report<'_>, QueryError> {
-        let mut breakdown = device.map(|device| self.breakdown_of(device, query)).transpose()?;
+        let mut breakdown = device
+            .map(|device| self.breakdown_of(device, query))
+            .transpose()?;
         Ok(Report {
             files: vec![summary],
             query: query.clone(),
-            leaks: breakdown.as_mut().map(|breakdown| Leaks::find(&self.name, &mut breakdown.attribution)),
-            notes: breakdown.as_ref().map_or_else(|| notes::of_empty(&self.recording), notes::of),
+            leaks: breakdown
+                .as_mut()
+                .map(|breakdown| Leaks::find(&self.name, &mut breakdown.attribution)),
+            notes: breakdown
+                .as_ref()
+                .map_or_else(|| notes::of_empty(&self.recording), notes::of),
             phases: breakdown
                 .as_ref()
                 .filter(|_| query.phases)
@@ -66,11 +76,15 @@ impl Report<'_> {
     /// The out-of-memory at the breakdown's moment, or else its device's last.
     pub(crate) fn oom(&self) -> Option<&Oom> {
         let (ooms, event) = (&self.device()?.ooms, self.breakdown.as_ref()?.event);
-        ooms.iter().find(|oom| Some(oom.event) == event).or(ooms.last())
+        ooms.iter()
+            .find(|oom| Some(oom.event) == event)
+            .or(ooms.last())
     }
 
     /// The summary of the breakdown's device.
     pub(crate) fn device(&self) -> Option<&DeviceSummary> {
-        self.breakdown.as_ref().map(|breakdown| &self.file().devices[breakdown.device_index])
+        self.breakdown
+            .as_ref()
+            .map(|breakdown| &self.file().devices[breakdown.device_index])
     }
 }

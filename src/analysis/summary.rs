@@ -50,23 +50,29 @@ impl Analysis {
     pub fn summary(&self, naming: &Naming) -> FileSummary {
         let (recording, saved) = (&self.recording, self.recording.saved());
         let mut labeller = None;
-        let devices = recording.devices.iter().zip(&self.histories).map(|(device, history)| DeviceSummary {
-            device: device.id.clone(),
-            events: saved.map_or(device.events.len(), |saved| saved.events),
-            has_history: saved.map_or(history.has_history(), |saved| saved.has_history),
-            peaks: history.peaks,
-            ooms: match history.ooms.is_empty() {
-                true => {
-                    Vec::from_iter(saved.and_then(|saved| Oom::deserialize(saved.oom.as_ref()?).ok()).map(Oom::cleaned))
-                }
-                false => oom::diagnose(
-                    recording,
-                    device,
-                    history,
-                    labeller.get_or_insert_with(|| Labeller::new(recording, naming)),
-                ),
-            },
-        });
+        let devices = recording
+            .devices
+            .iter()
+            .zip(&self.histories)
+            .map(|(device, history)| DeviceSummary {
+                device: device.id.clone(),
+                events: saved.map_or(device.events.len(), |saved| saved.events),
+                has_history: saved.map_or(history.has_history(), |saved| saved.has_history),
+                peaks: history.peaks,
+                ooms: match history.ooms.is_empty() {
+                    true => Vec::from_iter(
+                        saved
+                            .and_then(|saved| Oom::deserialize(saved.oom.as_ref()?).ok())
+                            .map(Oom::cleaned),
+                    ),
+                    false => oom::diagnose(
+                        recording,
+                        device,
+                        history,
+                        labeller.get_or_insert_with(|| Labeller::new(recording, naming)),
+                    ),
+                },
+            });
         FileSummary {
             path: self.name.clone(),
             devices: devices.collect(),

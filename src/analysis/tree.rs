@@ -27,7 +27,12 @@ pub struct Amount {
 
 impl Amount {
     pub(crate) fn new(bytes: u64, blocks: u64) -> Self {
-        Self { bytes, blocks, before: 0, weight: bytes }
+        Self {
+            bytes,
+            blocks,
+            before: 0,
+            weight: bytes,
+        }
     }
 
     /// In a diff, after less before.
@@ -88,12 +93,18 @@ impl Tree {
         for (path, amount) in paths {
             let mut node = Self::root();
             for &label in path.as_ref() {
-                node = *children.entry((node, label)).or_insert_with(|| builder.add(node, labels.get(label).clone()));
+                node = *children
+                    .entry((node, label))
+                    .or_insert_with(|| builder.add(node, labels.get(label).clone()));
             }
             *builder.own(node) += amount;
         }
         builder.finish(|node| match node.label.role {
-            Role::Size => format!("{} × {}", crate::model::units::grouped(node.total.blocks), node.label.name),
+            Role::Size => format!(
+                "{} × {}",
+                crate::model::units::grouped(node.total.blocks),
+                node.label.name
+            ),
             _ => node.label.to_string(),
         })
     }
@@ -127,7 +138,10 @@ impl Tree {
     }
 
     /// Calls `visit` on each node, parents first, with the path from the root down to it.
-    pub(crate) fn walk<E>(&self, mut visit: impl FnMut(&[NodeId]) -> Result<(), E>) -> Result<(), E> {
+    pub(crate) fn walk<E>(
+        &self,
+        mut visit: impl FnMut(&[NodeId]) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut path = vec![Self::root()];
         let mut unvisited = vec![self.children(Self::root())];
         visit(&path)?;
@@ -154,13 +168,21 @@ pub(super) struct Builder {
 
 impl Builder {
     pub fn new(root: &str) -> Self {
-        let mut builder = Self { graph: DiGraph::new(), edges: Vec::new() };
+        let mut builder = Self {
+            graph: DiGraph::new(),
+            edges: Vec::new(),
+        };
         builder.node(Label::plain(Role::Group, root));
         builder
     }
 
     fn node(&mut self, label: Label) -> NodeId {
-        self.graph.add_node(Node { name: String::new(), label, total: Amount::default(), own: Amount::default() })
+        self.graph.add_node(Node {
+            name: String::new(),
+            label,
+            total: Amount::default(),
+            own: Amount::default(),
+        })
     }
 
     pub fn add(&mut self, parent: NodeId, label: Label) -> NodeId {
@@ -174,16 +196,27 @@ impl Builder {
     }
 
     pub fn finish(self, name: impl Fn(&Node) -> String) -> Tree {
-        let Self { mut graph, mut edges } = self;
-        graph.node_weights_mut().for_each(|node| node.total = node.own);
+        let Self {
+            mut graph,
+            mut edges,
+        } = self;
+        graph
+            .node_weights_mut()
+            .for_each(|node| node.total = node.own);
         for &(child, parent) in edges.iter().rev() {
             let total = graph[child].total;
             graph[parent].total += total;
         }
-        graph.node_weights_mut().for_each(|node| node.name = name(node));
+        graph
+            .node_weights_mut()
+            .for_each(|node| node.name = name(node));
         let order = |&(child, parent): &(NodeId, NodeId)| {
             let Node { total, name, .. } = &graph[child];
-            (parent, Reverse((total.delta().unsigned_abs(), total.weight, total.bytes)), name)
+            (
+                parent,
+                Reverse((total.delta().unsigned_abs(), total.weight, total.bytes)),
+                name,
+            )
         };
         edges.sort_by(|a, b| order(a).cmp(&order(b)));
         // petgraph lists a node's neighbours latest first.

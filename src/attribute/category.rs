@@ -54,8 +54,14 @@ impl FromStr for CategoryRule {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (name, pattern) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=REGEX")?;
-        Ok(Self { name: clean_name(name), pattern: pattern.parse()? })
+        let (name, pattern) = text
+            .split_once('=')
+            .filter(|(name, _)| !name.is_empty())
+            .ok_or("expected NAME=REGEX")?;
+        Ok(Self {
+            name: clean_name(name),
+            pattern: pattern.parse()?,
+        })
     }
 }
 
@@ -69,8 +75,14 @@ pub struct Categories {
 
 impl Categories {
     pub fn new(rules: &[CategoryRule]) -> Self {
-        let mut names: IndexSet<String> = Category::BUILT_IN.into_iter().map(String::from).collect();
-        let rules = rules.iter().map(|rule| (rule.clone(), Category(names.insert_full(rule.name.clone()).0 as u32)));
+        let mut names: IndexSet<String> =
+            Category::BUILT_IN.into_iter().map(String::from).collect();
+        let rules = rules.iter().map(|rule| {
+            (
+                rule.clone(),
+                Category(names.insert_full(rule.name.clone()).0 as u32),
+            )
+        });
         Self {
             rules: rules.collect(),
             names,
@@ -93,23 +105,32 @@ impl Attribution<'_> {
     /// `index` is the allocation's place in the history.
     pub fn category(&mut self, index: usize) -> Category {
         let allocation = &self.history.allocations[index];
-        self.by_user_rule(allocation).or_else(|| self.by_file(allocation)).unwrap_or_else(|| self.inferred(index))
+        self.by_user_rule(allocation)
+            .or_else(|| self.by_file(allocation))
+            .unwrap_or_else(|| self.inferred(index))
     }
 
     fn by_user_rule(&mut self, allocation: &Allocation) -> Option<Category> {
         self.categories.rules.first()?;
         let path = self.path(allocation);
         let (labeller, Categories { rules, ruled, .. }) = (&self.labeller, &mut self.categories);
-        let applies = |(rule, _): &&(CategoryRule, Category)| labeller.matches(&rule.pattern, path, allocation.stack);
+        let applies = |(rule, _): &&(CategoryRule, Category)| {
+            labeller.matches(&rule.pattern, path, allocation.stack)
+        };
         *ruled
             .entry((path, allocation.stack))
             .or_insert_with(|| rules.iter().find(applies).map(|&(_, category)| category))
     }
 
     fn by_file(&mut self, allocation: &Allocation) -> Option<Category> {
-        let stated = Some(self.context(allocation).category).filter(|&name| name != StrId::EMPTY)?;
+        let stated =
+            Some(self.context(allocation).category).filter(|&name| name != StrId::EMPTY)?;
         let is_ours = self.recording.saved().is_some();
-        let Categories { names, stated: known, .. } = &mut self.categories;
+        let Categories {
+            names,
+            stated: known,
+            ..
+        } = &mut self.categories;
         Some(*known.entry(stated).or_insert_with(|| {
             let name = scrub(self.recording.tables.str(stated));
             match name.to_ascii_lowercase().as_str() {
@@ -155,8 +176,15 @@ impl Attribution<'_> {
         let name = tensor.name.as_deref().unwrap_or_default();
         match () {
             _ if name.ends_with(".grad") => Some(Category::GRADIENT),
-            _ if ["exp_avg", "momentum_buffer"].iter().any(|state| name.contains(state)) => Some(Category::OPTIMIZER),
-            _ if tensor.trainable || name.ends_with(".weight") || name.ends_with(".bias") => Some(Category::PARAMETER),
+            _ if ["exp_avg", "momentum_buffer"]
+                .iter()
+                .any(|state| name.contains(state)) =>
+            {
+                Some(Category::OPTIMIZER)
+            }
+            _ if tensor.trainable || name.ends_with(".weight") || name.ends_with(".bias") => {
+                Some(Category::PARAMETER)
+            }
             _ => None,
         }
     }
@@ -169,23 +197,43 @@ impl Attribution<'_> {
         // Each thread makes one at its first matrix product and keeps it, while the rest of that pass goes.
         let hopper = || {
             let candidates = self.history.traced().iter().zip(&self.stages.of_traced);
-            let kept = candidates.filter(|(a, _)| a.requested == HOPPER_WORKSPACE && a.released == Moment::NEVER);
+            let kept = candidates
+                .filter(|(a, _)| a.requested == HOPPER_WORKSPACE && a.released == Moment::NEVER);
             let only_one_in = |stage| {
-                let passes: Vec<_> = self.stages.passes.iter().filter(|pass| pass.stage == stage).take(2).collect();
+                let passes: Vec<_> = self
+                    .stages
+                    .passes
+                    .iter()
+                    .filter(|pass| pass.stage == stage)
+                    .take(2)
+                    .collect();
                 let [_, second] = passes[..] else { return None };
-                let mut early = kept.clone().filter(|(a, made_in)| **made_in == stage && a.born < second.first);
-                early.next().filter(|_| early.next().is_none()).map(|(a, _)| a.born)
+                let mut early = kept
+                    .clone()
+                    .filter(|(a, made_in)| **made_in == stage && a.born < second.first);
+                early
+                    .next()
+                    .filter(|_| early.next().is_none())
+                    .map(|(a, _)| a.born)
             };
-            [Stage::Forward, Stage::Backward].into_iter().filter_map(only_one_in).collect()
+            [Stage::Forward, Stage::Backward]
+                .into_iter()
+                .filter_map(only_one_in)
+                .collect()
         };
         allocation.requested == CUBLAS_WORKSPACE
             || allocation.requested == HOPPER_WORKSPACE
                 && self.stages.python_only
-                && self.categories.hopper_workspaces.get_or_init(hopper).contains(&allocation.born)
+                && self
+                    .categories
+                    .hopper_workspaces
+                    .get_or_init(hopper)
+                    .contains(&allocation.born)
     }
 
     pub(super) fn free_facts(&self, allocation: &Allocation) -> Option<Facts> {
-        self.stages.free_facts(&self.labeller, self.events(), self.history, allocation)
+        self.stages
+            .free_facts(&self.labeller, self.events(), self.history, allocation)
     }
 
     /// Whether the allocation outlives the pass that made it; `None` if the trace cannot tell.
@@ -198,18 +246,24 @@ impl Attribution<'_> {
         };
         let next_start = next.map_or(Moment::NEVER, |next| next.first);
         let ooms = &self.history.ooms;
-        let oom = ooms.get(ooms.partition_point(|&oom| Moment::after(oom) < pass.last)).map(|&oom| Moment::after(oom));
+        let oom = ooms
+            .get(ooms.partition_point(|&oom| Moment::after(oom) < pass.last))
+            .map(|&oom| Moment::after(oom));
         match () {
             _ if allocation.released <= pass.last => Some(false),
             _ if oom.is_some_and(|oom| oom < next_start && oom < allocation.released) => None,
             _ if allocation.released >= next_start => Some(true),
-            _ => self.free_facts(allocation).map(|free| free.stage != stage || free.marks.has(Marks::ZERO_GRAD)),
+            _ => self
+                .free_facts(allocation)
+                .map(|free| free.stage != stage || free.marks.has(Marks::ZERO_GRAD)),
         }
     }
 
     fn in_optimizer(&self, allocation: &Allocation, marks: Marks) -> Category {
         match self.outlives_pass(allocation, Stage::Optimizer) {
-            Some(true) if !marks.has(Marks::STATE) && self.weights_mix_with_state() => Category::UNKNOWN,
+            Some(true) if !marks.has(Marks::STATE) && self.weights_mix_with_state() => {
+                Category::UNKNOWN
+            }
             Some(true) => Category::OPTIMIZER,
             Some(false) if allocation.is_older() => Category::OPTIMIZER,
             Some(false) => Category::TEMPORARY,
@@ -225,7 +279,9 @@ impl Attribution<'_> {
             _ if marks.has(Marks::BACKWARD) && !marks.has(Marks::ENGINE) => Category::TEMPORARY,
             // Recomputed from a checkpoint.
             _ if marks.has(Marks::FORWARD) && !marks.has(Marks::BACKWARD) => Category::ACTIVATION,
-            Some(true) if self.is_nested_in_forward(allocation) && !fits_parameter() => Category::UNKNOWN,
+            Some(true) if self.is_nested_in_forward(allocation) && !fits_parameter() => {
+                Category::UNKNOWN
+            }
             Some(true) => Category::GRADIENT,
             _ if marks.has(Marks::COMMUNICATES) => Category::COMMUNICATION,
             Some(false) => Category::TEMPORARY,
@@ -237,11 +293,22 @@ impl Attribution<'_> {
     /// `autograd.grad(create_graph=True)` inside a model makes more graph, not gradients of parameters. Then
     /// forward goes on, and holds more than it did before.
     fn is_nested_in_forward(&self, allocation: &Allocation) -> bool {
-        let (Some(pass), Some(next @ Pass { stage: Stage::Forward, .. })) = self.stages.passes_around(allocation.born)
+        let (
+            Some(pass),
+            Some(
+                next @ Pass {
+                    stage: Stage::Forward,
+                    ..
+                },
+            ),
+        ) = self.stages.passes_around(allocation.born)
         else {
             return false;
         };
-        let first = self.history.traced().partition_point(|earlier| earlier.born < pass.first);
+        let first = self
+            .history
+            .traced()
+            .partition_point(|earlier| earlier.born < pass.first);
         let recent = self.history.traced()[..first].iter().rev().take(64);
         let live = recent.filter(|earlier| earlier.released > pass.first);
         let (kept, gone): (Vec<&Allocation>, Vec<&Allocation>) =
@@ -250,28 +317,49 @@ impl Attribution<'_> {
     }
 
     fn in_setup(&self, allocation: &Allocation, marks: Marks) -> Category {
-        let freed_in_setup = self.free_facts(allocation).is_some_and(|free| free.marks.has(Marks::CONSTRUCTS));
-        if freed_in_setup && !marks.has(Marks::LOADS) { Category::TEMPORARY } else { Category::PARAMETER }
+        let freed_in_setup = self
+            .free_facts(allocation)
+            .is_some_and(|free| free.marks.has(Marks::CONSTRUCTS));
+        if freed_in_setup && !marks.has(Marks::LOADS) {
+            Category::TEMPORARY
+        } else {
+            Category::PARAMETER
+        }
     }
 
     fn in_forward(&self, index: usize) -> Category {
         let allocation = &self.history.allocations[index];
         let is_kept = match self.stages.passes_around(allocation.born) {
-            (_, Some(Pass { stage: Stage::Backward, first, .. })) => allocation.released > *first,
+            (
+                _,
+                Some(Pass {
+                    stage: Stage::Backward,
+                    first,
+                    ..
+                }),
+            ) => allocation.released > *first,
             _ => !self.is_fleeting(index),
         };
-        if is_kept || allocation.is_older() { Category::ACTIVATION } else { Category::TEMPORARY }
+        if is_kept || allocation.is_older() {
+            Category::ACTIVATION
+        } else {
+            Category::TEMPORARY
+        }
     }
 
     /// Outside every stage: the training loop itself, losses and metrics.
     fn elsewhere(&self, index: usize, marks: Marks) -> Category {
         let allocation = &self.history.allocations[index];
         let (pass, next) = self.stages.passes_around(allocation.born);
-        let reaches = |stage| next.is_some_and(|next| next.stage == stage && allocation.released > next.first);
+        let reaches = |stage| {
+            next.is_some_and(|next| next.stage == stage && allocation.released > next.first)
+        };
         match () {
             _ if self.is_fleeting(index) => Category::TEMPORARY,
             _ if marks.has(Marks::FEEDS) && reaches(Stage::Forward) => Category::INPUT,
-            _ if pass.is_some_and(|pass| pass.stage == Stage::Forward) && reaches(Stage::Backward) => {
+            _ if pass.is_some_and(|pass| pass.stage == Stage::Forward)
+                && reaches(Stage::Backward) =>
+            {
                 Category::ACTIVATION
             }
             _ if next.is_some_and(|next| allocation.released < next.first) => Category::TEMPORARY,
@@ -282,18 +370,36 @@ impl Attribution<'_> {
     /// Freed before anything else is allocated.
     fn is_fleeting(&self, index: usize) -> bool {
         let traced = self.history.traced();
-        traced.get(index + 1).is_some_and(|next| traced[index].released < next.born)
+        traced
+            .get(index + 1)
+            .is_some_and(|next| traced[index].released < next.born)
     }
 
     /// For a block with no stack: only its free, and its size, can tell.
     fn by_free(&self, allocation: &Allocation) -> Category {
-        let opens_trace = |stage| self.stages.passes.first().is_some_and(|pass| pass.stage == stage);
+        let opens_trace = |stage| {
+            self.stages
+                .passes
+                .first()
+                .is_some_and(|pass| pass.stage == stage)
+        };
         match self.free_facts(allocation) {
             Some(free) if free.marks.has(Marks::ZERO_GRAD) => Category::GRADIENT,
-            Some(Facts { stage: Stage::Optimizer, .. }) if self.weights_mix_with_state() => Category::UNKNOWN,
-            Some(Facts { stage: Stage::Optimizer, .. }) if !opens_trace(Stage::Optimizer) => Category::OPTIMIZER,
-            Some(Facts { stage: Stage::Backward, .. }) if !opens_trace(Stage::Backward) => Category::ACTIVATION,
-            _ if allocation.released != Moment::NEVER || allocation.known_address().is_none() => Category::UNKNOWN,
+            Some(Facts {
+                stage: Stage::Optimizer,
+                ..
+            }) if self.weights_mix_with_state() => Category::UNKNOWN,
+            Some(Facts {
+                stage: Stage::Optimizer,
+                ..
+            }) if !opens_trace(Stage::Optimizer) => Category::OPTIMIZER,
+            Some(Facts {
+                stage: Stage::Backward,
+                ..
+            }) if !opens_trace(Stage::Backward) => Category::ACTIVATION,
+            _ if allocation.released != Moment::NEVER || allocation.known_address().is_none() => {
+                Category::UNKNOWN
+            }
             _ if self.is_older_weight(allocation) => Category::PARAMETER,
             _ => Category::UNKNOWN,
         }

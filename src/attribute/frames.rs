@@ -28,7 +28,10 @@ pub enum Class {
 
 impl Class {
     pub fn is_python(self) -> bool {
-        !matches!(self, Self::Operator | Self::Node | Self::Native | Self::Stated(_))
+        !matches!(
+            self,
+            Self::Operator | Self::Node | Self::Native | Self::Stated(_)
+        )
     }
 }
 
@@ -91,10 +94,15 @@ struct FileInfo {
 
 /// One entry per frame id.
 pub fn classify(tables: &Tables) -> Vec<FrameInfo> {
-    let with_forward: Set<StrId> =
-        tables.frames().filter(|f| tables.str(f.name) == "forward").map(|f| f.file).collect();
+    let with_forward: Set<StrId> = tables
+        .frames()
+        .filter(|f| tables.str(f.name) == "forward")
+        .map(|f| f.file)
+        .collect();
     let distinct_files: Set<StrId> = tables.frames().map(|frame| frame.file).collect();
-    let torch_is_installed = distinct_files.iter().any(|&file| places::is_installed_torch(tables.str(file)));
+    let torch_is_installed = distinct_files
+        .iter()
+        .any(|&file| places::is_installed_torch(tables.str(file)));
     let mut files: Map<StrId, FileInfo> = Map::default();
     let mut classify = |frame: &Frame| {
         let (name, path) = (tables.str(frame.name), tables.str(frame.file));
@@ -104,7 +112,8 @@ pub fn classify(tables: &Tables) -> Vec<FrameInfo> {
         let describe = || file_info(path, with_forward.contains(&frame.file), torch_is_installed);
         let file = files.entry(frame.file).or_insert_with(describe);
         // Python frames have lines, but for the profiler converter's, whose file is "none".
-        let looks_native = || frame.line == 0 && path != "none" && !path.starts_with('<') || name.contains("::");
+        let looks_native =
+            || frame.line == 0 && path != "none" && !path.starts_with('<') || name.contains("::");
         if file.class == Class::Native || !path.ends_with(".py") && looks_native() {
             native(name)
         } else {
@@ -113,7 +122,9 @@ pub fn classify(tables: &Tables) -> Vec<FrameInfo> {
     };
     let mut functions = Map::default();
     let classify = |frame: &Frame| {
-        *functions.entry((frame.file, frame.name, frame.line == 0, frame.role)).or_insert_with(|| classify(frame))
+        *functions
+            .entry((frame.file, frame.name, frame.line == 0, frame.role))
+            .or_insert_with(|| classify(frame))
     };
     tables.frames().map(classify).collect()
 }
@@ -125,7 +136,10 @@ fn stated(role: Role, name: &str) -> FrameInfo {
         Role::Operator => operator_marks(name),
         _ => Marks::NONE,
     };
-    FrameInfo { class: Class::Stated(role), marks }
+    FrameInfo {
+        class: Class::Stated(role),
+        marks,
+    }
 }
 
 fn operator_marks(name: &str) -> Marks {
@@ -139,22 +153,41 @@ fn operator_marks(name: &str) -> Marks {
 
 fn native(name: &str) -> FrameInfo {
     if let Some(operator) = operator_name(name) {
-        return FrameInfo { class: Class::Operator, marks: operator_marks(&operator) };
+        return FrameInfo {
+            class: Class::Operator,
+            marks: operator_marks(&operator),
+        };
     }
     let bare = name.strip_prefix("void ").unwrap_or(name);
-    let marks =
-        NATIVE_FUNCTIONS.iter().find(|(prefix, _)| bare.starts_with(prefix)).map_or(Marks::NONE, |&(_, marks)| marks);
-    FrameInfo { class: if node_name(name).is_some() { Class::Node } else { Class::Native }, marks }
+    let marks = NATIVE_FUNCTIONS
+        .iter()
+        .find(|(prefix, _)| bare.starts_with(prefix))
+        .map_or(Marks::NONE, |&(_, marks)| marks);
+    FrameInfo {
+        class: if node_name(name).is_some() {
+            Class::Node
+        } else {
+            Class::Native
+        },
+        marks,
+    }
 }
 
 /// `aten::div` for `at::_ops::div_Tensor::call(…)`.
 pub fn operator_name(function: &str) -> Option<String> {
     let (mut name, method) = function.strip_prefix("at::_ops::")?.split_once("::")?;
     method.starts_with("call").then_some(())?;
-    if let Some(at) = name.as_bytes().windows(2).position(|pair| pair[0] == b'_' && pair[1].is_ascii_uppercase()) {
+    if let Some(at) = name
+        .as_bytes()
+        .windows(2)
+        .position(|pair| pair[0] == b'_' && pair[1].is_ascii_uppercase())
+    {
         name = &name[..at];
     }
-    while let Some(shorter) = OVERLOADS.iter().find_map(|overload| name.strip_suffix(overload)) {
+    while let Some(shorter) = OVERLOADS
+        .iter()
+        .find_map(|overload| name.strip_suffix(overload))
+    {
         name = shorter;
     }
     Some(format!("aten::{name}"))
@@ -164,9 +197,14 @@ pub fn operator_name(function: &str) -> Option<String> {
 pub fn node_name(function: &str) -> Option<&str> {
     let rest = function.strip_prefix("torch::autograd::")?;
     let rest = rest.split('(').next()?;
-    let name = rest.strip_suffix("::apply").or(rest.strip_suffix("_apply_functional"));
+    let name = rest
+        .strip_suffix("::apply")
+        .or(rest.strip_suffix("_apply_functional"));
     let name = name.or(rest.starts_with("InputBuffer::").then_some("InputBuffer"))?;
-    let name = name.trim_start_matches("generated::").trim_start_matches("CppNode<").trim_end_matches('>');
+    let name = name
+        .trim_start_matches("generated::")
+        .trim_start_matches("CppNode<")
+        .trim_end_matches('>');
     // A Python node's frames say more than its wrapper's name.
     (name != "PyNode").then_some(name)
 }
@@ -179,10 +217,17 @@ fn python(file: &FileInfo, name: &str) -> FrameInfo {
     };
     if let Some(&(_, _, other, shown)) = FUNCTIONS.iter().find(applies) {
         (class, marks) = (other.unwrap_or(class), shown);
-    } else if let Some(&(_, shown)) = NAMED_FUNCTIONS.iter().find(|(function, _)| *function == name) {
+    } else if let Some(&(_, shown)) = NAMED_FUNCTIONS
+        .iter()
+        .find(|(function, _)| *function == name)
+    {
         marks = shown;
     } else if file.is_optimizer && matches!(name, "step" | "__init__") {
-        marks = if name == "step" { Marks::OPTIMIZER } else { Marks::OPTIMIZER.with(Marks::STATE) };
+        marks = if name == "step" {
+            Marks::OPTIMIZER
+        } else {
+            Marks::OPTIMIZER.with(Marks::STATE)
+        };
     } else if file.holds_modules && name == "__init__" {
         marks = Marks::CONSTRUCTS;
     } else if LOSS_WORDS.iter().any(|word| name.contains(word)) {
@@ -192,7 +237,8 @@ fn python(file: &FileInfo, name: &str) -> FrameInfo {
     }
     // Python 3.12 gives comprehensions no frame, so keeping them would make trees differ by version.
     let is_comprehension = matches!(name, "<listcomp>" | "<dictcomp>" | "<setcomp>");
-    let passes_through = is_installed && PASS_THROUGH.contains(&name) || name.ends_with("_call_impl");
+    let passes_through =
+        is_installed && PASS_THROUGH.contains(&name) || name.ends_with("_call_impl");
     if class != Class::Launcher && (is_comprehension || passes_through) {
         class = Class::Wrapper;
     }
@@ -202,14 +248,20 @@ fn python(file: &FileInfo, name: &str) -> FrameInfo {
 fn file_info(path: &str, has_forward: bool, torch_is_installed: bool) -> FileInfo {
     let path = path.replace('\\', "/");
     let lookup = |table: &[(&str, Class)], path: &str| {
-        table.iter().find(|(prefix, _)| path.starts_with(prefix)).map(|&(_, class)| class)
+        table
+            .iter()
+            .find(|(prefix, _)| path.starts_with(prefix))
+            .map(|&(_, class)| class)
     };
     let (class, package_path) = match places::of(&path, torch_is_installed) {
         Place::Native => (Class::Native, ""),
         Place::Generated => (Class::Compiled, ""),
         Place::Launcher => (Class::Launcher, ""),
         Place::Installed(inner) => (lookup(PACKAGES, inner).unwrap_or(Class::User), inner),
-        Place::StandardLibrary(inner) => (lookup(STANDARD_LIBRARY, inner).unwrap_or(Class::Library), inner),
+        Place::StandardLibrary(inner) => (
+            lookup(STANDARD_LIBRARY, inner).unwrap_or(Class::Library),
+            inner,
+        ),
         Place::Relative => match lookup(PACKAGES, &path).or(lookup(STANDARD_LIBRARY, &path)) {
             Some(class) => (class, path.as_str()),
             None => (Class::User, ""),
@@ -219,8 +271,11 @@ fn file_info(path: &str, has_forward: bool, torch_is_installed: bool) -> FileInf
     // Only a package's folders say what a file is for. The user's may be called anything.
     let name = path.rsplit('/').next().unwrap_or_default();
     let parent = package_path.rsplit('/').nth(1).unwrap_or_default();
-    let is_model_file = name.contains("model") && !name.contains("runner") || ["modules", "layers"].contains(&parent);
-    let names_optimizer = [name, parent].iter().any(|part| part.contains("optim") || part.contains("adam"));
+    let is_model_file = name.contains("model") && !name.contains("runner")
+        || ["modules", "layers"].contains(&parent);
+    let names_optimizer = [name, parent]
+        .iter()
+        .any(|part| part.contains("optim") || part.contains("adam"));
     FileInfo {
         class,
         package_path: package_path.into(),
@@ -235,9 +290,28 @@ mod tests {
 
     #[test]
     fn operators_lose_their_overload_names() {
-        let names = ["div_Tensor", "to_dtype_layout", "index_put_", "__and___Tensor", "sum_dim_IntList", "softmax_int"];
-        let names = names.map(|name| operator_name(&format!("at::_ops::{name}::call(at::Tensor const&)")).unwrap());
-        assert_eq!(names, ["aten::div", "aten::to", "aten::index_put_", "aten::__and__", "aten::sum", "aten::softmax"]);
+        let names = [
+            "div_Tensor",
+            "to_dtype_layout",
+            "index_put_",
+            "__and___Tensor",
+            "sum_dim_IntList",
+            "softmax_int",
+        ];
+        let names = names.map(|name| {
+            operator_name(&format!("at::_ops::{name}::call(at::Tensor const&)")).unwrap()
+        });
+        assert_eq!(
+            names,
+            [
+                "aten::div",
+                "aten::to",
+                "aten::index_put_",
+                "aten::__and__",
+                "aten::sum",
+                "aten::softmax"
+            ]
+        );
         assert_eq!(operator_name("at::_ops::div_Tensor::redispatch()"), None);
     }
 

@@ -22,7 +22,13 @@ pub struct Label {
 
 impl Label {
     pub(crate) fn plain(role: Role, name: &str) -> Self {
-        Self { role, name: clean_name(name), file: String::new(), line: 0, source: StrId::EMPTY }
+        Self {
+            role,
+            name: clean_name(name),
+            file: String::new(),
+            line: 0,
+            source: StrId::EMPTY,
+        }
     }
 
     /// Without the role, so that no two labels read the same.
@@ -106,7 +112,10 @@ impl Labels {
     pub fn site_depth(&self, path: &[LabelId]) -> usize {
         let last = |role| path.iter().rposition(|&label| self.get(label).role == role);
         let below_backward = usize::from(path.len() > 1 && self.get(path[0]).name == BACKWARD);
-        let first_operator = || path.iter().position(|&label| self.get(label).role == Role::Operator);
+        let first_operator = || {
+            path.iter()
+                .position(|&label| self.get(label).role == Role::Operator)
+        };
         last(Role::User)
             .or(last(Role::Module))
             .or(last(Role::Library))
@@ -122,6 +131,10 @@ impl Labels {
     /// The site and the last step: `forward model.py:41 › aten::relu`.
     pub fn brief(&self, path: PathId) -> String {
         let (site, last) = (self.site(path), self.path(path)[self.path(path).len() - 1]);
-        if site == last { self.get(site).to_string() } else { format!("{} › {}", self.get(site), self.get(last)) }
+        if site == last {
+            self.get(site).to_string()
+        } else {
+            format!("{} › {}", self.get(site), self.get(last))
+        }
     }
 }

@@ -24,7 +24,8 @@ pub use stages::Stage;
 pub use text::{clean, scrub, scrub_remark, scrub_tensor};
 
 use crate::model::{
-    Context, Device, Event, IndexMap, Map, Moment, Origin, Recording, Role, StackId, Tensor, annotation_kind, units,
+    Context, Device, Event, IndexMap, Map, Moment, Origin, Recording, Role, StackId, Tensor,
+    annotation_kind, units,
 };
 use crate::replay::{Allocation, Annotation, History};
 use category::Categories;
@@ -61,11 +62,22 @@ pub struct Attribution<'a> {
 }
 
 impl<'a> Attribution<'a> {
-    pub fn new(recording: &'a Recording, device: &'a Device, history: &'a History, naming: &Naming) -> Self {
+    pub fn new(
+        recording: &'a Recording,
+        device: &'a Device,
+        history: &'a History,
+        naming: &Naming,
+    ) -> Self {
         let labeller = Labeller::new(recording, naming);
         let annotations = history.annotations(recording, device);
         let is_snapshot = matches!(recording.origin, Origin::Snapshot);
-        let stages = Stages::new(&labeller, recording.events_of(device), history, &annotations, is_snapshot);
+        let stages = Stages::new(
+            &labeller,
+            recording.events_of(device),
+            history,
+            &annotations,
+            is_snapshot,
+        );
         let categories = Categories::new(&naming.categories);
         Self {
             recording,
@@ -90,7 +102,9 @@ impl<'a> Attribution<'a> {
         for annotation in &self.annotations {
             // A name may be long, so each is read once.
             let kind = || annotation_kind(self.recording.tables.str(annotation.name));
-            let place = *places.entry(annotation.name).or_insert_with(|| kinds.entry(kind()).index());
+            let place = *places
+                .entry(annotation.name)
+                .or_insert_with(|| kinds.entry(kind()).index());
             if place == kinds.len() {
                 kinds.insert(kind(), Vec::new());
             }
@@ -111,13 +125,18 @@ impl<'a> Attribution<'a> {
     pub fn tensor(&self, allocation: &Allocation) -> Option<&'a Tensor> {
         let index = &self.recording.tensors;
         let is_covered = index.device.is_none() || index.device == self.device.id.index();
-        (is_covered && allocation.released == Moment::NEVER).then(|| index.by_address.get(&allocation.address))?
+        (is_covered && allocation.released == Moment::NEVER)
+            .then(|| index.by_address.get(&allocation.address))?
     }
 
     /// What the file tells of the tensor: its name, shape and dtype, or else its operator's input shapes.
     pub fn describe(&self, allocation: &Allocation) -> Option<String> {
-        let shapes =
-            Some(self.recording.tables.str(self.context(allocation).input_shapes)).filter(|shapes| !shapes.is_empty());
+        let shapes = Some(
+            self.recording
+                .tables
+                .str(self.context(allocation).input_shapes),
+        )
+        .filter(|shapes| !shapes.is_empty());
         let text = self
             .tensor(allocation)
             .map(Tensor::to_string)
@@ -137,8 +156,14 @@ impl<'a> Attribution<'a> {
             true if was_recorded => BEFORE_RECORDING,
             _ => NO_FRAMES,
         };
-        let free = if allocation.is_older() { stages::free_stack(self.events(), allocation) } else { None };
-        let size = allocation.known_address().map_or(0, |_| allocation.requested);
+        let free = if allocation.is_older() {
+            stages::free_stack(self.events(), allocation)
+        } else {
+            None
+        };
+        let size = allocation
+            .known_address()
+            .map_or(0, |_| allocation.requested);
         let key = (group, free.unwrap_or(StackId::EMPTY), size);
         let path = match self.stackless.get(&key) {
             Some(&path) => path,
@@ -147,7 +172,12 @@ impl<'a> Attribution<'a> {
                 *self.stackless.entry(key).or_insert(path)
             }
         };
-        let Some(name) = self.tensor(allocation).and_then(|tensor| tensor.name.as_deref()) else { return path };
+        let Some(name) = self
+            .tensor(allocation)
+            .and_then(|tensor| tensor.name.as_deref())
+        else {
+            return path;
+        };
         let labels = &mut self.labeller.labels;
         let name = labels.add(Label::plain(Role::Group, &scrub(name)));
         labels.add_path([labels.path(path), &[name]].concat())
@@ -158,10 +188,15 @@ impl<'a> Attribution<'a> {
         if free != StackId::EMPTY {
             let free = self.labeller.path(free, StackId::EMPTY);
             let site = self.labels().get(self.labels().site(free));
-            path.push(Label { role: Role::Group, name: format!("freed later in {}", site.name), ..site.clone() });
+            path.push(Label {
+                role: Role::Group,
+                name: format!("freed later in {}", site.name),
+                ..site.clone()
+            });
         }
         path.extend(match size {
-            0 => (group == BEFORE_RECORDING).then(|| Label::plain(Role::Group, "never freed in the trace")),
+            0 => (group == BEFORE_RECORDING)
+                .then(|| Label::plain(Role::Group, "never freed in the trace")),
             size => Some(Label::plain(Role::Size, &units::size(size))),
         });
         let labels = &mut self.labeller.labels;

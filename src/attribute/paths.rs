@@ -11,7 +11,8 @@ use super::rules::TORCH_MODULES;
 use super::text::{clean_name, scrub};
 use super::{NO_FRAMES, Naming, Pattern, Scope};
 use crate::model::{
-    BACKWARD, FRAMES_OMITTED, FrameId, IndexSet, Map, Recording, Role, StackId, StrId, Tables, module_type,
+    BACKWARD, FRAMES_OMITTED, FrameId, IndexSet, Map, Recording, Role, StackId, StrId, Tables,
+    module_type,
 };
 
 /// Which frames a call path shows.
@@ -66,8 +67,14 @@ impl<'a> Labeller<'a> {
         let (tables, mode) = (&recording.tables, naming.frames);
         let is_saved = recording.saved().is_some();
         let info = frames::classify(tables);
-        let shown = tables.frames().zip(&info).filter(|(_, info)| shows_file(info.class, mode));
-        let files: IndexSet<StrId> = shown.map(|(frame, _)| frame.file).filter(|&file| file != StrId::EMPTY).collect();
+        let shown = tables
+            .frames()
+            .zip(&info)
+            .filter(|(_, info)| shows_file(info.class, mode));
+        let files: IndexSet<StrId> = shown
+            .map(|(frame, _)| frame.file)
+            .filter(|&file| file != StrId::EMPTY)
+            .collect();
         let are_short = is_saved && !recording.saved_with_full_paths();
         Self {
             tables,
@@ -85,7 +92,9 @@ impl<'a> Labeller<'a> {
 
     /// The outermost frame of `stack` that runs in a model's `forward`.
     pub fn outermost_forward(&self, stack: StackId) -> Option<FrameId> {
-        let is_forward = |frame: &FrameId| self.class(*frame) == Class::User && self.marks(*frame).has(Marks::FORWARD);
+        let is_forward = |frame: &FrameId| {
+            self.class(*frame) == Class::User && self.marks(*frame).has(Marks::FORWARD)
+        };
         self.tables.stack(stack).iter().copied().rfind(is_forward)
     }
 
@@ -100,7 +109,8 @@ impl<'a> Labeller<'a> {
     /// Where the autograd engine enters `stack`: its innermost frame there, or the end if Python shows it.
     pub(super) fn engine_depth(&self, stack: &[FrameId]) -> Option<usize> {
         let outermost_python = || stack.iter().rfind(|&&frame| self.class(frame).is_python());
-        let by_python = || outermost_python().filter(|&&frame| self.marks(frame).has(Marks::ENTERS_BACKWARD));
+        let by_python =
+            || outermost_python().filter(|&&frame| self.marks(frame).has(Marks::ENTERS_BACKWARD));
         stack
             .iter()
             .position(|&frame| self.marks(frame).has(Marks::ENGINE))
@@ -113,23 +123,37 @@ impl<'a> Labeller<'a> {
         }
         let frames = self.tables.stack(stack);
         let mut path = Vec::new();
-        if (self.is_saved || self.mode != Frames::Auto) && frames.iter().any(|&frame| self.shows(frame)) {
+        if (self.is_saved || self.mode != Frames::Auto)
+            && frames.iter().any(|&frame| self.shows(frame))
+        {
             self.push_raw(frames, &mut path);
-        } else if let Some(depth) = self.engine_depth(frames).or((forward != StackId::EMPTY).then_some(frames.len())) {
+        } else if let Some(depth) = self
+            .engine_depth(frames)
+            .or((forward != StackId::EMPTY).then_some(frames.len()))
+        {
             path.push(self.labels.group(BACKWARD));
             self.push_readable(self.tables.stack(forward), &mut path);
             // In a profiler trace, what lies outside the engine is the call of backward().
-            let is_exact = frames.get(depth).is_some_and(|&frame| matches!(self.class(frame), Class::Stated(_)));
+            let is_exact = frames
+                .get(depth)
+                .is_some_and(|&frame| matches!(self.class(frame), Class::Stated(_)));
             self.push_readable(if is_exact { &frames[..depth] } else { frames }, &mut path);
         } else {
             self.push_readable(frames, &mut path);
         }
         if path.is_empty() {
-            path.push(self.labels.group(if frames.is_empty() { NO_FRAMES } else { "[outside the program]" }));
+            path.push(self.labels.group(if frames.is_empty() {
+                NO_FRAMES
+            } else {
+                "[outside the program]"
+            }));
         }
         if path.len() > MAX_DEPTH {
             let omitted = self.labels.group(FRAMES_OMITTED);
-            path.splice(MAX_DEPTH - INNER_STEPS - 1..path.len() - INNER_STEPS, [omitted]);
+            path.splice(
+                MAX_DEPTH - INNER_STEPS - 1..path.len() - INNER_STEPS,
+                [omitted],
+            );
             path.shrink_to_fit();
         }
         let path = self.labels.add_path(path);
@@ -143,13 +167,17 @@ impl<'a> Labeller<'a> {
         let matches_frame = |&id: &FrameId| {
             let frame = self.tables.frame(id);
             let (name, file) = (self.tables.str(frame.name), self.tables.str(frame.file));
-            self.class(id).is_python() && pattern.regex.is_match(&format!("{name} {file}:{}", frame.line))
+            self.class(id).is_python()
+                && pattern
+                    .regex
+                    .is_match(&format!("{name} {file}:{}", frame.line))
         };
         match pattern.scope {
             Scope::Site => matches_label(self.labels.get(self.labels.site(path))),
             Scope::Shown => self.labels.steps(path).any(matches_label),
             Scope::Stack => {
-                self.labels.steps(path).any(matches_label) || self.tables.stack(stack).iter().any(matches_frame)
+                self.labels.steps(path).any(matches_label)
+                    || self.tables.stack(stack).iter().any(matches_frame)
             }
         }
     }
@@ -172,19 +200,34 @@ impl<'a> Labeller<'a> {
     }
 
     fn push_readable(&mut self, frames: &[FrameId], path: &mut Vec<LabelId>) {
-        let is_code = |class: Class| class.is_python() || matches!(class, Class::Stated(Role::Module));
-        let first_python = frames.iter().position(|&frame| is_code(self.class(frame))).unwrap_or(frames.len());
-        let node = frames.iter().position(|&frame| self.class(frame) == Class::Node);
+        let is_code =
+            |class: Class| class.is_python() || matches!(class, Class::Stated(Role::Module));
+        let first_python = frames
+            .iter()
+            .position(|&frame| is_code(self.class(frame)))
+            .unwrap_or(frames.len());
+        let node = frames
+            .iter()
+            .position(|&frame| self.class(frame) == Class::Node);
         // Native frames ahead of the first Python frame are inner to it; the outermost operator there is the one called.
         let inner = &frames[..first_python.min(node.unwrap_or(usize::MAX))];
-        let operator = inner.iter().rfind(|&&frame| self.class(frame) == Class::Operator).copied();
+        let operator = inner
+            .iter()
+            .rfind(|&&frame| self.class(frame) == Class::Operator)
+            .copied();
 
         let mut steps = Vec::new();
         steps.extend(node.filter(|&at| at > first_python).map(|at| frames[at]));
         for &frame in frames.iter().rev() {
             // Model source that an FX frame stands for.
             let source = self.tables.stack(self.tables.frame(frame).source);
-            steps.extend(source.iter().rev().chain([&frame]).filter(|&&frame| self.is_step(frame)));
+            steps.extend(
+                source
+                    .iter()
+                    .rev()
+                    .chain([&frame])
+                    .filter(|&&frame| self.is_step(frame)),
+            );
         }
         steps.extend(node.filter(|&at| at < first_python).map(|at| frames[at]));
         steps.extend(operator);
@@ -209,15 +252,31 @@ impl<'a> Labeller<'a> {
 
     fn is_step(&self, frame: FrameId) -> bool {
         use Class::*;
-        !matches!(self.class(frame), Launcher | Wrapper | Operator | Node | Native | Stated(Role::Native))
+        !matches!(
+            self.class(frame),
+            Launcher | Wrapper | Operator | Node | Native | Stated(Role::Native)
+        )
     }
 
     /// Whether the neighbouring steps already say what `frame` would.
     fn is_implied(&self, previous: Option<FrameId>, frame: FrameId, rest: &[FrameId]) -> bool {
-        let is_operator = |frame| matches!(self.class(frame), Class::Operator | Class::Stated(Role::Operator));
-        let is_aten =
-            |frame| is_operator(frame) && self.tables.str(self.tables.frame(frame).name).starts_with("aten::");
-        match (previous.map(|previous| self.class(previous)), self.class(frame)) {
+        let is_operator = |frame| {
+            matches!(
+                self.class(frame),
+                Class::Operator | Class::Stated(Role::Operator)
+            )
+        };
+        let is_aten = |frame| {
+            is_operator(frame)
+                && self
+                    .tables
+                    .str(self.tables.frame(frame).name)
+                    .starts_with("aten::")
+        };
+        match (
+            previous.map(|previous| self.class(previous)),
+            self.class(frame),
+        ) {
             // The `python -c` with which multiprocessing starts a worker.
             (None, Class::User) => {
                 let frame = self.tables.frame(frame);
@@ -226,9 +285,11 @@ impl<'a> Labeller<'a> {
                     && rest.iter().any(|&next| self.class(next) == Class::User)
             }
             (Some(Class::Api), Class::Api) => true,
-            (_, Class::Api) => {
-                rest.iter().take(8).find(|&&next| self.class(next) != Class::Api).is_some_and(|&next| is_operator(next))
-            }
+            (_, Class::Api) => rest
+                .iter()
+                .take(8)
+                .find(|&&next| self.class(next) != Class::Api)
+                .is_some_and(|&next| is_operator(next)),
             (Some(Class::Stated(Role::Module)), Class::TorchModule) => true,
             // Operators that another calls on its behalf.
             (_, Class::Stated(Role::Operator)) => previous.is_some_and(is_aten),
@@ -244,25 +305,35 @@ impl<'a> Labeller<'a> {
         let name = self.tables.str(frame.name);
         let located = |role, name: &str| Label {
             file: self.files.get(&frame.file).cloned().unwrap_or_default(),
-            line: if self.files.contains_key(&frame.file) { frame.line } else { 0 },
+            line: if self.files.contains_key(&frame.file) {
+                frame.line
+            } else {
+                0
+            },
             source: frame.file,
             ..Label::plain(role, &scrub(name))
         };
         let is_auto = self.mode == Frames::Auto;
         let label = match self.class(id) {
-            Class::Operator if self.mode != Frames::All => {
-                Label::plain(Role::Operator, &frames::operator_name(name).unwrap_or_default())
-            }
+            Class::Operator if self.mode != Frames::All => Label::plain(
+                Role::Operator,
+                &frames::operator_name(name).unwrap_or_default(),
+            ),
             Class::Node if self.mode != Frames::All => {
                 Label::plain(Role::Operator, frames::node_name(name).unwrap_or_default())
             }
             // A symbolizer may give a byte offset for a line.
-            Class::Operator | Class::Node | Class::Native => {
-                Label { line: 0, ..located(Role::Native, without_arguments(name)) }
-            }
+            Class::Operator | Class::Node | Class::Native => Label {
+                line: 0,
+                ..located(Role::Native, without_arguments(name))
+            },
             Class::Compiled if is_auto => Label::plain(Role::Operator, COMPILED),
-            Class::Api if is_auto => Label::plain(Role::Operator, &api_name(self.tables.str(frame.file), name)),
-            Class::Stated(Role::Module) if !self.is_saved => Label::plain(Role::Module, &scrub(module_type(name))),
+            Class::Api if is_auto => {
+                Label::plain(Role::Operator, &api_name(self.tables.str(frame.file), name))
+            }
+            Class::Stated(Role::Module) if !self.is_saved => {
+                Label::plain(Role::Module, &scrub(module_type(name)))
+            }
             Class::Stated(role) => located(role, name),
             Class::User if is_auto => located(Role::User, resumed_function(name)),
             Class::User => located(Role::User, name),
@@ -279,13 +350,22 @@ impl<'a> Labeller<'a> {
             return label;
         }
         let frame = self.tables.frame(id);
-        let file = self.tables.str(frame.file).rsplit(['/', '\\']).next().unwrap_or_default();
+        let file = self
+            .tables
+            .str(frame.file)
+            .rsplit(['/', '\\'])
+            .next()
+            .unwrap_or_default();
         let called = callee.map_or("", |callee| self.tables.str(self.tables.frame(callee).name));
         let called = called.split('(').next().unwrap_or_default();
-        let known = TORCH_MODULES.iter().find(|&&(module_file, part, _)| module_file == file && called.contains(part));
+        let known = TORCH_MODULES
+            .iter()
+            .find(|&&(module_file, part, _)| module_file == file && called.contains(part));
         let label = match (known, self.tables.str(frame.name)) {
             (Some((.., module)), "forward") => self.labels.add(Label::plain(Role::Module, module)),
-            (Some((.., module)), method) => self.labels.add(Label::plain(Role::Module, &format!("{module}.{method}"))),
+            (Some((.., module)), method) => self
+                .labels
+                .add(Label::plain(Role::Module, &format!("{module}.{method}"))),
             (None, _) => self.label(id),
         };
         self.module_labels.insert((id, callee), label);
@@ -303,21 +383,34 @@ fn shows_file(class: Class, mode: Frames) -> bool {
 
 fn file_names(tables: &Tables, files: &IndexSet<StrId>, as_they_are: bool) -> Map<StrId, String> {
     // "none" is the profiler converter's word for no file, and "??" the symbolizer's.
-    let files = files.iter().map(|&id| (id, tables.str(id))).filter(|(_, path)| !matches!(*path, "none" | "??"));
+    let files = files
+        .iter()
+        .map(|&id| (id, tables.str(id)))
+        .filter(|(_, path)| !matches!(*path, "none" | "??"));
     if as_they_are {
         return files.map(|(id, path)| (id, clean_name(path))).collect();
     }
     // A cell's file is named by a hash that changes from run to run, so cells are numbered as they are met.
-    let (cells, files): (Vec<_>, Vec<_>) = files.partition(|(_, path)| places::is_notebook_cell(path));
+    let (cells, files): (Vec<_>, Vec<_>) =
+        files.partition(|(_, path)| places::is_notebook_cell(path));
     let names = source_names(&files.iter().map(|&(_, path)| path).collect::<Vec<_>>());
-    let shortened = files.iter().zip(names).map(|(&(id, _), name)| (id, clean_name(&name)));
-    let cells = cells.iter().zip(1..).map(|(&(id, _), number)| (id, format!("cell#{number}")));
+    let shortened = files
+        .iter()
+        .zip(names)
+        .map(|(&(id, _), name)| (id, clean_name(&name)));
+    let cells = cells
+        .iter()
+        .zip(1..)
+        .map(|(&(id, _), number)| (id, format!("cell#{number}")));
     shortened.chain(cells).collect()
 }
 
 /// What stays of a label when lines shift, the checkout moves and generated files are named anew.
 pub fn stable_identity(label: &Label) -> (&str, &str) {
-    let (directory, file) = label.file.rsplit_once(['/', '\\']).unwrap_or(("", &label.file));
+    let (directory, file) = label
+        .file
+        .rsplit_once(['/', '\\'])
+        .unwrap_or(("", &label.file));
     let file = match file.split('#').next().unwrap_or(file) {
         _ if places::is_notebook_cell(&label.file) => "cell",
         file if places::is_generated(directory, file) => COMPILED,
@@ -336,14 +429,18 @@ fn api_name(file: &str, function: &str) -> String {
         ("autograd/__init__.py", "autograd"),
         ("torch/functional.py", "torch"),
     ];
-    let owner = owners.iter().find(|(ending, _)| file.ends_with(ending)).map_or("einops", |(_, owner)| owner);
+    let owner = owners
+        .iter()
+        .find(|(ending, _)| file.ends_with(ending))
+        .map_or("einops", |(_, owner)| owner);
     format!("{owner}.{function}")
 }
 
 /// `forward` for Dynamo's `torch_dynamo_resume_in_forward_at_380`, whose name shifts with the line.
 fn resumed_function(mut name: &str) -> &str {
-    while let Some((function, _)) =
-        name.strip_prefix("torch_dynamo_resume_in_").and_then(|rest| rest.rsplit_once("_at_"))
+    while let Some((function, _)) = name
+        .strip_prefix("torch_dynamo_resume_in_")
+        .and_then(|rest| rest.rsplit_once("_at_"))
     {
         name = function;
     }
@@ -354,5 +451,8 @@ fn without_arguments(function: &str) -> &str {
     let opens_arguments = |&(at, _): &(usize, &str)| {
         at > 0 && !function[at..].starts_with("(anonymous") && !function[..at].ends_with("operator")
     };
-    function.match_indices('(').find(opens_arguments).map_or(function, |(at, _)| &function[..at])
+    function
+        .match_indices('(')
+        .find(opens_arguments)
+        .map_or(function, |(at, _)| &function[..at])
 }

@@ -31,6 +31,9 @@ impl FromStr for Pattern {
             Some(("site", rest)) => (Scope::Site, rest),
             _ => (Scope::Stack, text),
         };
-        Ok(Self { regex: Regex::new(text).map_err(|error| error.to_string())?, scope })
+        Ok(Self {
+            regex: Regex::new(text).map_err(|error| error.to_string())?,
+            scope,
+        })
     }
 }

@@ -22,15 +22,25 @@ pub enum Place<'a> {
 
 /// Extensions of native sources and libraries.
 const NATIVE_EXTENSIONS: &[&str] = &[
-    "c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hh", "hpp", "inc", "tcc", "S", "s", "so", "dll", "pyd", "dylib", "pyx",
-    "rs",
+    "c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hh", "hpp", "inc", "tcc", "S", "s", "so", "dll",
+    "pyd", "dylib", "pyx", "rs",
 ];
 /// The debuggers of PyCharm and VS Code live outside any package folder.
 const DEBUGGER_FILES: [&str; 3] = ["pydevd", "pydev_", "_pydev"];
-const DEBUGGER_FOLDERS: [&str; 4] =
-    ["/debugpy/_vendored/", "/debugpy/server/", "/debugpy/launcher/", "/debugpy/adapter/"];
-const LAUNCHER_ENDINGS: [&str; 6] =
-    ["/debugpy/__main__.py", "/pydevconsole.py", "/bin/torchrun", "/bin/accelerate", "/bin/pytest", "/bin/ipython"];
+const DEBUGGER_FOLDERS: [&str; 4] = [
+    "/debugpy/_vendored/",
+    "/debugpy/server/",
+    "/debugpy/launcher/",
+    "/debugpy/adapter/",
+];
+const LAUNCHER_ENDINGS: [&str; 6] = [
+    "/debugpy/__main__.py",
+    "/pydevconsole.py",
+    "/bin/torchrun",
+    "/bin/accelerate",
+    "/bin/pytest",
+    "/bin/ipython",
+];
 /// What lies directly in the `torch` package. It tells a source checkout from a user's folder called `torch`.
 const TORCH_CONTENTS: &[&str] = &[
     "nn/",
@@ -104,7 +114,8 @@ fn is_launcher(path: &str, name: &str) -> bool {
 /// Inductor writes `torchinductor_USER/ab/cab….py`, named `c` and a hash of 51 characters. Takes either slash.
 pub fn is_generated(folder: &str, name: &str) -> bool {
     let stem = name.strip_suffix(".py").unwrap_or_default();
-    let could_be_hash = stem.starts_with('c') && stem.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let could_be_hash =
+        stem.starts_with('c') && stem.bytes().all(|byte| byte.is_ascii_alphanumeric());
     let mut parents = folder.rsplit(['/', '\\']);
     let is_in_cache = parents.next().is_some_and(|parent| parent.len() <= 2)
         && parents.any(|parent| parent.starts_with("torchinductor"));
@@ -118,15 +129,24 @@ pub fn is_notebook_cell(path: &str) -> bool {
     let mut parts = path.rsplit(['/', '\\']);
     let name = parts.next().unwrap_or_default();
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let is_kernel_folder =
-        |folder: &str| folder == ".ipykernel" || folder.strip_prefix("ipykernel_").is_some_and(is_number);
-    ["<ipython-input-", "ipython-input-", "<command-", "__marimo__cell"].iter().any(|start| name.starts_with(start))
+    let is_kernel_folder = |folder: &str| {
+        folder == ".ipykernel" || folder.strip_prefix("ipykernel_").is_some_and(is_number)
+    };
+    [
+        "<ipython-input-",
+        "ipython-input-",
+        "<command-",
+        "__marimo__cell",
+    ]
+    .iter()
+    .any(|start| name.starts_with(start))
         || parts.take(2).any(is_kernel_folder)
 }
 
 /// Takes either slash.
 pub fn is_installed_torch(path: &str) -> bool {
-    path.contains("torch") && installed_path(&path.replace('\\', "/")).is_some_and(|inner| inner.starts_with("torch/"))
+    path.contains("torch")
+        && installed_path(&path.replace('\\', "/")).is_some_and(|inner| inner.starts_with("torch/"))
 }
 
 /// What follows `site-packages/`, or Debian's `dist-packages/`.
@@ -138,7 +158,10 @@ pub fn installed_path(path: &str) -> Option<&str> {
 fn torch_checkout_path(path: &str) -> Option<&str> {
     let at = path.rfind("/torch/")?;
     let inside = &path[at + "/torch/".len()..];
-    TORCH_CONTENTS.iter().any(|part| inside.starts_with(part)).then(|| &path[at + 1..])
+    TORCH_CONTENTS
+        .iter()
+        .any(|part| inside.starts_with(part))
+        .then(|| &path[at + 1..])
 }
 
 /// What follows `lib/python3.11/`, or on Windows the `Lib/` of an installation or an environment.
@@ -154,8 +177,11 @@ pub fn standard_library_path(path: &str) -> Option<&str> {
     let mut parents = lower[..at].rsplit('/');
     let home = parents.next().unwrap_or_default();
     let is_python_home = home == "python"
-        || ["python3", "cpython-3", "pythonsoftwarefoundation."].iter().any(|start| home.starts_with(start))
-        || ["anaconda", "miniconda", "miniforge", "mambaforge"].contains(&home.trim_end_matches('3'))
+        || ["python3", "cpython-3", "pythonsoftwarefoundation."]
+            .iter()
+            .any(|start| home.starts_with(start))
+        || ["anaconda", "miniconda", "miniforge", "mambaforge"]
+            .contains(&home.trim_end_matches('3'))
         || parents.next() == Some("envs");
     (is_on_windows && is_python_home).then(|| &path[at + "/lib/".len()..])
 }

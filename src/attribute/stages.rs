@@ -62,7 +62,11 @@ impl Stages {
         let annotated = |test: fn(&str) -> bool| {
             let mut verdicts = crate::model::Map::default();
             let name = |id| labeller.tables.str(id).to_ascii_lowercase();
-            merged(annotations.iter().filter(|a| *verdicts.entry(a.name).or_insert_with(|| test(&name(a.name)))))
+            merged(annotations.iter().filter(|a| {
+                *verdicts
+                    .entry(a.name)
+                    .or_insert_with(|| test(&name(a.name)))
+            }))
         };
         let mut stages = Self {
             facts: vec![Cell::new(None); labeller.tables.stack_count()],
@@ -73,27 +77,45 @@ impl Stages {
             python_only: is_snapshot && is_python_only(labeller, history),
         };
         let hints = [
-            (Stage::Backward, annotated(|name| is_about(name, ["backward", "bwd"], ["forward", "fwd"]))),
-            (Stage::Forward, annotated(|name| is_about(name, ["forward", "fwd"], ["backward", "bwd"]))),
-            (Stage::Optimizer, annotated(|name| name.starts_with("optimizer.step#"))),
+            (
+                Stage::Backward,
+                annotated(|name| is_about(name, ["backward", "bwd"], ["forward", "fwd"])),
+            ),
+            (
+                Stage::Forward,
+                annotated(|name| is_about(name, ["forward", "fwd"], ["backward", "bwd"])),
+            ),
+            (
+                Stage::Optimizer,
+                annotated(|name| name.starts_with("optimizer.step#")),
+            ),
         ];
         for allocation in history.traced() {
             let Facts { mut stage, marks } = stages.facts(labeller, allocation.stack);
             if stage == Stage::Other && !marks.has(Marks::INPUT) {
-                let hinted = hints.iter().find(|(_, stretches)| is_inside(stretches, allocation.born));
+                let hinted = hints
+                    .iter()
+                    .find(|(_, stretches)| is_inside(stretches, allocation.born));
                 // Backward frees what it was saved for, so that was made going forward.
                 let is_saved = || {
                     !marks.has(Marks::FEEDS)
-                        && stages.freed_in(labeller, events, history, allocation) == Some(Stage::Backward)
+                        && stages.freed_in(labeller, events, history, allocation)
+                            == Some(Stage::Backward)
                 };
-                stage =
-                    hinted.map(|&(stage, _)| stage).or_else(|| is_saved().then_some(Stage::Forward)).unwrap_or(stage);
+                stage = hinted
+                    .map(|&(stage, _)| stage)
+                    .or_else(|| is_saved().then_some(Stage::Forward))
+                    .unwrap_or(stage);
             }
             stages.of_traced.push(stage);
             match stages.passes.last_mut() {
                 _ if matches!(stage, Stage::Setup | Stage::Other) => {}
                 Some(pass) if pass.stage == stage => pass.last = allocation.born,
-                _ => stages.passes.push(Pass { stage, first: allocation.born, last: allocation.born }),
+                _ => stages.passes.push(Pass {
+                    stage,
+                    first: allocation.born,
+                    last: allocation.born,
+                }),
             }
         }
         stages
@@ -112,7 +134,10 @@ impl Stages {
     /// The innermost frame that shows a stage decides: an optimizer may call the model through a closure.
     fn read(&self, labeller: &Labeller, stack: StackId) -> Facts {
         let frames = labeller.tables.stack(stack);
-        let deciding = Marks::FORWARD.with(Marks::STEP_BODY).with(Marks::OPTIMIZER).with(Marks::BACKWARD);
+        let deciding = Marks::FORWARD
+            .with(Marks::STEP_BODY)
+            .with(Marks::OPTIMIZER)
+            .with(Marks::BACKWARD);
         let (mut marks, mut innermost, mut operator) = (Marks::NONE, Marks::NONE, Marks::NONE);
         let mut inside_python = true;
         for &frame in frames {
@@ -123,15 +148,22 @@ impl Stages {
                 operator = if inside_python { own } else { operator };
             } else {
                 marks = marks.with(own);
-                innermost = if innermost.has(deciding) { innermost } else { own };
+                innermost = if innermost.has(deciding) {
+                    innermost
+                } else {
+                    own
+                };
             }
         }
         let marks = marks.with(operator);
-        let in_engine =
-            marks.has(Marks::ENGINE.with(Marks::ENTERS_BACKWARD)) && labeller.engine_depth(frames).is_some();
+        let in_engine = marks.has(Marks::ENGINE.with(Marks::ENTERS_BACKWARD))
+            && labeller.engine_depth(frames).is_some();
         let stage = match () {
             _ if innermost.has(Marks::OPTIMIZER) && !in_engine => Stage::Optimizer,
-            _ if in_engine || innermost.has(Marks::BACKWARD) || frames.is_empty() && self.python_only => {
+            _ if in_engine
+                || innermost.has(Marks::BACKWARD)
+                || frames.is_empty() && self.python_only =>
+            {
                 Stage::Backward
             }
             _ if innermost.has(deciding) => Stage::Forward,
@@ -160,19 +192,29 @@ impl Stages {
         history: &History,
         allocation: &Allocation,
     ) -> Option<Stage> {
-        self.free_facts(labeller, events, history, allocation).map(|facts| facts.stage)
+        self.free_facts(labeller, events, history, allocation)
+            .map(|facts| facts.stage)
     }
 
     /// What annotations add to the marks of an allocation born at `moment`.
     pub fn annotated(&self, moment: Moment) -> Marks {
-        let mark = |stretches, marks| if is_inside(stretches, moment) { marks } else { Marks::NONE };
+        let mark = |stretches, marks| {
+            if is_inside(stretches, moment) {
+                marks
+            } else {
+                Marks::NONE
+            }
+        };
         mark(&self.communicating, Marks::COMMUNICATES).with(mark(&self.loading, Marks::INPUT))
     }
 
     /// The last pass to begin by `moment`, and the one after it.
     pub fn passes_around(&self, moment: Moment) -> (Option<&Pass>, Option<&Pass>) {
         let next = self.passes.partition_point(|pass| pass.first <= moment);
-        (next.checked_sub(1).map(|current| &self.passes[current]), self.passes.get(next))
+        (
+            next.checked_sub(1).map(|current| &self.passes[current]),
+            self.passes.get(next),
+        )
     }
 }
 
@@ -182,7 +224,9 @@ fn is_python_only(labeller: &Labeller, history: &History) -> bool {
     const SAMPLE: usize = 4096;
     let sample = history.traced().iter().step_by(history.traced / SAMPLE + 1);
     let (mut python, mut native) = (0, 0);
-    for &innermost in sample.filter_map(|allocation| labeller.tables.stack(allocation.stack).first()) {
+    for &innermost in
+        sample.filter_map(|allocation| labeller.tables.stack(allocation.stack).first())
+    {
         match labeller.class(innermost) {
             Class::Operator | Class::Node | Class::Native => native += 1,
             _ => python += 1,

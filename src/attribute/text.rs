@@ -17,8 +17,16 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let replace = |c| if matches!(c, '\t' | '\n' | '\r') { ' ' } else { char::REPLACEMENT_CHARACTER };
-    text.chars().map(|c| if is_unsafe(c) { replace(c) } else { c }).collect()
+    let replace = |c| {
+        if matches!(c, '\t' | '\n' | '\r') {
+            ' '
+        } else {
+            char::REPLACEMENT_CHARACTER
+        }
+    };
+    text.chars()
+        .map(|c| if is_unsafe(c) { replace(c) } else { c })
+        .collect()
 }
 
 /// Cleans a name and bounds its length.
@@ -40,7 +48,11 @@ pub fn scrub_remark(text: &str) -> Option<String> {
 }
 
 pub fn scrub_tensor(tensor: &Tensor) -> Tensor {
-    Tensor { name: tensor.name.as_deref().map(scrub), dtype: scrub(&tensor.dtype), ..tensor.clone() }
+    Tensor {
+        name: tensor.name.as_deref().map(scrub),
+        dtype: scrub(&tensor.dtype),
+        ..tensor.clone()
+    }
 }
 
 #[cfg(test)]
@@ -49,6 +61,9 @@ mod tests {
 
     #[test]
     fn clean_replaces_escapes_and_direction_overrides() {
-        assert_eq!(clean("a\x1b[2J\u{202e}b\nc\u{ffff}"), "a\u{fffd}[2J\u{fffd}b c\u{fffd}");
+        assert_eq!(
+            clean("a\x1b[2J\u{202e}b\nc\u{ffff}"),
+            "a\u{fffd}[2J\u{fffd}b c\u{fffd}"
+        );
     }
 }

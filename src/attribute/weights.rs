@@ -44,8 +44,17 @@ impl Attribution<'_> {
     /// Whether anything made in setup or before the trace has this size.
     pub(super) fn fits_a_parameter(&self, allocation: &Allocation) -> bool {
         let sizes = self.weights.sizes.get_or_init(|| {
-            let stages = self.stages.of_traced.iter().chain(std::iter::repeat(&Stage::Setup));
-            let early = self.history.allocations.iter().zip(stages).filter(|(_, stage)| **stage == Stage::Setup);
+            let stages = self
+                .stages
+                .of_traced
+                .iter()
+                .chain(std::iter::repeat(&Stage::Setup));
+            let early = self
+                .history
+                .allocations
+                .iter()
+                .zip(stages)
+                .filter(|(_, stage)| **stage == Stage::Setup);
             early.map(|(allocation, _)| allocation.requested).collect()
         });
         sizes.contains(&allocation.requested)
@@ -55,11 +64,17 @@ impl Attribution<'_> {
     pub(super) fn is_replaced_weight(&self, index: usize) -> bool {
         let line = || {
             let stages = self.stages.of_traced.iter().enumerate();
-            let mut unvisited: Vec<usize> =
-                stages.filter(|(_, stage)| **stage == Stage::Setup).map(|(index, _)| index).collect();
+            let mut unvisited: Vec<usize> = stages
+                .filter(|(_, stage)| **stage == Stage::Setup)
+                .map(|(index, _)| index)
+                .collect();
             let mut line = Set::default();
             while let Some(index) = unvisited.pop() {
-                unvisited.extend(line.insert(index).then(|| self.replacement(index)).flatten());
+                unvisited.extend(
+                    line.insert(index)
+                        .then(|| self.replacement(index))
+                        .flatten(),
+                );
             }
             line
         };
@@ -84,10 +99,12 @@ impl Attribution<'_> {
         *self.weights.mixed.get_or_init(|| {
             let older = || self.history.allocations[self.history.traced..].iter();
             older().any(|old| {
-                self.free_facts(old)
-                    .is_some_and(|free| free.stage == Stage::Optimizer && !free.marks.has(Marks::ZERO_GRAD))
+                self.free_facts(old).is_some_and(|free| {
+                    free.stage == Stage::Optimizer && !free.marks.has(Marks::ZERO_GRAD)
+                })
             }) && !self.stages.of_traced.contains(&Stage::Setup)
-                && older().all(|old| self.stages.facts(&self.labeller, old.stack).stage != Stage::Setup)
+                && older()
+                    .all(|old| self.stages.facts(&self.labeller, old.stack).stage != Stage::Setup)
                 && self.older_match().copies == Some(0)
         })
     }
@@ -95,7 +112,12 @@ impl Attribution<'_> {
     fn older_match(&self) -> &OlderMatch {
         self.weights.older.get_or_init(|| {
             // A pass that opens the trace may have lost its start, so a later one is better.
-            let passes = self.stages.passes.iter().skip(1).chain(self.stages.passes.first());
+            let passes = self
+                .stages
+                .passes
+                .iter()
+                .skip(1)
+                .chain(self.stages.passes.first());
             passes
                 .filter(|pass| pass.stage == Stage::Backward)
                 .map(|pass| self.match_older(pass))
@@ -116,12 +138,26 @@ impl Attribution<'_> {
         }
         for older in &self.history.allocations[traced.len()..] {
             let outlasts = older.released == Moment::NEVER && older.stack == StackId::EMPTY;
-            counts.entry(older.requested).and_modify(|(_, count)| *count += usize::from(outlasts));
+            counts
+                .entry(older.requested)
+                .and_modify(|(_, count)| *count += usize::from(outlasts));
         }
-        let with = |copies: usize| counts.iter().filter(move |(_, (gradients, older))| gradients * copies == *older);
+        let with = |copies: usize| {
+            counts
+                .iter()
+                .filter(move |(_, (gradients, older))| gradients * copies == *older)
+        };
         let bytes = |(size, (gradients, _)): (&u64, &(usize, usize))| size * *gradients as u64;
         let total: u64 = counts.iter().map(bytes).sum();
-        let copies = (0..=4).find(|&copies| total > 0 && with(copies).map(bytes).sum::<u64>() >= total - total / 5);
-        OlderMatch { copies, sizes: copies.into_iter().flat_map(with).map(|(&size, _)| size).collect() }
+        let copies = (0..=4)
+            .find(|&copies| total > 0 && with(copies).map(bytes).sum::<u64>() >= total - total / 5);
+        OlderMatch {
+            copies,
+            sizes: copies
+                .into_iter()
+                .flat_map(with)
+                .map(|(&size, _)| size)
+                .collect(),
+        }
     }
 }

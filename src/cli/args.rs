@@ -30,7 +30,11 @@ const GATES: &str = "Gates";
 /// Shows what filled the GPU: the exact peak of a PyTorch memory snapshot as a call tree
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES, arg_required_else_help = true, max_term_width = 110)]
-#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    disable_help_subcommand = true
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -143,38 +147,79 @@ pub struct Moment {
 
 impl Common {
     pub fn query(&self, moment: Moment) -> Query {
-        let Moment { metric, at, within, by, focus, hide, category } = moment;
-        let naming = Naming { frames: self.frames, full_paths: self.full_paths, categories: category };
-        Query { device: self.device.clone(), metric, at, within, by, focus, hide, phases: false, naming }
+        let Moment {
+            metric,
+            at,
+            within,
+            by,
+            focus,
+            hide,
+            category,
+        } = moment;
+        let naming = Naming {
+            frames: self.frames,
+            full_paths: self.full_paths,
+            categories: category,
+        };
+        Query {
+            device: self.device.clone(),
+            metric,
+            at,
+            within,
+            by,
+            focus,
+            hide,
+            phases: false,
+            naming,
+        }
     }
 
     /// For files; a terminal adds its width and colour.
     pub fn style(&self) -> Style {
-        Style { rows: self.rows, full: self.full, source_root: self.source_root.clone(), ..Style::default() }
+        Style {
+            rows: self.rows,
+            full: self.full,
+            source_root: self.source_root.clone(),
+            ..Style::default()
+        }
     }
 }
 
 fn size(text: &str) -> Result<u64, String> {
-    let unit_start = text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len());
+    let unit_start = text
+        .find(|c: char| c.is_ascii_alphabetic())
+        .unwrap_or(text.len());
     let (number, unit) = text.split_at(unit_start);
     // 1,500 GiB is no GPU's memory, so there the comma can only have been meant as a decimal point.
     let may_be_grouped = !unit.starts_with(['G', 'g', 'T', 't']);
     let number = match ungrouped(number.trim()) {
         Some(plain) if may_be_grouped || !number.contains(',') => plain,
-        _ => return Err("a comma is not a decimal point here. Write a size such as 0.5GiB or 512MiB".into()),
+        _ => {
+            return Err(
+                "a comma is not a decimal point here. Write a size such as 0.5GiB or 512MiB".into(),
+            );
+        }
     };
     let size = format!("{number}{unit}").parse::<bytesize::ByteSize>();
-    size.map(|size| size.0).or(Err("expected a size such as 70GiB or 512MB".into()))
+    size.map(|size| size.0)
+        .or(Err("expected a size such as 70GiB or 512MB".into()))
 }
 
 fn allowance(text: &str) -> Result<Allowance, String> {
-    match text.strip_suffix('%').map(|percent| percent.trim().parse::<f64>()) {
-        Some(Ok(percent)) if percent.is_finite() && percent >= 0.0 => Ok(Allowance::Percent(percent)),
+    match text
+        .strip_suffix('%')
+        .map(|percent| percent.trim().parse::<f64>())
+    {
+        Some(Ok(percent)) if percent.is_finite() && percent >= 0.0 => {
+            Ok(Allowance::Percent(percent))
+        }
         Some(_) => Err("expected a share such as 5%".into()),
         None => size(text).map(Allowance::Bytes),
     }
 }
 
 fn directory(text: &str) -> Result<PathBuf, &'static str> {
-    Some(PathBuf::from(text)).filter(|path| path.is_dir()).ok_or("no such directory")
+    Some(PathBuf::from(text))
+        .filter(|path| path.is_dir())
+        .ok_or("no such directory")
 }

@@ -23,7 +23,10 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io:
     // A rename needs only the directory's permission, so it would also replace a file that we may not write.
     if let Some(found) = &existing {
         if found.permissions().readonly() {
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+            return Err(io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                "it is read-only",
+            ));
         }
         File::options().write(true).open(path)?;
     }
@@ -37,24 +40,36 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io:
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     let (mut file, temporary) = {
         let mut unfinished = unfinished();
-        let parts = builder.tempfile_in(path.parent().unwrap_or(Path::new(".")))?.into_parts();
+        let parts = builder
+            .tempfile_in(path.parent().unwrap_or(Path::new(".")))?
+            .into_parts();
         unfinished.push(parts.1.to_path_buf());
         parts
     };
-    let keeps_owner = existing.as_ref().is_none_or(|found| take_owner(&file, found).is_ok());
-    let filled =
-        existing.map_or(Ok(()), |found| file.set_permissions(found.permissions())).and_then(|()| fill(&mut file));
+    let keeps_owner = existing
+        .as_ref()
+        .is_none_or(|found| take_owner(&file, found).is_ok());
+    let filled = existing
+        .map_or(Ok(()), |found| file.set_permissions(found.permissions()))
+        .and_then(|()| fill(&mut file));
     let filled = filled.and_then(|()| close(file));
     let mut unfinished = unfinished();
     unfinished.retain(|other| *other != *temporary);
     filled?;
-    if keeps_owner { Ok(temporary.persist(path)?) } else { copy_into(&temporary, &path) }
+    if keeps_owner {
+        Ok(temporary.persist(path)?)
+    } else {
+        copy_into(&temporary, &path)
+    }
 }
 
 /// The file that `path` leads to, even if that does not exist yet.
 fn link_target(path: &Path) -> PathBuf {
     let by_link = || Some(path.parent()?.join(fs::read_link(path).ok()?));
-    path.canonicalize().ok().or_else(by_link).unwrap_or_else(|| path.into())
+    path.canonicalize()
+        .ok()
+        .or_else(by_link)
+        .unwrap_or_else(|| path.into())
 }
 
 #[cfg(unix)]
@@ -95,7 +110,9 @@ fn remove_unfinished_on_interrupt() {
         let _ = ctrlc::set_handler(|| {
             // Held until the exit, so that no file is begun or renamed meanwhile.
             let unfinished = unfinished();
-            unfinished.iter().for_each(|path| drop(fs::remove_file(path)));
+            unfinished
+                .iter()
+                .for_each(|path| drop(fs::remove_file(path)));
             std::process::exit(INTERRUPTED);
         });
     });

@@ -27,13 +27,22 @@ pub fn find(arguments: &[PathBuf]) -> Vec<Input> {
     let mut inputs = Vec::new();
     for (argument, path) in arguments.iter().enumerate() {
         if path.is_dir() {
-            inputs.extend(search(path).into_iter().map(|path| Input { path, argument, is_found: true }));
+            inputs.extend(search(path).into_iter().map(|path| Input {
+                path,
+                argument,
+                is_found: true,
+            }));
         } else {
-            inputs.push(Input { path: path.clone(), argument, is_found: false });
+            inputs.push(Input {
+                path: path.clone(),
+                argument,
+                is_found: false,
+            });
         }
     }
     inputs.sort_by(|a, b| {
-        let by_name = alphanumeric_sort::compare_str(a.path.to_string_lossy(), b.path.to_string_lossy());
+        let by_name =
+            alphanumeric_sort::compare_str(a.path.to_string_lossy(), b.path.to_string_lossy());
         by_name.then(a.is_found.cmp(&b.is_found))
     });
     let mut seen = Set::default();
@@ -45,18 +54,26 @@ fn search(directory: &Path) -> Vec<PathBuf> {
     // Several links may lead to one directory.
     let mut visited = Set::default();
     let is_wanted = |entry: &DirEntry| {
-        let is_passed_over = entry.depth() > 0 && is_passed_over(&entry.file_name().to_string_lossy());
+        let is_passed_over =
+            entry.depth() > 0 && is_passed_over(&entry.file_name().to_string_lossy());
         !is_passed_over && (!entry.file_type().is_dir() || visited.insert(resolved(entry.path())))
     };
     let mut paths = Vec::new();
-    for entry in WalkDir::new(directory).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+    for entry in WalkDir::new(directory)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_wanted)
+    {
         match entry {
             Ok(entry) if entry.file_type().is_file() => paths.push(entry.into_path()),
             Ok(_) => {}
             Err(error) if error.loop_ancestor().is_some() => {}
             Err(error) => {
                 let path = error.path().unwrap_or(directory);
-                if error.depth() == 0 || !is_passed_over(&path.file_name().unwrap_or_default().to_string_lossy()) {
+                if error.depth() == 0
+                    || !is_passed_over(&path.file_name().unwrap_or_default().to_string_lossy())
+                {
                     paths.push(path.into());
                 }
             }
@@ -76,20 +93,34 @@ fn resolved(path: &Path) -> PathBuf {
 
 /// `None` for anything but a plain file, such as a pipe, which opening would disturb.
 pub fn file_size(path: &Path) -> Option<u64> {
-    path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len())
+    path.metadata()
+        .ok()
+        .filter(|found| found.is_file())
+        .map(|found| found.len())
 }
 
 pub fn progress_bar(inputs: &[Input]) -> ProgressBar {
     if !io::stderr().is_terminal() {
         return ProgressBar::hidden();
     }
-    let sizes = inputs.iter().map(|input| if input.is_found { input.size().or(Some(0)) } else { input.size() });
+    let sizes = inputs.iter().map(|input| {
+        if input.is_found {
+            input.size().or(Some(0))
+        } else {
+            input.size()
+        }
+    });
     let (bar, template) = match sizes.sum::<Option<u64>>() {
         Some(..PROGRESS_BYTES) => return ProgressBar::hidden(),
-        Some(total) => (ProgressBar::new(total), "Reading {bar:30} {bytes} of {total_bytes}"),
+        Some(total) => (
+            ProgressBar::new(total),
+            "Reading {bar:30} {bytes} of {total_bytes}",
+        ),
         None => (ProgressBar::no_length(), "Reading {bytes}"),
     };
-    bar.with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
+    bar.with_style(
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+    )
 }
 
 impl Input {
@@ -99,7 +130,11 @@ impl Input {
 
     /// `None` for a pipe, which cannot be read again.
     pub fn size(&self) -> Option<u64> {
-        if self.is_stdin() { None } else { file_size(&self.path) }
+        if self.is_stdin() {
+            None
+        } else {
+            file_size(&self.path)
+        }
     }
 
     pub fn open(&self, progress: &ProgressBar) -> io::Result<Source<'static>> {
@@ -108,9 +143,14 @@ impl Input {
         }
         let file = File::open(&self.path)?;
         Ok(match self.size() {
-            Some(size) => {
-                Source::File { bytes: Box::new(Watched { file, progress: progress.clone(), left: size }), size }
-            }
+            Some(size) => Source::File {
+                bytes: Box::new(Watched {
+                    file,
+                    progress: progress.clone(),
+                    left: size,
+                }),
+                size,
+            },
             None => Source::Pipe(Box::new(progress.wrap_read(file))),
         })
     }

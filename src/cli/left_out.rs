@@ -37,7 +37,10 @@ pub fn judge(unread: &Unread, path: &Path, is_found: bool) -> Option<Failure> {
 
 /// A compressed log is unknown too, once unpacked, so only a file with no content of its own counts.
 fn may_be_lost_dump(error: &ReadError, name: &str) -> bool {
-    let is_dump_in_json =
-        name.ends_with(".json") && ["rank", "snapshot", "trace"].iter().any(|word| name.contains(word));
-    !matches!(error, ReadError::Unknown) && (is_dump_in_json || PACKED_NAMES.iter().any(|part| name.contains(part)))
+    let is_dump_in_json = name.ends_with(".json")
+        && ["rank", "snapshot", "trace"]
+            .iter()
+            .any(|word| name.contains(word));
+    !matches!(error, ReadError::Unknown)
+        && (is_dump_in_json || PACKED_NAMES.iter().any(|part| name.contains(part)))
 }

@@ -36,7 +36,10 @@ struct Failure {
 
 impl Failure {
     fn new(exit: Exit, subject: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
-        Self { exit, message: format!("{subject}: {cause}") }
+        Self {
+            exit,
+            message: format!("{subject}: {cause}"),
+        }
     }
 
     fn print(&self) -> Exit {
@@ -48,12 +51,38 @@ impl Failure {
 
 /// Runs the command with the process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { command, inputs, common, moment, phases, budget } = Cli::parse();
+    let Cli {
+        command,
+        inputs,
+        common,
+        moment,
+        phases,
+        budget,
+    } = Cli::parse();
     let outcome = match command {
-        None => commands::report(&inputs, &common, crate::Query { phases, ..common.query(moment) }, budget),
-        Some(Command::Diff { before, after, common, moment, max_increase, budget }) => {
-            commands::diff([before, after], &common, &common.query(moment), max_increase, budget)
-        }
+        None => commands::report(
+            &inputs,
+            &common,
+            crate::Query {
+                phases,
+                ..common.query(moment)
+            },
+            budget,
+        ),
+        Some(Command::Diff {
+            before,
+            after,
+            common,
+            moment,
+            max_increase,
+            budget,
+        }) => commands::diff(
+            [before, after],
+            &common,
+            &common.query(moment),
+            max_increase,
+            budget,
+        ),
         Some(Command::Leaks { input, common }) => commands::leaks(input, &common),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -21,14 +21,25 @@ impl Place {
     /// The order of the inputs, and inside an archive the natural order of names.
     pub fn compare(&self, other: &Self) -> Ordering {
         let by_member = || alphanumeric_sort::compare_str(&self.member, &other.member);
-        self.input.cmp(&other.input).then_with(by_member).then(self.ordinal.cmp(&other.ordinal))
+        self.input
+            .cmp(&other.input)
+            .then_with(by_member)
+            .then(self.ordinal.cmp(&other.ordinal))
     }
 
     /// As if archives were directories.
     pub fn path(&self, inputs: &[Input]) -> PathBuf {
         let input = &inputs[self.input];
-        let path = if input.is_stdin() { Path::new("standard input") } else { &input.path };
-        if self.member.is_empty() { path.into() } else { path.join(&self.member) }
+        let path = if input.is_stdin() {
+            Path::new("standard input")
+        } else {
+            &input.path
+        };
+        if self.member.is_empty() {
+            path.into()
+        } else {
+            path.join(&self.member)
+        }
     }
 
     /// Found in a directory or an archive, so it may be any kind of file.
@@ -45,10 +56,17 @@ pub struct Name {
 }
 
 pub fn names(places: &[&Place], inputs: &[Input], full_paths: bool) -> Vec<Name> {
-    let paths: Vec<String> = places.iter().map(|place| place.path(inputs).to_string_lossy().into_owned()).collect();
+    let paths: Vec<String> = places
+        .iter()
+        .map(|place| place.path(inputs).to_string_lossy().into_owned())
+        .collect();
     let anonymous: Vec<String> = paths.iter().map(|path| without_host(path)).collect();
     let anonymous: Vec<&str> = anonymous.iter().map(String::as_str).collect();
-    let shown = if full_paths { paths } else { input_names(&anonymous) };
+    let shown = if full_paths {
+        paths
+    } else {
+        input_names(&anonymous)
+    };
 
     let mut totals: Map<String, usize> = Map::default();
     for name in &shown {
@@ -59,9 +77,16 @@ pub fn names(places: &[&Place], inputs: &[Input], full_paths: bool) -> Vec<Name>
     for (name, key) in shown.into_iter().zip(input_keys(&anonymous)) {
         // Several recordings of one file are numbered from 0, as the ranks in a list are.
         let count = counts.entry(name.clone()).or_default();
-        let number = if totals[&name] > 1 { format!("[{count}]") } else { String::new() };
+        let number = if totals[&name] > 1 {
+            format!("[{count}]")
+        } else {
+            String::new()
+        };
         *count += 1;
-        names.push(Name { shown: format!("{}{number}", clean(&name)), key: key + &number });
+        names.push(Name {
+            shown: format!("{}{number}", clean(&name)),
+            key: key + &number,
+        });
     }
     names
 }
@@ -71,7 +96,8 @@ pub fn side_names(paths: [&Path; 2], names: [&str; 2]) -> [String; 2] {
     if names[0] != names[1] {
         return names.map(String::from);
     }
-    let paths = paths.map(|path| path.with_file_name(names[0].rsplit('/').next().unwrap_or_default()));
+    let paths =
+        paths.map(|path| path.with_file_name(names[0].rsplit('/').next().unwrap_or_default()));
     let paths = paths.each_ref().map(|path| path.to_string_lossy());
     let mut longer = input_names(&[&paths[0], &paths[1]]).into_iter();
     [(); 2].map(|()| longer.next().unwrap_or_default())
@@ -81,17 +107,25 @@ pub fn side_names(paths: [&Path; 2], names: [&str; 2]) -> [String; 2] {
 fn without_host(path: &str) -> String {
     let (directory, file) = path.split_at(path.rfind(['/', '\\']).map_or(0, |at| at + 1));
     let is_numbers = |text: &str| {
-        text.split_once('.').is_some_and(|(pid, time)| pid.parse::<u32>().is_ok() && time.parse::<u64>().is_ok())
+        text.split_once('.')
+            .is_some_and(|(pid, time)| pid.parse::<u32>().is_ok() && time.parse::<u64>().is_ok())
     };
-    let worker = file.split_once(".pt.trace.json").and_then(|(stem, _)| stem.rsplit_once('_'));
+    let worker = file
+        .split_once(".pt.trace.json")
+        .and_then(|(stem, _)| stem.rsplit_once('_'));
     match worker {
-        Some((host, numbers)) if is_numbers(numbers) => format!("{directory}host{}", &file[host.len()..]),
+        Some((host, numbers)) if is_numbers(numbers) => {
+            format!("{directory}host{}", &file[host.len()..])
+        }
         _ => path.into(),
     }
 }
 
 pub fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub fn is_named_pickle(path: &Path) -> bool {

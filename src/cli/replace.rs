@@ -11,9 +11,9 @@ use crate::render::Format;
 
 const HOLDS_RECORDING: &str =
     "it holds a snapshot or trace, which would be lost. Choose another name, or delete it first";
-const NOT_OURS: &str = "it is not one of our saved states, and would be lost. Choose another name, or delete it first";
-const UNREADABLE: &str =
-    "it cannot be read, so whatever it holds would be lost. Choose another name, or delete it first";
+const NOT_OURS: &str =
+    "it is not one of our saved states, and would be lost. Choose another name, or delete it first";
+const UNREADABLE: &str = "it cannot be read, so whatever it holds would be lost. Choose another name, or delete it first";
 /// How we start a saved state: protocol 3, a dict, and its first key.
 const SAVED_STATE_START: &[u8] = b"\x80\x03}(X\x15\0\0\0stormlog_peak_version";
 /// Its last key, after which come only an empty list for each device and the closing opcodes.
@@ -25,7 +25,9 @@ pub fn objection(path: &Path, size: u64, format: Format) -> Option<&'static str>
     if size == 0 {
         return None;
     }
-    let Ok(held) = Held::of(path, size) else { return Some(UNREADABLE) };
+    let Ok(held) = Held::of(path, size) else {
+        return Some(UNREADABLE);
+    };
     if held.is_saved_state() {
         None
     } else if held.recordings > 0 {
@@ -48,8 +50,15 @@ struct Held {
 impl Held {
     fn of(path: &Path, size: u64) -> io::Result<Self> {
         let mut file = File::open(path)?;
-        let mut held = Self { head: Vec::new(), tail: Vec::new(), recordings: 0, saved_states: 0 };
-        file.by_ref().take(read::HEAD_BYTES as u64).read_to_end(&mut held.head)?;
+        let mut held = Self {
+            head: Vec::new(),
+            tail: Vec::new(),
+            recordings: 0,
+            saved_states: 0,
+        };
+        file.by_ref()
+            .take(read::HEAD_BYTES as u64)
+            .read_to_end(&mut held.head)?;
         file.seek(io::SeekFrom::Start(size.saturating_sub(TAIL_BYTES)))?;
         file.by_ref().take(TAIL_BYTES).read_to_end(&mut held.tail)?;
         file.rewind()?;
@@ -58,20 +67,35 @@ impl Held {
                 held.recordings += 1;
                 held.saved_states += usize::from(analysis.recording.saved().is_some());
             }
-            Content::Unread(unread) if matches!(unread.likeness, Likeness::Recording | Likeness::Possible) => {
+            Content::Unread(unread)
+                if matches!(unread.likeness, Likeness::Recording | Likeness::Possible) =>
+            {
                 held.recordings += 1;
             }
             _ => {}
         };
-        let source = Source::File { bytes: Box::new(file), size };
-        Loader { use_threads: true, wanted: &|_| true, deliver: &mut deliver }.load(source);
+        let source = Source::File {
+            bytes: Box::new(file),
+            size,
+        };
+        Loader {
+            use_threads: true,
+            wanted: &|_| true,
+            deliver: &mut deliver,
+        }
+        .load(source);
         Ok(held)
     }
 
     /// A state that someone has put into a list or dict of their own, or appended something to, is theirs.
     fn is_saved_state(&self) -> bool {
-        let closing = memchr::memmem::rfind(&self.tail, LAST_KEY).map(|at| &self.tail[at + LAST_KEY.len()..]);
-        let ends_as_ours = closing.is_some_and(|closing| closing.iter().all(|byte| b"](eu.".contains(byte)));
-        self.head.starts_with(SAVED_STATE_START) && ends_as_ours && self.recordings == 1 && self.saved_states == 1
+        let closing =
+            memchr::memmem::rfind(&self.tail, LAST_KEY).map(|at| &self.tail[at + LAST_KEY.len()..]);
+        let ends_as_ours =
+            closing.is_some_and(|closing| closing.iter().all(|byte| b"](eu.".contains(byte)));
+        self.head.starts_with(SAVED_STATE_START)
+            && ends_as_ours
+            && self.recordings == 1
+            && self.saved_states == 1
     }
 }

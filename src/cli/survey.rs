@@ -75,13 +75,17 @@ struct Gathered<T> {
 impl<'a, T: Send + Sync> Survey<'a, T> {
     /// Fails unless at least one recording can be read.
     pub fn run(plan: &Plan<'a, T>) -> Result<Self, Failure> {
-        let given_index = plan
-            .common
-            .tensors
-            .as_deref()
-            .map(|path| read_index(path).map_err(|error| Failure::new(Exit::InvalidInput, path.display(), error)));
+        let given_index = plan.common.tensors.as_deref().map(|path| {
+            read_index(path)
+                .map_err(|error| Failure::new(Exit::InvalidInput, path.display(), error))
+        });
         let given_index = given_index.transpose()?;
-        let Gathered { mut files, mut failures, packed_indexes, .. } = gather(plan);
+        let Gathered {
+            mut files,
+            mut failures,
+            packed_indexes,
+            ..
+        } = gather(plan);
         files.sort_by(|a, b| a.place.compare(&b.place));
         failures.sort_by(|a, b| a.0.compare(&b.0));
         if files.is_empty() {
@@ -110,7 +114,13 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
 
     /// A file of Stormlog's own beside its snapshot is a copy, unless it shows more.
     fn drop_stormlog_copies(&mut self) {
-        let highest = |file: &Surveyed<T>| file.summary.devices.iter().map(|device| device.peaks.allocated).max();
+        let highest = |file: &Surveyed<T>| {
+            file.summary
+                .devices
+                .iter()
+                .map(|device| device.peaks.allocated)
+                .max()
+        };
         let mut snapshots = Map::default();
         for file in &self.files {
             let path = file.place.path(self.inputs);
@@ -121,18 +131,28 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
         }
         self.files.retain(|file| {
             let path = file.place.path(self.inputs);
-            let is_stormlogs = file_name(&path).starts_with("cuda_allocator_") && !is_named_pickle(&path);
+            let is_stormlogs =
+                file_name(&path).starts_with("cuda_allocator_") && !is_named_pickle(&path);
             let original = snapshots.get(&path.with_file_name(STORMLOG_SNAPSHOT));
-            !(is_stormlogs && file.place.is_found(self.inputs) && original.is_some_and(|&peak| highest(file) <= peak))
+            !(is_stormlogs
+                && file.place.is_found(self.inputs)
+                && original.is_some_and(|&peak| highest(file) <= peak))
         });
     }
 
     /// A state that was saved into a job's directory is no rank of that job.
     fn drop_saved_states_among_recordings(&mut self) {
         let argument = |file: &Surveyed<T>| self.inputs[file.place.input].argument;
-        let with_recordings: Set<usize> = self.files.iter().filter(|file| !file.is_saved).map(argument).collect();
+        let with_recordings: Set<usize> = self
+            .files
+            .iter()
+            .filter(|file| !file.is_saved)
+            .map(argument)
+            .collect();
         let is_stray = |file: &mut Surveyed<T>| {
-            file.is_saved && file.place.is_found(self.inputs) && with_recordings.contains(&argument(file))
+            file.is_saved
+                && file.place.is_found(self.inputs)
+                && with_recordings.contains(&argument(file))
         };
         for mut stray in self.files.extract_if(.., is_stray) {
             let name = clean(&file_name(&stray.place.path(self.inputs))).into_owned();
@@ -143,13 +163,20 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
 
     fn name_all(&mut self, failures: Vec<(Place, Failure)>, full_paths: bool) {
         let read = self.files.iter().map(|file| &file.place);
-        let all: Vec<&Place> = read.chain(failures.iter().map(|(place, _)| place)).collect();
+        let all: Vec<&Place> = read
+            .chain(failures.iter().map(|(place, _)| place))
+            .collect();
         let mut names = places::names(&all, self.inputs, full_paths).into_iter();
         for (file, name) in self.files.iter_mut().zip(&mut names) {
             file.summary.rename(name.shown, name.key);
         }
-        let left_out =
-            failures.into_iter().zip(names).map(|((_, failure), name)| LeftOut { name: name.shown, failure });
+        let left_out = failures
+            .into_iter()
+            .zip(names)
+            .map(|((_, failure), name)| LeftOut {
+                name: name.shown,
+                failure,
+            });
         self.left_out = left_out.collect();
     }
 
@@ -159,10 +186,10 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
         match self.tensor_index(&self.files[file]) {
             Some(Ok(index)) => analysis.recording.tensors = index,
             Some(Err(why)) => {
-                analysis
-                    .recording
-                    .notes
-                    .push(format!("Tensor names are left out. {TENSOR_INDEX_NAME}: {}.", scrub(&why)));
+                analysis.recording.notes.push(format!(
+                    "Tensor names are left out. {TENSOR_INDEX_NAME}: {}.",
+                    scrub(&why)
+                ));
             }
             None => {}
         }
@@ -174,8 +201,8 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
             return Some(Ok(index.clone()));
         }
         let path = file.place.path(self.inputs);
-        let has_stormlog_snapshot =
-            self.stormlog_folders.contains(&path.with_file_name("")) || path.with_file_name(STORMLOG_SNAPSHOT).exists();
+        let has_stormlog_snapshot = self.stormlog_folders.contains(&path.with_file_name(""))
+            || path.with_file_name(STORMLOG_SNAPSHOT).exists();
         if file.is_saved || has_stormlog_snapshot && !file_name(&path).starts_with("cuda_") {
             return None;
         }
@@ -189,7 +216,9 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
 
     /// The position of the file with the device that ran out of memory, else with the highest peak.
     pub fn worst(&self) -> usize {
-        (0..self.files.len()).max_by_key(|&file| (self.files[file].severity, Reverse(file))).unwrap_or(0)
+        (0..self.files.len())
+            .max_by_key(|&file| (self.files[file].severity, Reverse(file)))
+            .unwrap_or(0)
     }
 
     /// Reads `files[file]` again unless it is at hand, so that [`Self::analysis`] has it.
@@ -203,22 +232,30 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
     }
 
     pub fn analysis(&self, file: usize) -> &Analysis {
-        self.files[file].analysis.as_deref().expect("the file has been recalled")
+        self.files[file]
+            .analysis
+            .as_deref()
+            .expect("the file has been recalled")
     }
 
     /// Calls `each` on every file, in parallel, and returns the answers in order.
-    pub fn revisit<R: Send>(&self, each: impl Fn(usize, &Analysis) -> R + Sync) -> Result<Vec<R>, Failure> {
+    pub fn revisit<R: Send>(
+        &self,
+        each: impl Fn(usize, &Analysis) -> R + Sync,
+    ) -> Result<Vec<R>, Failure> {
         let all: Vec<usize> = (0..self.files.len()).collect();
         let is_kept = |file: usize| self.files[file].analysis.is_some();
         let input = |file: usize| self.files[file].place.input;
-        let jobs: Vec<&[usize]> = all.chunk_by(|&a, &b| !is_kept(a) && !is_kept(b) && input(a) == input(b)).collect();
+        let jobs: Vec<&[usize]> = all
+            .chunk_by(|&a, &b| !is_kept(a) && !is_kept(b) && input(a) == input(b))
+            .collect();
         let outcomes = in_parallel(jobs.len(), |job| {
             let mut answers = Vec::new();
             match jobs[job] {
                 &[file] if is_kept(file) => answers.push((file, each(file, self.analysis(file)))),
-                files => {
-                    self.read_again(files, false, &mut |file, analysis| answers.push((file, each(file, &analysis))))?
-                }
+                files => self.read_again(files, false, &mut |file, analysis| {
+                    answers.push((file, each(file, &analysis)))
+                })?,
             }
             Ok(answers)
         });
@@ -238,11 +275,21 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
         each: &mut (dyn FnMut(usize, Box<Analysis>) + Send),
     ) -> Result<(), Failure> {
         let input = self.files[files[0]].place.input;
-        let mut awaited: Map<&Place, usize> = files.iter().map(|&file| (&self.files[file].place, file)).collect();
+        let mut awaited: Map<&Place, usize> = files
+            .iter()
+            .map(|&file| (&self.files[file].place, file))
+            .collect();
         // An archive inside an archive must be entered to reach its members.
-        let members: Set<&Path> = awaited.keys().flat_map(|place| Path::new(&place.member).ancestors()).collect();
+        let members: Set<&Path> = awaited
+            .keys()
+            .flat_map(|place| Path::new(&place.member).ancestors())
+            .collect();
         let mut deliver = |piece: Piece| {
-            let place = Place { input, member: piece.member, ordinal: piece.ordinal };
+            let place = Place {
+                input,
+                member: piece.member,
+                ordinal: piece.ordinal,
+            };
             if let Content::Recording(mut analysis) = piece.content
                 && let Some(&file) = awaited.get(&place)
                 && analysis.recording.events.len() == self.files[file].summary.event_total
@@ -254,12 +301,21 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
         };
         let wanted = |member: &str| members.contains(Path::new(member));
         if let Ok(source) = self.inputs[input].open(&ProgressBar::hidden()) {
-            Loader { use_threads, wanted: &wanted, deliver: &mut deliver }.load(source);
+            Loader {
+                use_threads,
+                wanted: &wanted,
+                deliver: &mut deliver,
+            }
+            .load(source);
         }
         if awaited.is_empty() {
             return Ok(());
         }
-        Err(Failure::new(Exit::InvalidInput, self.inputs[input].path.display(), "it changed while it was being read"))
+        Err(Failure::new(
+            Exit::InvalidInput,
+            self.inputs[input].path.display(),
+            "it changed while it was being read",
+        ))
     }
 
     pub fn summaries(&self) -> Vec<FileSummary> {
@@ -278,7 +334,11 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
 
     /// Whether it is a job of several recordings, counting the damaged ones.
     pub fn is_many(&self) -> bool {
-        self.files.len() > 1 || self.left_out.iter().any(|left| left.failure.exit == Exit::InvalidInput)
+        self.files.len() > 1
+            || self
+                .left_out
+                .iter()
+                .any(|left| left.failure.exit == Exit::InvalidInput)
     }
 
     pub fn left_out_names(&self) -> Vec<String> {
@@ -287,7 +347,11 @@ impl<'a, T: Send + Sync> Survey<'a, T> {
 
     /// Prints why each file was left out, and returns the exit code that they call for.
     pub fn print_failures(&self) -> Exit {
-        self.left_out.iter().map(|left| left.failure.print()).max().unwrap_or(Exit::Done)
+        self.left_out
+            .iter()
+            .map(|left| left.failure.print())
+            .max()
+            .unwrap_or(Exit::Done)
     }
 }
 
@@ -299,29 +363,52 @@ fn gather<T: Send>(plan: &Plan<T>) -> Gathered<T> {
         worst: 0,
         kept_events: 0,
     });
-    let large_inputs = plan.inputs.iter().filter(|input| input.size().is_none_or(|size| size >= LARGE_FILE_BYTES));
+    let large_inputs = plan
+        .inputs
+        .iter()
+        .filter(|input| input.size().is_none_or(|size| size >= LARGE_FILE_BYTES));
     let use_threads = large_inputs.count() < cores().max(2);
     let wanted = |member: &str| !inputs::is_passed_over(&file_name(Path::new(member)));
     let progress = inputs::progress_bar(plan.inputs);
     in_parallel(plan.inputs.len(), |input| {
         let mut has_outcome = false;
         let mut deliver = |piece: Piece| has_outcome |= accept(plan, &gathered, input, piece);
-        let whole_file = |unread| Piece { member: String::new(), ordinal: 0, content: Content::Unread(unread) };
+        let whole_file = |unread| Piece {
+            member: String::new(),
+            ordinal: 0,
+            content: Content::Unread(unread),
+        };
         match plan.inputs[input].open(&progress) {
-            Ok(source) => Loader { use_threads, wanted: &wanted, deliver: &mut deliver }.load(source),
+            Ok(source) => Loader {
+                use_threads,
+                wanted: &wanted,
+                deliver: &mut deliver,
+            }
+            .load(source),
             Err(error) => deliver(whole_file(Unread::from_io(error))),
         }
         if !has_outcome {
-            accept(plan, &gathered, input, whole_file(Unread::archive_of_others()));
+            accept(
+                plan,
+                &gathered,
+                input,
+                whole_file(Unread::archive_of_others()),
+            );
         }
     });
     progress.finish_and_clear();
-    gathered.into_inner().unwrap_or_else(PoisonError::into_inner)
+    gathered
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Returns whether the piece is a recording, or may be one.
 fn accept<T>(plan: &Plan<T>, gathered: &Mutex<Gathered<T>>, input: usize, piece: Piece) -> bool {
-    let place = Place { input, member: piece.member, ordinal: piece.ordinal };
+    let place = Place {
+        input,
+        member: piece.member,
+        ordinal: piece.ordinal,
+    };
     let (path, is_found) = (place.path(plan.inputs), place.is_found(plan.inputs));
     match piece.content {
         Content::Recording(analysis) if is_found && analysis.recording.is_bare_and_empty => false,
@@ -341,11 +428,15 @@ fn accept<T>(plan: &Plan<T>, gathered: &Mutex<Gathered<T>>, input: usize, piece:
             true
         }
         Content::TensorIndex(index) => {
-            lock(gathered).packed_indexes.insert(path, index.map_err(|error| error.to_string()));
+            lock(gathered)
+                .packed_indexes
+                .insert(path, index.map_err(|error| error.to_string()));
             false
         }
         Content::Unread(unread) => {
-            let Some(failure) = left_out::judge(&unread, &path, is_found) else { return false };
+            let Some(failure) = left_out::judge(&unread, &path, is_found) else {
+                return false;
+            };
             lock(gathered).failures.push((place, failure));
             true
         }
@@ -359,7 +450,12 @@ impl<T> Gathered<T> {
         self.files.push(file);
         let mut spare = self.files.len() - 1;
         let (new, worst) = (&self.files[spare], &self.files[self.worst]);
-        if new.severity.cmp(&worst.severity).then_with(|| worst.place.compare(&new.place)).is_gt() {
+        if new
+            .severity
+            .cmp(&worst.severity)
+            .then_with(|| worst.place.compare(&new.place))
+            .is_gt()
+        {
             std::mem::swap(&mut spare, &mut self.worst);
         }
         let is_pipe = plan.inputs[self.files[spare].place.input].size().is_none();
@@ -377,7 +473,13 @@ fn nothing_read(mut failures: Vec<(Place, Failure)>) -> Failure {
         failure.print();
     }
     let message = "no snapshot or profiler trace was found. Write one with torch.cuda.memory._dump_snapshot()".into();
-    last.map_or(Failure { exit: Exit::InvalidInput, message }, |(_, failure)| failure)
+    last.map_or(
+        Failure {
+            exit: Exit::InvalidInput,
+            message,
+        },
+        |(_, failure)| failure,
+    )
 }
 
 fn read_index(path: &Path) -> Result<TensorIndex, ReadError> {
@@ -409,7 +511,9 @@ fn in_parallel<R: Send>(count: usize, job: impl Fn(usize) -> R + Sync) -> Vec<R>
         }
         work();
     });
-    let mut outcomes = outcomes.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let mut outcomes = outcomes
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner);
     outcomes.sort_by_key(|&(index, _)| index);
     outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }

@@ -27,7 +27,8 @@ impl DeviceId {
     /// Whether `wanted` names this device. A bare index has no backend, so it matches any accelerator's.
     pub fn answers_to(&self, wanted: &Self) -> bool {
         self == wanted
-            || self.index() == wanted.index() && (matches!(self, Self::Index(_)) || matches!(wanted, Self::Index(_)))
+            || self.index() == wanted.index()
+                && (matches!(self, Self::Index(_)) || matches!(wanted, Self::Index(_)))
     }
 }
 

@@ -58,8 +58,21 @@ impl Event {
     pub const NO_TIME: i64 = i64::MIN;
     pub const UNKNOWN_FREE: u64 = u64::MAX;
 
-    pub fn new(action: Action, address: u64, size: u64, time: i64, stack: StackId, context: ContextId) -> Self {
-        Self { address, size, time, stack, tag: context.0 << 4 | action as u32 }
+    pub fn new(
+        action: Action,
+        address: u64,
+        size: u64,
+        time: i64,
+        stack: StackId,
+        context: ContextId,
+    ) -> Self {
+        Self {
+            address,
+            size,
+            time,
+            stack,
+            tag: context.0 << 4 | action as u32,
+        }
     }
 
     #[inline]
@@ -84,7 +97,11 @@ impl Pool {
 
 impl std::fmt::Display for Pool {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.is_private() { write!(f, "({}, {})", self.0, self.1) } else { f.write_str("default") }
+        if self.is_private() {
+            write!(f, "({}, {})", self.0, self.1)
+        } else {
+            f.write_str("default")
+        }
     }
 }
 

@@ -32,12 +32,19 @@ pub const FRAMES_OMITTED: &str = "[frames omitted]";
 
 /// The type in a profiler's name for a module instance: `Linear` for `Linear_0`.
 pub fn module_type(instance: &str) -> &str {
-    instance.rsplit_once('_').filter(|(_, number)| number.parse::<u64>().is_ok()).map_or(instance, |(name, _)| name)
+    instance
+        .rsplit_once('_')
+        .filter(|(_, number)| number.parse::<u64>().is_ok())
+        .map_or(instance, |(name, _)| name)
 }
 
 /// `ProfilerStep#12` without its number, so that all steps count as one annotation.
 pub fn annotation_kind(name: &str) -> &str {
-    if name.starts_with("ProfilerStep#") { "ProfilerStep" } else { name }
+    if name.starts_with("ProfilerStep#") {
+        "ProfilerStep"
+    } else {
+        name
+    }
 }
 
 /// On Unix or on Windows, wherever we run.
@@ -79,7 +86,11 @@ impl Recording {
     }
 
     pub(crate) fn saved(&self) -> Option<&Saved> {
-        if let Origin::Saved(saved) = &self.origin { Some(saved) } else { None }
+        if let Origin::Saved(saved) = &self.origin {
+            Some(saved)
+        } else {
+            None
+        }
     }
 
     /// Whether it is a saved state whose frames have whole file paths. Version 1 does not say, but then some

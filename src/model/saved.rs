@@ -38,7 +38,12 @@ pub struct Peaks {
 impl Peaks {
     /// The peak of one counter, if the file has it.
     pub fn get(&self, metric: Metric) -> Option<u64> {
-        [Some(self.allocated), self.active, self.requested, self.reserved][metric as usize]
+        [
+            Some(self.allocated),
+            self.active,
+            self.requested,
+            self.reserved,
+        ][metric as usize]
     }
 }
 

@@ -77,7 +77,13 @@ pub struct Frame {
 
 impl Frame {
     pub fn new(name: StrId, file: StrId, line: u32, role: Option<Role>) -> Self {
-        Self { name, file, line, role, source: StackId::EMPTY }
+        Self {
+            name,
+            file,
+            line,
+            role,
+            source: StackId::EMPTY,
+        }
     }
 }
 
@@ -92,7 +98,11 @@ struct Slices<T> {
 
 impl<T: Copy + PartialEq> Slices<T> {
     fn new() -> Self {
-        Self { items: Vec::new(), bounds: vec![0], ids: HashTable::new() }
+        Self {
+            items: Vec::new(),
+            bounds: vec![0],
+            ids: HashTable::new(),
+        }
     }
 
     fn get(&self, id: u32) -> &[T] {
@@ -101,14 +111,19 @@ impl<T: Copy + PartialEq> Slices<T> {
 
     #[inline]
     fn find(&self, hash: u32, slice: &[T]) -> Option<u32> {
-        self.ids.find(widen(hash), |&(other, id)| other == hash && self.get(id) == slice).map(|&(_, id)| id)
+        self.ids
+            .find(widen(hash), |&(other, id)| {
+                other == hash && self.get(id) == slice
+            })
+            .map(|&(_, id)| id)
     }
 
     fn insert(&mut self, hash: u32, slice: &[T]) -> u32 {
         let id = self.bounds.len() as u32 - 1;
         self.items.extend_from_slice(slice);
         self.bounds.push(self.items.len());
-        self.ids.insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
+        self.ids
+            .insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
         id
     }
 }
@@ -152,7 +167,10 @@ impl Tables {
     #[inline]
     pub fn add_str(&mut self, bytes: &[u8]) -> StrId {
         let hash = self.hasher.hash_one(bytes);
-        match self.string_ids.find(hash, |id| self.strings[id.0 as usize].as_bytes() == bytes) {
+        match self
+            .string_ids
+            .find(hash, |id| self.strings[id.0 as usize].as_bytes() == bytes)
+        {
             Some(&id) => id,
             None => self.add_new_str(hash, bytes),
         }
@@ -165,8 +183,15 @@ impl Tables {
         let id = StrId(self.strings.len() as u32);
         self.strings.push(text.into());
         self.string_bytes += text.len();
-        let Self { hasher, strings, string_ids, .. } = self;
-        string_ids.insert_unique(hash, id, |id| hasher.hash_one(strings[id.0 as usize].as_bytes()));
+        let Self {
+            hasher,
+            strings,
+            string_ids,
+            ..
+        } = self;
+        string_ids.insert_unique(hash, id, |id| {
+            hasher.hash_one(strings[id.0 as usize].as_bytes())
+        });
         id
     }
 
@@ -177,7 +202,11 @@ impl Tables {
 
     pub fn add_stack(&mut self, frames: &[FrameId]) -> StackId {
         let hash = self.hasher.hash_one(Packed(frames)) as u32;
-        StackId(self.stacks.find(hash, frames).unwrap_or_else(|| self.stacks.insert(hash, frames)))
+        StackId(
+            self.stacks
+                .find(hash, frames)
+                .unwrap_or_else(|| self.stacks.insert(hash, frames)),
+        )
     }
 
     pub fn add_context(&mut self, context: Context) -> ContextId {
@@ -185,7 +214,11 @@ impl Tables {
     }
 
     pub fn has_str(&self, text: &str) -> bool {
-        self.string_ids.find(self.hasher.hash_one(text.as_bytes()), |&id| self.str(id) == text).is_some()
+        self.string_ids
+            .find(self.hasher.hash_one(text.as_bytes()), |&id| {
+                self.str(id) == text
+            })
+            .is_some()
     }
 
     pub fn str(&self, id: StrId) -> &str {
@@ -230,7 +263,10 @@ impl Hash for Packed<'_> {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         let (quads, rest) = self.0.as_chunks::<4>();
         for quad in quads {
-            state.write_u128(quad.iter().fold(0, |packed, frame| packed << 32 | u128::from(frame.0)));
+            state.write_u128(
+                quad.iter()
+                    .fold(0, |packed, frame| packed << 32 | u128::from(frame.0)),
+            );
         }
         rest.hash(state);
     }

@@ -20,7 +20,13 @@ pub struct Tensor {
 
 impl std::fmt::Display for Tensor {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {:?} {}", self.name.as_deref().unwrap_or("[unnamed]"), self.shape, self.dtype)
+        write!(
+            f,
+            "{} {:?} {}",
+            self.name.as_deref().unwrap_or("[unnamed]"),
+            self.shape,
+            self.dtype
+        )
     }
 }
 

@@ -16,7 +16,11 @@ pub fn size(bytes: u64) -> String {
     };
     // Formatting would round a tie to even.
     let scale = 10f64.powi(decimals as i32);
-    format!("{:.decimals$} {}", (value * scale).round() / scale, UNITS[unit])
+    format!(
+        "{:.decimals$} {}",
+        (value * scale).round() / scale,
+        UNITS[unit]
+    )
 }
 
 /// [`size`] with a sign; zero has none.
@@ -52,12 +56,23 @@ pub fn ungrouped(text: &str) -> Option<String> {
 
 /// `1 block`, `1,024 blocks`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number as u64), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        grouped(number as u64),
+        if number == 1 { "" } else { "s" }
+    )
 }
 
 /// `37.9%`; any share of nothing is 0.
 pub fn share(part: u64, whole: u64) -> String {
-    format!("{:.1}%", if whole == 0 { 0.0 } else { part as f64 * 100.0 / whole as f64 })
+    format!(
+        "{:.1}%",
+        if whole == 0 {
+            0.0
+        } else {
+            part as f64 * 100.0 / whole as f64
+        }
+    )
 }
 
 pub fn duration(nanoseconds: u64) -> String {
@@ -74,12 +89,31 @@ mod tests {
 
     #[test]
     fn sizes_keep_three_digits_across_unit_boundaries() {
-        let sizes = [0, 999, 1000, 10_234, 10_235, 104_805_171, 84_063_358_976, u64::MAX].map(size);
-        assert_eq!(sizes, ["0 B", "999 B", "0.98 KiB", "9.99 KiB", "10.0 KiB", "99.9 MiB", "78.3 GiB", "16.0 EiB"]);
+        let sizes = [
+            0,
+            999,
+            1000,
+            10_234,
+            10_235,
+            104_805_171,
+            84_063_358_976,
+            u64::MAX,
+        ]
+        .map(size);
+        assert_eq!(
+            sizes,
+            [
+                "0 B", "999 B", "0.98 KiB", "9.99 KiB", "10.0 KiB", "99.9 MiB", "78.3 GiB",
+                "16.0 EiB"
+            ]
+        );
     }
 
     #[test]
     fn digits_are_grouped_from_the_right() {
-        assert_eq!([0, 999, 1000, 12_345_678].map(grouped), ["0", "999", "1,000", "12,345,678"]);
+        assert_eq!(
+            [0, 999, 1000, 12_345_678].map(grouped),
+            ["0", "999", "1,000", "12,345,678"]
+        );
     }
 }

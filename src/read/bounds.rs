@@ -17,9 +17,20 @@ impl Recording {
         let mut total = 0u64;
         let mut add = |bytes| total = total.saturating_add(bytes);
         if let Some(saved) = self.saved() {
-            let peaks = saved.other_peaks.iter().map(|(_, peaks)| peaks).chain([&saved.peaks]);
+            let peaks = saved
+                .other_peaks
+                .iter()
+                .map(|(_, peaks)| peaks)
+                .chain([&saved.peaks]);
             peaks
-                .flat_map(|peaks| [Some(peaks.allocated), peaks.active, peaks.requested, peaks.reserved])
+                .flat_map(|peaks| {
+                    [
+                        Some(peaks.allocated),
+                        peaks.active,
+                        peaks.requested,
+                        peaks.reserved,
+                    ]
+                })
                 .flatten()
                 .for_each(&mut add);
             add(saved.cached);
@@ -38,9 +49,15 @@ impl Recording {
             }
             for segment in &device.segments {
                 add(segment.size);
-                segment.blocks.iter().for_each(|block| add(block.size.max(block.requested)));
+                segment
+                    .blocks
+                    .iter()
+                    .for_each(|block| add(block.size.max(block.requested)));
             }
-            device.totals.iter().for_each(|totals| add(totals.allocated.max(totals.reserved)));
+            device
+                .totals
+                .iter()
+                .for_each(|totals| add(totals.allocated.max(totals.reserved)));
         }
         limits::TOTAL_BYTES.check(total)
     }
@@ -50,23 +67,46 @@ impl Recording {
     fn check_paths(&self, bytes: u64) -> Result<()> {
         let tables = &self.tables;
         let has_sources = tables.frames().any(|frame| frame.source != StackId::EMPTY);
-        if !has_sources && tables.contexts().all(|context| context.forward == StackId::EMPTY) {
+        if !has_sources
+            && tables
+                .contexts()
+                .all(|context| context.forward == StackId::EMPTY)
+        {
             return Ok(());
         }
         let length = |stack| {
-            tables.stack(stack).iter().map(|&frame| 1 + tables.stack(tables.frame(frame).source).len() as u64).sum()
+            tables
+                .stack(stack)
+                .iter()
+                .map(|&frame| 1 + tables.stack(tables.frame(frame).source).len() as u64)
+                .sum()
         };
-        let lengths: Vec<u64> = (0..tables.stack_count() as u32).map(StackId).map(length).collect();
-        let blocks = self.devices.iter().flat_map(|device| &device.segments).flat_map(|segment| &segment.blocks);
+        let lengths: Vec<u64> = (0..tables.stack_count() as u32)
+            .map(StackId)
+            .map(length)
+            .collect();
+        let blocks = self
+            .devices
+            .iter()
+            .flat_map(|device| &device.segments)
+            .flat_map(|segment| &segment.blocks);
         let uses = self
             .events
             .iter()
             .map(|event| (event.stack, event.context()))
             .chain(blocks.map(|block| (block.stack, block.context)));
-        let paths: Set<_> = uses.map(|(stack, context)| [stack, tables.context(context).forward]).collect();
-        let steps: u64 = paths.iter().flatten().map(|stack| lengths[stack.0 as usize]).fold(0, u64::saturating_add);
+        let paths: Set<_> = uses
+            .map(|(stack, context)| [stack, tables.context(context).forward])
+            .collect();
+        let steps: u64 = paths
+            .iter()
+            .flatten()
+            .map(|stack| lengths[stack.0 as usize])
+            .fold(0, u64::saturating_add);
         if steps > limits::PATH_ALLOWANCE + bytes {
-            return Err(ReadError::Limit("its shared stacks come to more frames than the file has bytes".into()));
+            return Err(ReadError::Limit(
+                "its shared stacks come to more frames than the file has bytes".into(),
+            ));
         }
         Ok(())
     }

@@ -25,7 +25,10 @@ impl<T: Read + Seek> SeekableRead for T {}
 
 /// The bytes of one input.
 pub enum Source<'a> {
-    File { bytes: Box<dyn SeekableRead + 'a>, size: u64 },
+    File {
+        bytes: Box<dyn SeekableRead + 'a>,
+        size: u64,
+    },
     Pipe(Box<dyn Read + 'a>),
 }
 
@@ -49,10 +52,23 @@ pub trait Visitor {
 
 pub fn unwrap(source: Source, visitor: &mut dyn Visitor) {
     let meter = Meter::default();
-    let mut walker = Walker { meter: &meter, visitor };
-    let place = Place { member: String::new(), layers: 0, size: None };
+    let mut walker = Walker {
+        meter: &meter,
+        visitor,
+    };
+    let place = Place {
+        member: String::new(),
+        layers: 0,
+        size: None,
+    };
     let outcome = match source {
-        Source::File { bytes, size } => walker.file(meter.count_stored(bytes), &Place { size: Some(size), ..place }),
+        Source::File { bytes, size } => walker.file(
+            meter.count_stored(bytes),
+            &Place {
+                size: Some(size),
+                ..place
+            },
+        ),
         Source::Pipe(bytes) => walker.layer(&mut meter.count_stored(bytes), &place),
     };
     if let Err(unread) = outcome {
@@ -62,7 +78,10 @@ pub fn unwrap(source: Source, visitor: &mut dyn Visitor) {
 
 /// Applies a byte-order mark, and leaves all other bytes as they are.
 pub fn decode_text(bytes: impl Read) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+    encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(bytes)
 }
 
 /// Where in a file some bytes lie.
@@ -75,14 +94,26 @@ struct Place {
 
 impl Place {
     fn decompressed(&self) -> Self {
-        let size = self.size.map(|size| size.saturating_mul(TYPICAL_COMPRESSION));
-        Self { member: self.member.clone(), layers: self.layers + 1, size }
+        let size = self
+            .size
+            .map(|size| size.saturating_mul(TYPICAL_COMPRESSION));
+        Self {
+            member: self.member.clone(),
+            layers: self.layers + 1,
+            size,
+        }
     }
 
     fn member(&self, name: &str, size: u64) -> Self {
         let parts = self.member.split('/').chain(name.split(['/', '\\']));
-        let parts: Vec<&str> = parts.filter(|part| !matches!(*part, "" | "." | "..")).collect();
-        Self { member: parts.join("/"), layers: self.layers + 1, size: Some(size) }
+        let parts: Vec<&str> = parts
+            .filter(|part| !matches!(*part, "" | "." | ".."))
+            .collect();
+        Self {
+            member: parts.join("/"),
+            layers: self.layers + 1,
+            size: Some(size),
+        }
     }
 }
 
@@ -95,12 +126,19 @@ impl Walker<'_> {
     fn file(&mut self, mut file: impl Read + Seek, place: &Place) -> Result<(), Unread> {
         let head = read_head(&mut file)?;
         file.rewind().map_err(Unread::from_io)?;
-        if is_zip(&head) { self.zip(&mut file, &head, place) } else { self.layer(&mut file, place) }
+        if is_zip(&head) {
+            self.zip(&mut file, &head, place)
+        } else {
+            self.layer(&mut file, place)
+        }
     }
 
     fn layer(&mut self, bytes: &mut dyn Read, place: &Place) -> Result<(), Unread> {
         if place.layers > MAX_LAYERS {
-            return Err(Unread::new(Likeness::Possible, ReadError::Packed("a file that was packed many times over")));
+            return Err(Unread::new(
+                Likeness::Possible,
+                ReadError::Packed("a file that was packed many times over"),
+            ));
         }
         let mut rest = decode_text(bytes);
         let head = read_head(&mut rest)?;
@@ -112,10 +150,14 @@ impl Walker<'_> {
                 Ok(())
             }
             Layer::Compressed(compression) => {
-                let inner = decompress(compression, BufReader::new(whole)).map_err(Unread::from_io)?;
+                let inner =
+                    decompress(compression, BufReader::new(whole)).map_err(Unread::from_io)?;
                 match self.layer(&mut self.meter.count_expanded(inner), &place.decompressed()) {
                     // Too little came out to tell how far it goes.
-                    Err(Unread { error: ReadError::Truncated { .. }, .. }) => Err(unreadable_archive(
+                    Err(Unread {
+                        error: ReadError::Truncated { .. },
+                        ..
+                    }) => Err(unreadable_archive(
                         compression.file_kind(),
                         io::Error::other("it is cut short (truncated)"),
                     )),
@@ -124,8 +166,13 @@ impl Walker<'_> {
             }
             Layer::Page(payload) => {
                 whole.get_mut().0.set_position(payload as u64);
-                let mut inner = base64::read::DecoderReader::new(UntilQuote(BufReader::new(whole)), &STANDARD);
-                let inside = Place { member: place.member.clone(), layers: place.layers + 1, size: place.size };
+                let mut inner =
+                    base64::read::DecoderReader::new(UntilQuote(BufReader::new(whole)), &STANDARD);
+                let inside = Place {
+                    member: place.member.clone(),
+                    layers: place.layers + 1,
+                    size: place.size,
+                };
                 self.layer(&mut inner, &inside)
             }
             Layer::ObjectArray(pickle) => {
@@ -133,7 +180,9 @@ impl Walker<'_> {
                 self.stream(Encoding::Pickle, &mut whole, place);
                 Ok(())
             }
-            Layer::Tar => self.tar(&mut whole, place).map_err(|error| unreadable_archive("tar archive", error)),
+            Layer::Tar => self
+                .tar(&mut whole, place)
+                .map_err(|error| unreadable_archive("tar archive", error)),
             Layer::Zip => {
                 let mut stored = tempfile::spooled_tempfile(ZIP_IN_MEMORY_BYTES);
                 io::copy(&mut whole, &mut stored).map_err(Unread::from_io)?;
@@ -143,13 +192,22 @@ impl Walker<'_> {
     }
 
     fn stream(&mut self, encoding: Encoding, bytes: &mut dyn Read, place: &Place) {
-        self.visitor.stream(&place.member, Stream { encoding, bytes, size: place.size, meter: self.meter });
+        self.visitor.stream(
+            &place.member,
+            Stream {
+                encoding,
+                bytes,
+                size: place.size,
+                meter: self.meter,
+            },
+        );
     }
 
     /// A member that cannot be read does not keep the others from being read.
     fn member(&mut self, bytes: &mut dyn Read, place: &Place) {
         if place.member.rsplit('/').next() == Some(TENSOR_INDEX_NAME) {
-            self.visitor.tensor_index(&place.member, tensors::read(bytes));
+            self.visitor
+                .tensor_index(&place.member, tensors::read(bytes));
         } else if let Err(unread) = self.layer(bytes, place) {
             self.visitor.unread(&place.member, unread);
         }
@@ -158,7 +216,10 @@ impl Walker<'_> {
     /// A link that stays inside its archive names a member that is read anyway.
     fn link(&mut self, target: &[u8], place: &Place) {
         if target.starts_with(b"/") || target.starts_with(b"..") {
-            self.visitor.unread(&place.member, Unread::new(Likeness::Possible, ReadError::OutsideLink));
+            self.visitor.unread(
+                &place.member,
+                Unread::new(Likeness::Possible, ReadError::OutsideLink),
+            );
         }
     }
 
@@ -184,14 +245,27 @@ impl Walker<'_> {
         Ok(())
     }
 
-    fn zip(&mut self, file: &mut dyn SeekableRead, head: &[u8], place: &Place) -> Result<(), Unread> {
-        let kind = if memmem::find(head, b"/data.pkl").is_some() { "torch.save checkpoint" } else { "zip archive" };
+    fn zip(
+        &mut self,
+        file: &mut dyn SeekableRead,
+        head: &[u8],
+        place: &Place,
+    ) -> Result<(), Unread> {
+        let kind = if memmem::find(head, b"/data.pkl").is_some() {
+            "torch.save checkpoint"
+        } else {
+            "zip archive"
+        };
         let failed = |error: zip::result::ZipError| unreadable_archive(kind, error.into());
         let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(failed)?;
         if is_checkpoint(&archive) {
             let pickle = archive.by_index(0).map_err(failed)?;
             let inside = place.member("", pickle.size());
-            self.stream(Encoding::Checkpoint, &mut self.meter.count_expanded(pickle), &inside);
+            self.stream(
+                Encoding::Checkpoint,
+                &mut self.meter.count_expanded(pickle),
+                &inside,
+            );
         } else {
             self.zip_members(&mut archive, place)?;
         }
@@ -202,10 +276,18 @@ impl Walker<'_> {
         Ok(())
     }
 
-    fn zip_members(&mut self, archive: &mut zip::ZipArchive<impl Read + Seek>, place: &Place) -> Result<(), Unread> {
+    fn zip_members(
+        &mut self,
+        archive: &mut zip::ZipArchive<impl Read + Seek>,
+        place: &Place,
+    ) -> Result<(), Unread> {
         let failed = |error: zip::result::ZipError| unreadable_archive("zip archive", error.into());
         for index in 0..archive.len() {
-            let name = archive.name_for_index(index).transpose().map_err(failed)?.unwrap_or_default();
+            let name = archive
+                .name_for_index(index)
+                .transpose()
+                .map_err(failed)?
+                .unwrap_or_default();
             let mut place = place.member(&name, 0);
             if name.ends_with('/') || !self.visitor.wants(&place.member) {
                 continue;
@@ -216,7 +298,10 @@ impl Walker<'_> {
                     place.size = Some(entry.size());
                     self.member(&mut self.meter.count_expanded(entry), &place);
                 }
-                Err(error) => self.visitor.unread(&place.member, unreadable_archive("zip member", error.into())),
+                Err(error) => self.visitor.unread(
+                    &place.member,
+                    unreadable_archive("zip member", error.into()),
+                ),
             }
         }
         Ok(())
@@ -225,36 +310,60 @@ impl Walker<'_> {
 
 /// `torch.save` writes `NAME/data.pkl` first, and a version beside it. The other members are tensors.
 fn is_checkpoint(archive: &zip::ZipArchive<impl Read + Seek>) -> bool {
-    let Some(Ok(first)) = archive.name_for_index(0) else { return false };
-    let Some(folder) = first.strip_suffix("/data.pkl") else { return false };
-    ["version", ".data/version"].iter().any(|name| archive.index_for_name(&format!("{folder}/{name}")).is_some())
+    let Some(Ok(first)) = archive.name_for_index(0) else {
+        return false;
+    };
+    let Some(folder) = first.strip_suffix("/data.pkl") else {
+        return false;
+    };
+    ["version", ".data/version"].iter().any(|name| {
+        archive
+            .index_for_name(&format!("{folder}/{name}"))
+            .is_some()
+    })
 }
 
 /// The library lists each name once, and only those of one archive. The records at the file's end show any others.
 fn has_unlisted_members(archive: zip::ZipArchive<impl Read + Seek>) -> io::Result<bool> {
     /// Room for the records of half a million members.
     const DIRECTORY_BYTES: u64 = 64 << 20;
-    let (listed, offset, directory_start) = (archive.len(), archive.offset(), archive.central_directory_start());
+    let (listed, offset, directory_start) = (
+        archive.len(),
+        archive.offset(),
+        archive.central_directory_start(),
+    );
     let (mut file, mut tail) = (archive.into_inner(), Vec::new());
     file.seek(io::SeekFrom::Start(directory_start))?;
     file.take(DIRECTORY_BYTES).read_to_end(&mut tail)?;
-    let (records, member_start) = (memmem::find_iter(&tail, b"PK\x01\x02"), memmem::find(&tail, b"PK\x03\x04"));
+    let (records, member_start) = (
+        memmem::find_iter(&tail, b"PK\x01\x02"),
+        memmem::find(&tail, b"PK\x03\x04"),
+    );
     Ok(offset > 0 || records.count() > listed || member_start.is_some())
 }
 
 fn unreadable_archive(kind: &'static str, error: io::Error) -> Unread {
-    let error = error.downcast().unwrap_or_else(|error| ReadError::Archive { kind, why: error.to_string() });
+    let error = error.downcast().unwrap_or_else(|error| ReadError::Archive {
+        kind,
+        why: error.to_string(),
+    });
     Unread::new(Likeness::Possible, error)
 }
 
 fn read_head(bytes: &mut impl Read) -> Result<Vec<u8>, Unread> {
     let mut head = Vec::with_capacity(HEAD_BYTES);
-    bytes.take(HEAD_BYTES as u64).read_to_end(&mut head).map_err(Unread::from_io)?;
+    bytes
+        .take(HEAD_BYTES as u64)
+        .read_to_end(&mut head)
+        .map_err(Unread::from_io)?;
     Ok(head)
 }
 
 /// Each decoder goes on into streams that were appended to the first.
-fn decompress<'a>(compression: Compression, bytes: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+fn decompress<'a>(
+    compression: Compression,
+    bytes: impl BufRead + 'a,
+) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match compression {
         Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
         Compression::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(bytes)),

@@ -38,7 +38,8 @@ impl Draft {
     /// Calls `each` once for every recording, in the file's order.
     pub fn finish(self, events: Vec<Event>, mut each: impl FnMut(Result<Recording>)) {
         let bytes = self.builder.bytes_read();
-        let mut checked = |recording: Result<Recording>| each(recording.and_then(|found| found.checked(bytes)));
+        let mut checked =
+            |recording: Result<Recording>| each(recording.and_then(|found| found.checked(bytes)));
         self.builder.finish(&self.roots, events, &mut checked);
         for trace in self.traces {
             checked(profiler::finish(trace));
@@ -59,7 +60,14 @@ pub struct Decoding<'a> {
 impl<'a> Decoding<'a> {
     fn new(sink: &'a mut dyn Sink, meter: &'a Meter, offset: u64) -> Self {
         let builder = Box::new(Builder::new(offset));
-        Self { builder, traces: Vec::new(), sink, meter, next_sync: offset + SYNC_BYTES, counted_records: 0 }
+        Self {
+            builder,
+            traces: Vec::new(),
+            sink,
+            meter,
+            next_sync: offset + SYNC_BYTES,
+            counted_records: 0,
+        }
     }
 
     /// A decoder calls this often, with its position and the bytes of memory that it holds itself.
@@ -71,11 +79,13 @@ impl<'a> Decoding<'a> {
         }
         self.next_sync = offset + SYNC_BYTES;
         self.pass_events_on();
-        self.meter.check_held((self.builder.held_bytes() + own_bytes) as u64)
+        self.meter
+            .check_held((self.builder.held_bytes() + own_bytes) as u64)
     }
 
     fn pass_events_on(&mut self) {
-        self.meter.add_records(self.builder.records() - self.counted_records);
+        self.meter
+            .add_records(self.builder.records() - self.counted_records);
         self.counted_records = self.builder.records();
         self.sink.add_events(&mut self.builder.recent_events);
     }
@@ -102,12 +112,28 @@ pub fn decode(
     let mut decoded = 1;
     // The tensors of a checkpoint may be huge, and only one with a snapshot is likely to have another after them.
     while found || encoding != Encoding::Checkpoint || decoded < CHECKPOINT_PICKLES {
-        let Some(next) = next_encoding(input)? else { break };
+        let Some(next) = next_encoding(input)? else {
+            break;
+        };
         match decode_value(input, next, meter, sink) {
             Ok(outcome) => found |= matches!(outcome, Outcome::Recordings),
-            Err(Unread { likeness: Likeness::Other, .. } | Unread { error: ReadError::Unknown, .. }) => break,
+            Err(
+                Unread {
+                    likeness: Likeness::Other,
+                    ..
+                }
+                | Unread {
+                    error: ReadError::Unknown,
+                    ..
+                },
+            ) => break,
             // A job was killed as it began to append another dump.
-            Err(unread) if found => return Err(Unread { likeness: Likeness::Recording, ..unread }),
+            Err(unread) if found => {
+                return Err(Unread {
+                    likeness: Likeness::Recording,
+                    ..unread
+                });
+            }
             Err(unread) => return Err(unread),
         }
         decoded += 1;
@@ -119,8 +145,11 @@ pub fn decode(
         }
         Outcome::Unrelated(error) => Err(Unread::new(Likeness::Other, error)),
         _ => {
-            let draft =
-                Draft { builder: Box::new(Builder::new(0)), roots: vec![Value::EMPTY_LIST], traces: Vec::new() };
+            let draft = Draft {
+                builder: Box::new(Builder::new(0)),
+                roots: vec![Value::EMPTY_LIST],
+                traces: Vec::new(),
+            };
             sink.end_value(Some(draft));
             Ok(())
         }
@@ -133,7 +162,9 @@ fn decode_value(
     meter: &Meter,
     sink: &mut dyn Sink,
 ) -> std::result::Result<Outcome, Unread> {
-    let head = input.fill(HEAD_BYTES).map_err(|error| Unread::new(Likeness::Possible, error))?;
+    let head = input
+        .fill(HEAD_BYTES)
+        .map_err(|error| Unread::new(Likeness::Possible, error))?;
     let head = &head[..head.len().min(HEAD_BYTES)];
     let starts_as_recording = holds_marker(head);
     let is_old = is_old_pickle(head);
@@ -147,7 +178,12 @@ fn decode_value(
     // A compressed file's checksum follows its last byte, and must hold before anything is believed.
     let root = root.and_then(|root| input.fill(HEAD_BYTES).map(|_| root));
     decoding.pass_events_on();
-    let Decoding { builder, traces, sink, .. } = decoding;
+    let Decoding {
+        builder,
+        traces,
+        sink,
+        ..
+    } = decoding;
     let has_content = builder.has_content() || !traces.is_empty();
 
     let root = match root {
@@ -162,16 +198,26 @@ fn decode_value(
             return Err(Unread::new(likeness, error));
         }
     };
-    let draft = Draft { roots: builder.roots(), builder, traces };
+    let draft = Draft {
+        roots: builder.roots(),
+        builder,
+        traces,
+    };
     let outcome = judge(&draft, root, encoding, meter);
-    sink.end_value(if matches!(outcome, Ok(Outcome::Recordings)) { Some(draft) } else { None });
+    sink.end_value(if matches!(outcome, Ok(Outcome::Recordings)) {
+        Some(draft)
+    } else {
+        None
+    });
     outcome.map_err(|error| Unread::new(Likeness::Recording, error))
 }
 
 /// Fails for a value that holds a recording which cannot be used.
 fn judge(draft: &Draft, root: Value, encoding: Encoding, meter: &Meter) -> Result<Outcome> {
     let builder = &draft.builder;
-    if builder.holds_encoded_snapshot || draft.count() == 0 && (builder.has_content() || builder.has_trace_events()) {
+    if builder.holds_encoded_snapshot
+        || draft.count() == 0 && (builder.has_content() || builder.has_trace_events())
+    {
         return Err(ReadError::Partial);
     }
     if draft.count() > 0 {
@@ -182,12 +228,22 @@ fn judge(draft: &Draft, root: Value, encoding: Encoding, meter: &Meter) -> Resul
         meter.add_recordings(draft.count() as u64)?;
         return Ok(Outcome::Recordings);
     }
-    Ok(match (builder.foreign_call.as_ref().or(builder.first_global.as_ref()), encoding) {
-        _ if builder.lists_no_segment(root) => Outcome::EmptyList,
-        (Some(function), _) => Outcome::Unrelated(ReadError::Code(function.clone())),
-        (None, Encoding::Json) => Outcome::Unrelated(ReadError::SomethingElse("JSON of something else")),
-        (None, _) => Outcome::Unrelated(ReadError::SomethingElse("a pickle of something else")),
-    })
+    Ok(
+        match (
+            builder
+                .foreign_call
+                .as_ref()
+                .or(builder.first_global.as_ref()),
+            encoding,
+        ) {
+            _ if builder.lists_no_segment(root) => Outcome::EmptyList,
+            (Some(function), _) => Outcome::Unrelated(ReadError::Code(function.clone())),
+            (None, Encoding::Json) => {
+                Outcome::Unrelated(ReadError::SomethingElse("JSON of something else"))
+            }
+            (None, _) => Outcome::Unrelated(ReadError::SomethingElse("a pickle of something else")),
+        },
+    )
 }
 
 /// What a stream is that showed no sign of a recording before `error`.
@@ -217,7 +273,10 @@ fn next_encoding(input: &mut Input) -> std::result::Result<Option<Encoding>, Unr
     // A compressed dump would hide its markers.
     let is_gzip = window.starts_with(&[0x1f, 0x8b]);
     if is_gzip || rest_holds_marker(input).map_err(failed)? {
-        let error = ReadError::damaged(offset, "another dump seems to follow, after bytes that are no pickle or JSON");
+        let error = ReadError::damaged(
+            offset,
+            "another dump seems to follow, after bytes that are no pickle or JSON",
+        );
         return Err(Unread::new(Likeness::Recording, error));
     }
     Ok(None)
@@ -228,7 +287,10 @@ fn next_encoding(input: &mut Input) -> std::result::Result<Option<Encoding>, Unr
 fn skip_filler(input: &mut Input) -> Result<()> {
     loop {
         let window = input.fill(HEAD_BYTES)?;
-        let mut count = window.iter().take_while(|&&byte| byte == 0 || byte.is_ascii_whitespace()).count();
+        let mut count = window
+            .iter()
+            .take_while(|&&byte| byte == 0 || byte.is_ascii_whitespace())
+            .count();
         if count == 0 && window.starts_with(b"{") {
             let line = &window[..memchr::memchr(b'\n', window).unwrap_or(0)];
             if line.trim_ascii_end().ends_with(b"}") && !holds_marker(line) {

@@ -9,7 +9,9 @@ use std::io;
 pub enum ReadError {
     #[error("cannot be read: {0}")]
     Io(io::Error),
-    #[error("the file is empty. The job was probably killed, or its symbolizer failed, while dumping; dump again")]
+    #[error(
+        "the file is empty. The job was probably killed, or its symbolizer failed, while dumping; dump again"
+    )]
     Empty,
     #[error(
         "the file is cut short (truncated) after {offset} bytes. The job was probably killed while dumping, or a copy \
@@ -25,9 +27,13 @@ pub enum ReadError {
     InvalidJson { offset: u64, what: String },
     #[error("this {kind} cannot be read: {why}. Copy it again, or unpack it with another program")]
     Archive { kind: &'static str, why: String },
-    #[error("this is a link to a file outside its archive. Pack the file itself, as `tar --dereference` does")]
+    #[error(
+        "this is a link to a file outside its archive. Pack the file itself, as `tar --dereference` does"
+    )]
     OutsideLink,
-    #[error("this is a Git LFS pointer, not the snapshot itself. Fetch the file with `git lfs pull`")]
+    #[error(
+        "this is a Git LFS pointer, not the snapshot itself. Fetch the file with `git lfs pull`"
+    )]
     LfsPointer,
     #[error("this is a torch.save checkpoint with no memory snapshot inside. {HOW_TO_DUMP}")]
     Checkpoint,
@@ -53,22 +59,30 @@ pub enum ReadError {
     Partial,
     #[error("this is {0}, which is not read directly. Unpack it first")]
     Packed(&'static str),
-    #[error("this pickle uses protocol {0}; protocols 2 to 5 are read. Save it again with pickle.dump(…, protocol=4)")]
+    #[error(
+        "this pickle uses protocol {0}; protocols 2 to 5 are read. Save it again with pickle.dump(…, protocol=4)"
+    )]
     Protocol(&'static str),
     #[error(
         "this profiler trace has no memory events. Record it with \
          torch.profiler.profile(profile_memory=True, with_stack=True)"
     )]
     NoMemoryEvents,
-    #[error("a memory event of this trace lacks its time, `Bytes` or `Addr`. Record it with PyTorch 1.10 or later")]
+    #[error(
+        "a memory event of this trace lacks its time, `Bytes` or `Addr`. Record it with PyTorch 1.10 or later"
+    )]
     Incomplete,
-    #[error("this is a saved state of format version {0}, newer than this program reads. Upgrade stormlog-peak")]
+    #[error(
+        "this is a saved state of format version {0}, newer than this program reads. Upgrade stormlog-peak"
+    )]
     Newer(u64),
     #[error("this file holds {0} recordings. Read it with Analysis::open_all")]
     Several(usize),
     #[error("past a limit: {0}")]
     Limit(String),
-    #[error("this is not a Stormlog tensor index: {0}. Give the right file with --tensors, or move this one away")]
+    #[error(
+        "this is not a Stormlog tensor index: {0}. Give the right file with --tensors, or move this one away"
+    )]
     TensorIndex(String),
 }
 
@@ -76,17 +90,24 @@ const HOW_TO_DUMP: &str = "Write one with torch.cuda.memory._dump_snapshot()";
 
 impl ReadError {
     pub(super) fn damaged(offset: u64, what: impl Into<String>) -> Self {
-        Self::Damaged { offset, what: what.into() }
+        Self::Damaged {
+            offset,
+            what: what.into(),
+        }
     }
 
     /// Sorts a failure of the byte source, which may be a decompressor, into the causes above.
     pub(super) fn from_io(error: io::Error, offset: u64) -> Self {
         match error.downcast::<Self>() {
             Ok(ours) => ours,
-            Err(error) if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::OutOfMemory => {
+            Err(error)
+                if error.raw_os_error().is_some() || error.kind() == io::ErrorKind::OutOfMemory =>
+            {
                 Self::Io(error)
             }
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Self::Truncated { offset },
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Self::Truncated { offset }
+            }
             Err(error) => Self::damaged(offset, error.to_string()),
         }
     }
@@ -120,7 +141,10 @@ impl Unread {
     }
 
     pub fn archive_of_others() -> Self {
-        Self::new(Likeness::Other, ReadError::SomethingElse("an archive of other files"))
+        Self::new(
+            Likeness::Other,
+            ReadError::SomethingElse("an archive of other files"),
+        )
     }
 
     /// For a failure of the system or of a decompressor, before any content was seen.

@@ -54,7 +54,11 @@ const PAGE_PAYLOAD: &[u8] = b"\"base64\": \"";
 const OLD_CHECKPOINT: &[u8] = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
 const TIMELINE: &str = "a file from export_memory_timeline, which has no stacks";
 /// Our own JSON reports: the main one, a diff and leaks.
-const REPORT_STARTS: [&str; 3] = ["{\"schema\":1,\"files\"", "{\"schema\":1,\"before\"", "{\"schema\":1,\"path\""];
+const REPORT_STARTS: [&str; 3] = [
+    "{\"schema\":1,\"files\"",
+    "{\"schema\":1,\"before\"",
+    "{\"schema\":1,\"path\"",
+];
 /// How the text files of `--xla_dump_to` and of XLA's log start.
 const XLA_STARTS: [&str; 8] = [
     "HloModule ",
@@ -86,18 +90,27 @@ pub fn identify(head: &[u8]) -> Result<Layer, Unread> {
         [b'7', b'z', 0xbc, 0xaf, ..] => return packed("a 7z archive"),
         [b'R', b'a', b'r', b'!', 0x1a, ..] => return packed("a RAR archive"),
         [0x5d, 0, 0, ..] => return packed("an lzma file"),
-        [0x80, 6..=9, ..] => return Err(Unread::new(Likeness::Blank, ReadError::Protocol("6 or later"))),
+        [0x80, 6..=9, ..] => {
+            return Err(Unread::new(
+                Likeness::Blank,
+                ReadError::Protocol("6 or later"),
+            ));
+        }
         _ if head.starts_with(b"version https://git-lfs") => {
             return Err(Unread::new(Likeness::Blank, ReadError::LfsPointer));
         }
         _ => {}
     }
-    match (head.trim_ascii_start().first(), memmem::find(head, PAGE_PAYLOAD)) {
+    match (
+        head.trim_ascii_start().first(),
+        memmem::find(head, PAGE_PAYLOAD),
+    ) {
         (Some(b'{' | b'['), _) => Ok(Layer::Values(Encoding::Json)),
         (Some(b'<'), Some(at)) => Ok(Layer::Page(at + PAGE_PAYLOAD.len())),
-        (Some(b'<'), None) => {
-            Err(Unread::new(Likeness::Other, ReadError::SomethingElse("an HTML or XML page with no snapshot inside")))
-        }
+        (Some(b'<'), None) => Err(Unread::new(
+            Likeness::Other,
+            ReadError::SomethingElse("an HTML or XML page with no snapshot inside"),
+        )),
         _ => Err(Unread::new(Likeness::Blank, ReadError::Unknown)),
     }
 }
@@ -108,7 +121,10 @@ pub fn is_pickle_or_packed(head: &[u8]) -> bool {
 
 fn binary_layer(head: &[u8]) -> Option<Layer> {
     // First, because a tar file starts with the name of a member, which may look like anything.
-    if head.get(257..263).is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ") {
+    if head
+        .get(257..263)
+        .is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ")
+    {
         return Some(Layer::Tar);
     }
     Some(match head {
@@ -118,9 +134,13 @@ fn binary_layer(head: &[u8]) -> Option<Layer> {
         _ if head.starts_with(b"\x93NUMPY") => Layer::ObjectArray(object_array_header(head)?),
         [0x1f, 0x8b, ..] => Layer::Compressed(Compression::Gzip),
         // Text may start with `x^` too.
-        [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] if !head.is_ascii() => Layer::Compressed(Compression::Zlib),
+        [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] if !head.is_ascii() => {
+            Layer::Compressed(Compression::Zlib)
+        }
         // The second form is the skippable frame with which pzstd starts.
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Layer::Compressed(Compression::Zstd),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            Layer::Compressed(Compression::Zstd)
+        }
         [0xfd, b'7', b'z', b'X', b'Z', ..] => Layer::Compressed(Compression::Xz),
         [b'B', b'Z', b'h', b'1'..=b'9', ..] => Layer::Compressed(Compression::Bzip2),
         _ => return None,
@@ -141,26 +161,39 @@ pub fn is_pickle(head: &[u8]) -> bool {
 /// Protocols 0 and 1 have no magic number. They start with a dict, a list or an object.
 pub fn is_old_pickle(head: &[u8]) -> bool {
     let objects: [&[u8]; 4] = [b"ccopy_reg\n", b"ccollections\n", b"cnumpy", b"c__main__\n"];
-    matches!(head, [b'(', b'd' | b'l', b'p', ..] | [b'}' | b']', b'q', ..])
-        || objects.iter().any(|start| head.starts_with(start))
+    matches!(
+        head,
+        [b'(', b'd' | b'l', b'p', ..] | [b'}' | b']', b'q', ..]
+    ) || objects.iter().any(|start| head.starts_with(start))
 }
 
 /// Files that people take for a snapshot, because they too are about memory.
 fn other_format(head: &[u8]) -> Option<&'static str> {
     let text = head.trim_ascii_start();
-    let starts_with_any = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start.as_bytes()));
+    let starts_with_any = |starts: &[&str]| {
+        starts
+            .iter()
+            .any(|start| text.starts_with(start.as_bytes()))
+    };
     // A protocol buffer whose first field is long, and names a module or a machine at its start.
-    let proto_names = |name: &[u8]| head.first() == Some(&0x0a) && memmem::find(head, name).is_some_and(|at| at <= 8);
+    let proto_names = |name: &[u8]| {
+        head.first() == Some(&0x0a) && memmem::find(head, name).is_some_and(|at| at <= 8)
+    };
     if starts_with_any(&REPORT_STARTS) {
         Some("a JSON report")
     } else if starts_with_any(&XLA_STARTS) || proto_names(b"jit_") {
         Some("an XLA dump")
     } else if proto_names(b"/host:") || proto_names(b"/device:") {
         Some("an XLA profile (xplane.pb), for XProf or TensorBoard")
-    } else if matches!(head, [0x0a, 4, 0x08, _, 0x10, _, 0x0a, 4, 0x08, _, 0x10, ..]) {
+    } else if matches!(
+        head,
+        [0x0a, 4, 0x08, _, 0x10, _, 0x0a, 4, 0x08, _, 0x10, ..]
+    ) {
         // A pprof file starts with its two sample types.
         Some("a pprof profile, such as the memory.prof of JAX, for `pprof --web`")
-    } else if is_timeline(text) || text.starts_with(b"<") && memmem::find(text, b"GPU Memory Timeline").is_some() {
+    } else if is_timeline(text)
+        || text.starts_with(b"<") && memmem::find(text, b"GPU Memory Timeline").is_some()
+    {
         Some(TIMELINE)
     } else {
         None
@@ -171,12 +204,18 @@ fn other_format(head: &[u8]) -> Option<&'static str> {
 fn is_timeline(text: &[u8]) -> bool {
     /// Times are microseconds since 1970, and so above this.
     const EARLIEST_TIME: i64 = 1 << 48;
-    let Some(rows) = text.strip_prefix(b"[").and_then(|rest| rest.trim_ascii_start().strip_prefix(b"[")) else {
+    let Some(rows) = text
+        .strip_prefix(b"[")
+        .and_then(|rest| rest.trim_ascii_start().strip_prefix(b"["))
+    else {
         return false;
     };
     let rows = String::from_utf8_lossy(rows);
     let first_row = rows.split(']').next().unwrap_or_default();
-    let numbers: Vec<i64> = first_row.split(',').map_while(|number| number.trim().parse().ok()).collect();
+    let numbers: Vec<i64> = first_row
+        .split(',')
+        .map_while(|number| number.trim().parse().ok())
+        .collect();
     match numbers[..] {
         // What was there before the profile has the time -1, and the actions are numbered 1 to 4.
         [-1, 1..=4, _, _] => true,

@@ -55,7 +55,16 @@ pub struct ChunkReceiver {
 pub fn read_ahead() -> (ChunkSender, ChunkReceiver) {
     let (send_full, receive_full) = sync_channel(CHUNKS_AHEAD + 1);
     let (send_spent, receive_spent) = sync_channel(CHUNKS_AHEAD + 1);
-    (ChunkSender { full: send_full, spent: receive_spent }, ChunkReceiver { full: receive_full, spent: send_spent })
+    (
+        ChunkSender {
+            full: send_full,
+            spent: receive_spent,
+        },
+        ChunkReceiver {
+            full: receive_full,
+            spent: send_spent,
+        },
+    )
 }
 
 impl ChunkSender {
@@ -99,7 +108,14 @@ impl<'a> Input<'a> {
     }
 
     fn new(feed: Feed<'a>) -> Self {
-        Self { feed, buffer: Vec::new(), start: 0, end: 0, spare: Vec::new(), received: 0 }
+        Self {
+            feed,
+            buffer: Vec::new(),
+            start: 0,
+            end: 0,
+            spare: Vec::new(),
+            received: 0,
+        }
     }
 
     /// The bytes at hand, without reading more.
@@ -123,7 +139,9 @@ impl<'a> Input<'a> {
     }
 
     pub fn truncated(&self) -> ReadError {
-        ReadError::Truncated { offset: self.received }
+        ReadError::Truncated {
+            offset: self.received,
+        }
     }
 
     /// Whether reading or decompressing failed, so that the rest of the stream is out of reach.
@@ -148,7 +166,10 @@ impl<'a> Input<'a> {
             Feed::Ahead(chunks) => {
                 // The sender has gone once it has sent the end; nothing needs the buffer then.
                 let _ = chunks.spent.send(spare);
-                chunks.full.recv().unwrap_or_else(|error| Err(io::Error::other(error)))
+                chunks
+                    .full
+                    .recv()
+                    .unwrap_or_else(|error| Err(io::Error::other(error)))
             }
             Feed::Ended | Feed::Failed => return Ok(()),
         };

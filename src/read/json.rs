@@ -25,7 +25,9 @@ pub fn read(input: &mut Input, decoding: &mut Decoding) -> Result<Value> {
     let root = Json(input).value(decoding, 0);
     decoding.builder.offset = input.offset();
     match root {
-        Err(ReadError::InvalidJson { .. }) if is_log && !decoding.builder.has_content() => Err(ReadError::Unknown),
+        Err(ReadError::InvalidJson { .. }) if is_log && !decoding.builder.has_content() => {
+            Err(ReadError::Unknown)
+        }
         root => root,
     }
 }
@@ -43,7 +45,9 @@ impl Json<'_, '_> {
     fn peek(&mut self) -> Result<u8> {
         loop {
             let window = self.0.fill(LOOKAHEAD)?;
-            let Some(&next) = window.first() else { return Err(self.0.truncated()) };
+            let Some(&next) = window.first() else {
+                return Err(self.0.truncated());
+            };
             let blank = window.len() - window.trim_ascii_start().len();
             if blank == 0 {
                 return Ok(next);
@@ -63,11 +67,18 @@ impl Json<'_, '_> {
         if self.eat(byte)? {
             return Ok(());
         }
-        Err(ReadError::InvalidJson { offset: self.0.offset(), what: format!("expected `{}`", char::from(byte)) })
+        Err(ReadError::InvalidJson {
+            offset: self.0.offset(),
+            what: format!("expected `{}`", char::from(byte)),
+        })
     }
 
     /// Calls `each` at the start of every item between the two brackets.
-    pub fn items(&mut self, [open, close]: [u8; 2], mut each: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn items(
+        &mut self,
+        [open, close]: [u8; 2],
+        mut each: impl FnMut(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.expect(open)?;
         // Some Kineto releases leave a comma after the last event, so one is allowed.
         while !self.eat(close)? {
@@ -82,7 +93,10 @@ impl Json<'_, '_> {
     /// Lends `parse` a window that starts with the next value. It returns what it made and the bytes it used,
     /// and is called again with more if the value did not fit.
     #[inline]
-    pub fn parse<T>(&mut self, mut parse: impl FnMut(&[u8]) -> serde_json::Result<(T, usize)>) -> Result<T> {
+    pub fn parse<T>(
+        &mut self,
+        mut parse: impl FnMut(&[u8]) -> serde_json::Result<(T, usize)>,
+    ) -> Result<T> {
         self.peek()?;
         let mut needed = LOOKAHEAD;
         loop {
@@ -104,15 +118,24 @@ impl Json<'_, '_> {
     #[cold]
     fn mend(&mut self, error: &serde_json::Error) -> Result<()> {
         let window = self.0.window_mut();
-        let earlier_lines = window.split_inclusive(|&byte| byte == b'\n').take(error.line().saturating_sub(1));
-        let position = earlier_lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
+        let earlier_lines = window
+            .split_inclusive(|&byte| byte == b'\n')
+            .take(error.line().saturating_sub(1));
+        let position =
+            earlier_lines.map(<[u8]>::len).sum::<usize>() + error.column().saturating_sub(1);
         if matches!(window.get(position), Some(b'N' | b'I')) && blank_not_finite(window) {
             return Ok(());
         }
         // Its own line and column count from the start of the window.
         let message = error.to_string();
-        let what = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what).to_owned();
-        Err(ReadError::InvalidJson { offset: self.0.offset() + position as u64, what })
+        let what = message
+            .rsplit_once(" at line ")
+            .map_or(&*message, |(what, _)| what)
+            .to_owned();
+        Err(ReadError::InvalidJson {
+            offset: self.0.offset() + position as u64,
+            what,
+        })
     }
 
     /// The unread bytes at hand: `count` or more, unless the input ends sooner.
@@ -125,7 +148,9 @@ impl Json<'_, '_> {
     }
 
     fn string(&mut self, builder: &mut Builder) -> Result<Value> {
-        self.parse(|window| first::<Text>(window).map(|(text, used)| (builder.string(&text.0), used)))
+        self.parse(|window| {
+            first::<Text>(window).map(|(text, used)| (builder.string(&text.0), used))
+        })
     }
 
     /// Feeds one value to the builder, but for the events of profiler traces.
@@ -138,13 +163,19 @@ impl Json<'_, '_> {
             b'[' => self.list(decoding, depth),
             b'-' | b'0'..=b'9' if !self.0.window().starts_with(b"-I") => {
                 let number = self.parse(first_owned::<serde_json::Number>)?;
-                Ok(match number.as_u64().or(number.as_i64().map(|int| int as u64)) {
-                    Some(int) => Value::new(Kind::Int, int),
-                    None => Value::new(Kind::Float, number.as_f64().unwrap_or(0.0).to_bits()),
-                })
+                Ok(
+                    match number.as_u64().or(number.as_i64().map(|int| int as u64)) {
+                        Some(int) => Value::new(Kind::Int, int),
+                        None => Value::new(Kind::Float, number.as_f64().unwrap_or(0.0).to_bits()),
+                    },
+                )
             }
-            b't' | b'f' => self.parse(first_owned::<bool>).map(|flag| Value::new(Kind::Bool, flag.into())),
-            _ => self.parse(first_owned::<IgnoredAny>).map(|_| Value::new(Kind::None, 0)),
+            b't' | b'f' => self
+                .parse(first_owned::<bool>)
+                .map(|flag| Value::new(Kind::Bool, flag.into())),
+            _ => self
+                .parse(first_owned::<IgnoredAny>)
+                .map(|_| Value::new(Kind::None, 0)),
         }
     }
 
@@ -153,8 +184,13 @@ impl Json<'_, '_> {
         self.items(*b"{}", |json| {
             let key = json.string(&mut decoding.builder)?;
             json.expect(b':')?;
-            let is_trace = decoding.builder.text(key) == Some("traceEvents") && json.peek()? == b'[';
-            let value = if is_trace { json.trace(decoding)? } else { json.value(decoding, depth + 1)? };
+            let is_trace =
+                decoding.builder.text(key) == Some("traceEvents") && json.peek()? == b'[';
+            let value = if is_trace {
+                json.trace(decoding)?
+            } else {
+                json.value(decoding, depth + 1)?
+            };
             pairs.extend([key, value]);
             PENDING_VALUES.check(pairs.len() as u64)
         })?;
@@ -211,7 +247,9 @@ fn blank_not_finite(text: &mut [u8]) -> bool {
 #[inline]
 pub fn first<'a, T: Deserialize<'a>>(window: &'a [u8]) -> serde_json::Result<(T, usize)> {
     let mut values = serde_json::Deserializer::from_slice(window).into_iter();
-    let value = values.next().unwrap_or_else(|| serde_json::from_slice(b""))?;
+    let value = values
+        .next()
+        .unwrap_or_else(|| serde_json::from_slice(b""))?;
     Ok((value, values.byte_offset()))
 }
 
@@ -235,7 +273,10 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
                 f.write_str("a string")
             }
 
-            fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> std::result::Result<Self::Value, E> {
+            fn visit_borrowed_bytes<E>(
+                self,
+                bytes: &'de [u8],
+            ) -> std::result::Result<Self::Value, E> {
                 Ok(Cow::Borrowed(bytes))
             }
 

@@ -9,20 +9,47 @@ pub struct Limit {
 }
 
 /// Containers open at once. Snapshots need six.
-pub const NESTING: Limit = Limit { max: 100, what: "levels of nesting" };
-pub const STRING_BYTES: Limit = Limit { max: 16 << 20, what: "bytes in one string or trace event" };
-pub const STACK_FRAMES: Limit = Limit { max: 250_000, what: "frames in one stack" };
+pub const NESTING: Limit = Limit {
+    max: 100,
+    what: "levels of nesting",
+};
+pub const STRING_BYTES: Limit = Limit {
+    max: 16 << 20,
+    what: "bytes in one string or trace event",
+};
+pub const STACK_FRAMES: Limit = Limit {
+    max: 250_000,
+    what: "frames in one stack",
+};
 /// Lower than for a snapshot, because a trace spells each span once however many stacks it lies in.
-pub const OPEN_SPANS: Limit = Limit { max: 5_000, what: "spans open at once on one thread" };
+pub const OPEN_SPANS: Limit = Limit {
+    max: 5_000,
+    what: "spans open at once on one thread",
+};
 /// Also bounds every id, which is what lets an object's kind and id share 32 bits.
-pub const OBJECTS: Limit = Limit { max: (1 << 27) - 1, what: "objects (events, strings or pickle memo entries)" };
+pub const OBJECTS: Limit = Limit {
+    max: (1 << 27) - 1,
+    what: "objects (events, strings or pickle memo entries)",
+};
 /// PyTorch's C++ writer leaves a whole trace on the pickle's stack; Python's leaves 1,000 entries.
-pub const PENDING_VALUES: Limit = Limit { max: (1 << 24) - 1, what: "values on the pickle's stack" };
+pub const PENDING_VALUES: Limit = Limit {
+    max: (1 << 24) - 1,
+    what: "values on the pickle's stack",
+};
 /// The sum of all sizes, so that no later arithmetic can overflow.
-pub const TOTAL_BYTES: Limit = Limit { max: 1 << 61, what: "bytes in all blocks and segments together" };
-pub const DEVICES: Limit = Limit { max: 4096, what: "devices" };
+pub const TOTAL_BYTES: Limit = Limit {
+    max: 1 << 61,
+    what: "bytes in all blocks and segments together",
+};
+pub const DEVICES: Limit = Limit {
+    max: 4096,
+    what: "devices",
+};
 /// Above the number of ranks in any job.
-pub const RECORDINGS: Limit = Limit { max: 200_000, what: "recordings in one file" };
+pub const RECORDINGS: Limit = Limit {
+    max: 200_000,
+    what: "recordings in one file",
+};
 
 /// Decompressed bytes allowed per byte of the file, beyond the allowance. Real pickles stay below 200.
 pub const EXPANSION: u64 = 500;
@@ -44,7 +71,11 @@ pub const PATH_ALLOWANCE: u64 = 500_000;
 impl Limit {
     #[inline]
     pub fn check(&self, value: u64) -> Result<()> {
-        if value <= self.max { Ok(()) } else { Err(self.exceeded()) }
+        if value <= self.max {
+            Ok(())
+        } else {
+            Err(self.exceeded())
+        }
     }
 
     #[cold]

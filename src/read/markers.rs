@@ -6,12 +6,19 @@ use super::error::Result;
 use super::input::Input;
 
 /// A key of a snapshot, one of a segment, one of a trace, and the name of a trace's memory events.
-const MARKERS: [&[u8]; 4] = [b"device_traces", b"segment_type", b"traceEvents", b"\"[memory]\""];
+const MARKERS: [&[u8]; 4] = [
+    b"device_traces",
+    b"segment_type",
+    b"traceEvents",
+    b"\"[memory]\"",
+];
 /// Longer than any marker, so that none is missed where one window ends and the next begins.
 const OVERLAP: usize = 16;
 
 pub fn holds_marker(bytes: &[u8]) -> bool {
-    MARKERS.iter().any(|marker| memmem::find(bytes, marker).is_some())
+    MARKERS
+        .iter()
+        .any(|marker| memmem::find(bytes, marker).is_some())
 }
 
 /// Stricter, for text that may mention a marker without being a dump.

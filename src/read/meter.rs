@@ -7,7 +7,9 @@ use std::io::{self, Read, Seek};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::error::{ReadError, Result};
-use super::limits::{EXPANSION, EXPANSION_ALLOWANCE, EXPANSION_PER_RECORD, HELD, HELD_ALLOWANCE, RECORDINGS};
+use super::limits::{
+    EXPANSION, EXPANSION_ALLOWANCE, EXPANSION_PER_RECORD, HELD, HELD_ALLOWANCE, RECORDINGS,
+};
 
 /// The running totals of one file, with all its members. Reading and decoding may be on different threads.
 #[derive(Default)]
@@ -88,7 +90,9 @@ pub struct Expanded<'a, R> {
 impl<R: Read> Read for Expanded<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.bytes.read(buffer)?;
-        self.meter.add_expanded(count as u64).map_err(io::Error::other)?;
+        self.meter
+            .add_expanded(count as u64)
+            .map_err(io::Error::other)?;
         Ok(count)
     }
 }

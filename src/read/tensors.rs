@@ -40,18 +40,44 @@ struct View {
 
 pub fn read(bytes: impl Read) -> Result<TensorIndex> {
     let mut text = Vec::new();
-    decode_text(bytes).read_to_end(&mut text).map_err(ReadError::Io)?;
+    decode_text(bytes)
+        .read_to_end(&mut text)
+        .map_err(ReadError::Io)?;
     let index: Index = serde_json::from_str(&String::from_utf8_lossy(&text))
         .map_err(|error| ReadError::TensorIndex(error.to_string()))?;
-    let by_address = index.attributed_storage_pointers.into_iter().filter_map(entry).collect();
-    Ok(TensorIndex { device: index.device_index, by_address })
+    let by_address = index
+        .attributed_storage_pointers
+        .into_iter()
+        .filter_map(entry)
+        .collect();
+    Ok(TensorIndex {
+        device: index.device_index,
+        by_address,
+    })
 }
 
 fn entry(storage: Storage) -> Option<(u64, Tensor)> {
-    let from_hex = || u64::from_str_radix(storage.storage_ptr.as_ref()?.trim_start_matches("0x"), 16).ok();
+    let from_hex =
+        || u64::from_str_radix(storage.storage_ptr.as_ref()?.trim_start_matches("0x"), 16).ok();
     let address = storage.storage_ptr_int.or_else(from_hex)?;
-    let trainable = storage.tensors.iter().any(|view| view.requires_grad && view.is_leaf);
+    let trainable = storage
+        .tensors
+        .iter()
+        .any(|view| view.requires_grad && view.is_leaf);
     // Reversed, so that the first of several equal views wins.
-    let view = storage.tensors.into_iter().rev().max_by_key(|view| view.size_bytes).unwrap_or_default();
-    Some((address, Tensor { name: storage.names.into_iter().next(), shape: view.shape, dtype: view.dtype, trainable }))
+    let view = storage
+        .tensors
+        .into_iter()
+        .rev()
+        .max_by_key(|view| view.size_bytes)
+        .unwrap_or_default();
+    Some((
+        address,
+        Tensor {
+            name: storage.names.into_iter().next(),
+            shape: view.shape,
+            dtype: view.dtype,
+            trainable,
+        },
+    ))
 }

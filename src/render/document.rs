@@ -32,8 +32,16 @@ pub struct Fact {
 }
 
 impl Fact {
-    pub fn new(label: impl Into<String>, figure: impl Into<String>, detail: impl Into<String>) -> Self {
-        Self { label: label.into(), figure: figure.into(), detail: detail.into() }
+    pub fn new(
+        label: impl Into<String>,
+        figure: impl Into<String>,
+        detail: impl Into<String>,
+    ) -> Self {
+        Self {
+            label: label.into(),
+            figure: figure.into(),
+            detail: detail.into(),
+        }
     }
 }
 

@@ -12,10 +12,17 @@ pub fn write(tree: &Tree, out: &mut impl Write) -> io::Result<()> {
     let labelled = tree.graph().map(
         |_, node| {
             let (total, own) = (node.total.bytes, node.own.bytes);
-            format!("{}\n{} ({total} bytes, {own} own)\n", node.name.replace('&', "&amp;"), size(total))
+            format!(
+                "{}\n{} ({total} bytes, {own} own)\n",
+                node.name.replace('&', "&amp;"),
+                size(total)
+            )
         },
         |_, ()| "",
     );
     let body = Dot::with_config(&labelled, &[Config::EdgeNoLabel, Config::GraphContentOnly]);
-    writeln!(out, "digraph {{\n    rankdir = LR\n    node [ shape = box, fontname = \"sans-serif\" ]\n{body}}}")
+    writeln!(
+        out,
+        "digraph {{\n    rankdir = LR\n    node [ shape = box, fontname = \"sans-serif\" ]\n{body}}}"
+    )
 }

@@ -5,11 +5,23 @@ use std::io::{self, Write};
 use crate::analysis::Tree;
 
 pub fn write(tree: &Tree, out: &mut impl Write) -> io::Result<()> {
-    let names: Vec<String> = tree.graph().node_weights().map(|node| frame(&node.name)).collect();
+    let names: Vec<String> = tree
+        .graph()
+        .node_weights()
+        .map(|node| frame(&node.name))
+        .collect();
     tree.walk(|path| match tree.node(path[path.len() - 1]).own.bytes {
         0 => Ok(()),
         bytes => {
-            writeln!(out, "{} {bytes}", path[1..].iter().map(|id| &*names[id.index()]).collect::<Vec<_>>().join(";"))
+            writeln!(
+                out,
+                "{} {bytes}",
+                path[1..]
+                    .iter()
+                    .map(|id| &*names[id.index()])
+                    .collect::<Vec<_>>()
+                    .join(";")
+            )
         }
     })
 }

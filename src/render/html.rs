@@ -39,11 +39,15 @@ pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Re
                 }
                 writeln!(out, "</dl>")?;
             }
-            Section::Alert(paragraphs) => writeln!(out, "<div class=\"alert\">{}</div>", each("p", paragraphs))?,
+            Section::Alert(paragraphs) => {
+                writeln!(out, "<div class=\"alert\">{}</div>", each("p", paragraphs))?
+            }
             Section::Paragraph(paragraph) => writeln!(out, "<p>{}</p>", text(paragraph))?,
             Section::Table(table) => write_table(table, out)?,
             Section::Tree(tree, columns) => write_tree(tree, *columns, style, out)?,
-            Section::Notes(notes) => writeln!(out, "<ul class=\"notes\">{}</ul>", each("li", notes))?,
+            Section::Notes(notes) => {
+                writeln!(out, "<ul class=\"notes\">{}</ul>", each("li", notes))?
+            }
             Section::Figure(markup) => writeln!(out, "{markup}")?,
         }
     }
@@ -51,11 +55,20 @@ pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Re
 }
 
 fn each(tag: &str, items: &[String]) -> String {
-    items.iter().map(|item| format!("<{tag}>{}</{tag}>", text(item))).collect()
+    items
+        .iter()
+        .map(|item| format!("<{tag}>{}</{tag}>", text(item)))
+        .collect()
 }
 
 fn write_table(table: &Table, out: &mut impl Write) -> io::Result<()> {
-    let class = |column| if column < table.figures { " class=\"figure\"" } else { "" };
+    let class = |column| {
+        if column < table.figures {
+            " class=\"figure\""
+        } else {
+            ""
+        }
+    };
     if !table.caption.is_empty() {
         writeln!(out, "<h2>{}</h2>", text(&table.caption))?;
     }
@@ -67,28 +80,61 @@ fn write_table(table: &Table, out: &mut impl Write) -> io::Result<()> {
         write!(out, "</tr>\n<tr>")?;
         for (column, cell) in row.iter().enumerate() {
             match table.links.get(index).filter(|_| column + 1 == row.len()) {
-                Some(link) => write!(out, "<td><a href=\"{}\">{}</a></td>", attribute(link), text(cell))?,
+                Some(link) => write!(
+                    out,
+                    "<td><a href=\"{}\">{}</a></td>",
+                    attribute(link),
+                    text(cell)
+                )?,
                 None => write!(out, "<td{}>{}</td>", class(column), text(cell))?,
             }
         }
     }
-    writeln!(out, "</tr></table>\n<p class=\"muted\">{}</p>", text(&table.footer))
+    writeln!(
+        out,
+        "</tr></table>\n<p class=\"muted\">{}</p>",
+        text(&table.footer)
+    )
 }
 
-fn write_tree(tree: &Tree, columns: Columns, style: &Style, out: &mut impl Write) -> io::Result<()> {
-    let limits = Limits { rows: style.rows.unwrap_or(TREE_ROWS).max(1), depth: 24, skips_small: style.rows.is_none() };
-    let headings: String =
-        columns.headings().iter().map(|heading| format!("<th class=\"figure\">{heading}</th>")).collect();
-    writeln!(out, "<h2>Call tree</h2>\n<table class=\"outline\"><tr>{headings}<th></th></tr>")?;
+fn write_tree(
+    tree: &Tree,
+    columns: Columns,
+    style: &Style,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let limits = Limits {
+        rows: style.rows.unwrap_or(TREE_ROWS).max(1),
+        depth: 24,
+        skips_small: style.rows.is_none(),
+    };
+    let headings: String = columns
+        .headings()
+        .iter()
+        .map(|heading| format!("<th class=\"figure\">{heading}</th>"))
+        .collect();
+    writeln!(
+        out,
+        "<h2>Call tree</h2>\n<table class=\"outline\"><tr>{headings}<th></th></tr>"
+    )?;
     for row in outline::rows(tree, (!style.full).then_some(&limits)) {
         write!(out, "<tr>")?;
         for cell in columns.cells(row.amount, tree.total()) {
             write!(out, "<td class=\"figure\">{cell}</td>")?;
         }
         write!(out, "<td><span class=\"muted\">{}</span>", row.guide)?;
-        let width = if style.full { usize::MAX } else { NAME_WIDTH - row.guide.chars().count() };
+        let width = if style.full {
+            usize::MAX
+        } else {
+            NAME_WIDTH - row.guide.chars().count()
+        };
         for (piece, role) in row.pieces(width) {
-            write!(out, "<span class=\"{}\">{}</span>", role.map_or("muted", Role::name), text(&piece))?;
+            write!(
+                out,
+                "<span class=\"{}\">{}</span>",
+                role.map_or("muted", Role::name),
+                text(&piece)
+            )?;
         }
         writeln!(out, "</td></tr>")?;
     }

@@ -71,7 +71,10 @@ impl Serialize for Moment<'_, '_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let &Self(path, breakdown) = self;
         let is_empty = |name: &&str| breakdown.categories.iter().all(|(held, _)| held != name);
-        let empty = Category::BUILT_IN.into_iter().filter(is_empty).map(|name| (name, 0));
+        let empty = Category::BUILT_IN
+            .into_iter()
+            .filter(is_empty)
+            .map(|name| (name, 0));
         let set_by = breakdown
             .set_by
             .map(|live| json!({"bytes": live.bytes, "stack": breakdown.attribution.labels().spelled(live.path)}));
@@ -109,16 +112,20 @@ impl<'a> Allocation<'a> {
         let attribution = &breakdown.attribution;
         let recording = attribution.recording;
         // Most files have neither, and then the history need not be visited.
-        let has_details = !recording.tensors.by_address.is_empty() || !attribution.history.has_segments;
+        let has_details =
+            !recording.tensors.by_address.is_empty() || !attribution.history.has_segments;
         let allocation = has_details.then(|| breakdown.allocation(live));
         let shapes = allocation
             .map(|allocation| attribution.context(allocation).input_shapes)
             .filter(|&shapes| shapes != StrId::EMPTY);
         Self {
-            address: (live.address != crate::replay::Allocation::UNTRACKED).then_some(Address(live.address)),
+            address: (live.address != crate::replay::Allocation::UNTRACKED)
+                .then_some(Address(live.address)),
             bytes: live.bytes,
             category: attribution.category_name(live.category),
-            tensor: allocation.and_then(|allocation| attribution.tensor(allocation)).map(scrub_tensor),
+            tensor: allocation
+                .and_then(|allocation| attribution.tensor(allocation))
+                .map(scrub_tensor),
             input_shapes: shapes.map(|shapes| scrub(recording.tables.str(shapes))),
         }
     }
@@ -149,7 +156,11 @@ struct Branch<'a> {
 
 impl<'a> Branch<'a> {
     fn root(tree: &'a Tree, is_diff: bool) -> Self {
-        Self { tree, id: Tree::root(), is_diff }
+        Self {
+            tree,
+            id: Tree::root(),
+            is_diff,
+        }
     }
 }
 
@@ -165,7 +176,10 @@ impl Serialize for Branch<'_> {
                 object!(serializer, {"name": node.name, "bytes": total.bytes, "self_bytes": node.own.bytes, "blocks": total.blocks})
             }
         };
-        map.serialize_entry("children", &Items(self.tree.children(self.id).map(|id| Self { id, ..*self })))?;
+        map.serialize_entry(
+            "children",
+            &Items(self.tree.children(self.id).map(|id| Self { id, ..*self })),
+        )?;
         map.end()
     }
 }

@@ -20,9 +20,12 @@ pub fn write_report(report: &Report, style: &Style, out: &mut impl Write) -> io:
     let make = |style: &Style| {
         let mut document = wording::report(report, style);
         let notes = document.sections.pop();
-        document
-            .sections
-            .extend(report.breakdown.as_ref().map(|breakdown| Section::Table(tables::offenders(breakdown, TOP_SITES))));
+        document.sections.extend(
+            report
+                .breakdown
+                .as_ref()
+                .map(|breakdown| Section::Table(tables::offenders(breakdown, TOP_SITES))),
+        );
         document.sections.extend(notes);
         spell(&document, style)
     };
@@ -31,7 +34,11 @@ pub fn write_report(report: &Report, style: &Style, out: &mut impl Write) -> io:
         let mut sources = Sources::new(style);
         for offender in breakdown.offenders().iter().take(TOP_SITES) {
             let details = call_stack(breakdown, offender, &mut sources);
-            text += if text.len() + details.len() <= MAX_BYTES { &details } else { "" };
+            text += if text.len() + details.len() <= MAX_BYTES {
+                &details
+            } else {
+                ""
+            };
         }
     }
     out.write_all(text.as_bytes())
@@ -46,35 +53,60 @@ fn within_limit(style: &Style, make: impl Fn(&Style) -> String) -> String {
     let mut text = make(style);
     for rows in [400, 200, 100, 40, 10] {
         if text.len() > MAX_BYTES {
-            text = make(&Style { full: false, rows: Some(rows.min(style.rows.unwrap_or(rows))), ..style.clone() });
+            text = make(&Style {
+                full: false,
+                rows: Some(rows.min(style.rows.unwrap_or(rows))),
+                ..style.clone()
+            });
         }
     }
     text
 }
 
 pub fn spell(document: &Document, style: &Style) -> String {
-    let plain = Style { color: false, width: 110, ..style.clone() };
+    let plain = Style {
+        color: false,
+        width: 110,
+        ..style.clone()
+    };
     let mut blocks = vec![format!("### {}", escape(&document.title))];
-    blocks.extend(document.sections.iter().map(|section| match section {
-        Section::Facts(facts) => {
-            let lines = facts.iter().map(|fact| {
-                let figure = if fact.figure.is_empty() { String::new() } else { format!(" **{}**", fact.figure) };
-                format!("- {}:{figure} {}", fact.label, escape(&fact.detail)).trim_end().to_owned()
-            });
-            lines.collect::<Vec<_>>().join("\n")
+    blocks.extend(document.sections.iter().map(|section| {
+        match section {
+            Section::Facts(facts) => {
+                let lines = facts.iter().map(|fact| {
+                    let figure = if fact.figure.is_empty() {
+                        String::new()
+                    } else {
+                        format!(" **{}**", fact.figure)
+                    };
+                    format!("- {}:{figure} {}", fact.label, escape(&fact.detail))
+                        .trim_end()
+                        .to_owned()
+                });
+                lines.collect::<Vec<_>>().join("\n")
+            }
+            Section::Alert(paragraphs) => {
+                let lines = paragraphs
+                    .iter()
+                    .enumerate()
+                    .map(|(index, text)| match index {
+                        0 => format!("> **{}**", escape(text)),
+                        _ => format!("> {}", escape(text)),
+                    });
+                lines.collect::<Vec<_>>().join("\n>\n")
+            }
+            Section::Paragraph(text) => escape(text),
+            Section::Table(table) => self::table(table),
+            Section::Tree(tree, columns) => {
+                fenced(&Printer::new(&plain).tree(tree, *columns, TREE_ROWS))
+            }
+            Section::Notes(notes) => notes
+                .iter()
+                .map(|note| format!("- {}", escape(note)))
+                .collect::<Vec<_>>()
+                .join("\n"),
+            Section::Figure(_) => String::new(),
         }
-        Section::Alert(paragraphs) => {
-            let lines = paragraphs.iter().enumerate().map(|(index, text)| match index {
-                0 => format!("> **{}**", escape(text)),
-                _ => format!("> {}", escape(text)),
-            });
-            lines.collect::<Vec<_>>().join("\n>\n")
-        }
-        Section::Paragraph(text) => escape(text),
-        Section::Table(table) => self::table(table),
-        Section::Tree(tree, columns) => fenced(&Printer::new(&plain).tree(tree, *columns, TREE_ROWS)),
-        Section::Notes(notes) => notes.iter().map(|note| format!("- {}", escape(note))).collect::<Vec<_>>().join("\n"),
-        Section::Figure(_) => String::new(),
     }));
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
@@ -85,10 +117,22 @@ fn table(table: &Table) -> String {
         return String::new();
     }
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut text = if table.caption.is_empty() { String::new() } else { format!("**{}**\n\n", escape(&table.caption)) };
-    text += &line(table.headings.iter().map(|&heading| heading.into()).collect());
+    let mut text = if table.caption.is_empty() {
+        String::new()
+    } else {
+        format!("**{}**\n\n", escape(&table.caption))
+    };
     text += &line(
-        (0..table.headings.len()).map(|column| if column < table.figures { "--:" } else { ":--" }.into()).collect(),
+        table
+            .headings
+            .iter()
+            .map(|&heading| heading.into())
+            .collect(),
+    );
+    text += &line(
+        (0..table.headings.len())
+            .map(|column| if column < table.figures { "--:" } else { ":--" }.into())
+            .collect(),
     );
     for (index, row) in table.rows.iter().enumerate() {
         let mut cells: Vec<_> = row.iter().map(|cell| escape(cell)).collect();
@@ -97,7 +141,9 @@ fn table(table: &Table) -> String {
         }
         text += &line(cells);
     }
-    format!("{text}\n{}", escape(&table.footer)).trim_end().into()
+    format!("{text}\n{}", escape(&table.footer))
+        .trim_end()
+        .into()
 }
 
 fn call_stack(breakdown: &Breakdown, offender: &Offender, sources: &mut Sources) -> String {
@@ -105,7 +151,11 @@ fn call_stack(breakdown: &Breakdown, offender: &Offender, sources: &mut Sources)
     let mut lines = Vec::new();
     for label in breakdown.attribution.labels().steps(offender.largest.path) {
         lines.push(label.to_string());
-        lines.extend(sources.around(tables, label, 0).map(|excerpt| format!("    {}", excerpt.lines.concat().trim())));
+        lines.extend(
+            sources
+                .around(tables, label, 0)
+                .map(|excerpt| format!("    {}", excerpt.lines.concat().trim())),
+        );
     }
     let summary = format!("{} {}", size(offender.bytes), shorten(&offender.name, 100));
     // Markdown is not parsed inside the summary, but mentions are found anywhere outside code.
@@ -118,7 +168,11 @@ fn call_stack(breakdown: &Breakdown, offender: &Offender, sources: &mut Sources)
 
 /// The fence is longer than any run of backticks inside it.
 fn fenced(lines: &[String]) -> String {
-    let longest = lines.iter().flat_map(|line| line.split(|c| c != '`')).map(str::len).max();
+    let longest = lines
+        .iter()
+        .flat_map(|line| line.split(|c| c != '`'))
+        .map(str::len)
+        .max();
     longest.map_or(String::new(), |longest| {
         let fence = "`".repeat((longest + 1).max(3));
         format!("{fence}text\n{}\n{fence}", lines.join("\n"))
@@ -130,8 +184,9 @@ fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         let rest = &text[at..];
-        let links =
-            c == '@' || c == '#' && rest[1..].starts_with(|c: char| c.is_ascii_digit()) || rest.starts_with("://");
+        let links = c == '@'
+            || c == '#' && rest[1..].starts_with(|c: char| c.is_ascii_digit())
+            || rest.starts_with("://");
         let links = links || c == '.' && text[..at].ends_with("www");
         let _ = match c {
             '<' => write!(escaped, "&lt;"),

@@ -58,8 +58,14 @@ pub enum Format {
 
 impl Format {
     /// The formats in which a [`Diff`] or [`Leaks`] can be written. Their `html` is a page with no script.
-    pub const FOR_ANY_ANSWER: [Self; 6] =
-        [Self::Text, Self::Markdown, Self::Json, Self::Svg, Self::Html, Self::Preview];
+    pub const FOR_ANY_ANSWER: [Self; 6] = [
+        Self::Text,
+        Self::Markdown,
+        Self::Json,
+        Self::Svg,
+        Self::Html,
+        Self::Preview,
+    ];
 
     /// The format that a file's extension names.
     pub fn of_path(path: &Path) -> Option<Self> {
@@ -99,7 +105,13 @@ pub struct Style {
 
 impl Default for Style {
     fn default() -> Self {
-        Self { width: 100, color: false, rows: None, full: false, source_root: None }
+        Self {
+            width: 100,
+            color: false,
+            rows: None,
+            full: false,
+            source_root: None,
+        }
     }
 }
 
@@ -144,7 +156,12 @@ impl Diff {
     pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
         match format {
             Format::Json => json::write_diff(self, out),
-            Format::Svg => svg::write(&self.tree, Columns::Change, &wording::diff_caption(self), out),
+            Format::Svg => svg::write(
+                &self.tree,
+                Columns::Change,
+                &wording::diff_caption(self),
+                out,
+            ),
             _ => write_document(&wording::diff(self), format, style, out),
         }
     }
@@ -155,17 +172,30 @@ impl Leaks {
     pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
         match format {
             Format::Json => json::write_leaks(self, out),
-            Format::Svg => svg::write(&self.tree, Columns::Growth, &wording::leaks_caption(self), out),
+            Format::Svg => svg::write(
+                &self.tree,
+                Columns::Growth,
+                &wording::leaks_caption(self),
+                out,
+            ),
             _ => write_document(&wording::leaks(self), format, style, out),
         }
     }
 }
 
-fn write_document(document: &Document, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
+fn write_document(
+    document: &Document,
+    format: Format,
+    style: &Style,
+    out: &mut impl Write,
+) -> io::Result<()> {
     match format {
         Format::Text => text::write(document, style, out),
         Format::Markdown => out.write_all(markdown::document(document, style).as_bytes()),
         Format::Html | Format::Preview => html::write(document, style, out),
-        _ => Err(io::Error::new(io::ErrorKind::Unsupported, "only the main report has this format")),
+        _ => Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "only the main report has this format",
+        )),
     }
 }

@@ -40,8 +40,16 @@ impl Columns {
     pub fn cells(self, amount: Amount, whole: Amount) -> [String; 3] {
         let or_dash = |bytes| if bytes == 0 { "-".into() } else { size(bytes) };
         match self {
-            Self::Change => [or_dash(amount.before), or_dash(amount.bytes), signed_size(amount.delta())],
-            _ => [size(amount.bytes), share(amount.bytes, whole.bytes), grouped(amount.blocks)],
+            Self::Change => [
+                or_dash(amount.before),
+                or_dash(amount.bytes),
+                signed_size(amount.delta()),
+            ],
+            _ => [
+                size(amount.bytes),
+                share(amount.bytes, whole.bytes),
+                grouped(amount.blocks),
+            ],
         }
     }
 }
@@ -84,16 +92,28 @@ struct Outline<'a> {
 /// `None` shows every node.
 pub fn rows<'a>(tree: &'a Tree, limits: Option<&Limits>) -> Vec<Row<'a>> {
     let weight = tree.total().weight;
-    let mut outline = Outline { tree, entries: Vec::new(), slack: limits.map_or(0, |_| weight / NEGLIGIBLE) };
+    let mut outline = Outline {
+        tree,
+        entries: Vec::new(),
+        slack: limits.map_or(0, |_| weight / NEGLIGIBLE),
+    };
     let root = outline.entry(vec![Tree::root()], 0, 0);
     outline.entries.push(root);
-    let smallest = limits.map_or(0, |limits| if limits.skips_small { (weight / SMALLEST).max(1) } else { 1 });
+    let smallest = limits.map_or(0, |limits| {
+        if limits.skips_small {
+            (weight / SMALLEST).max(1)
+        } else {
+            1
+        }
+    });
 
     let mut used = usize::from(outline.has_rest(0));
-    let mut queue = BinaryHeap::from_iter(outline.next_weight(0).map(|weight| (weight, Reverse(0))));
+    let mut queue =
+        BinaryHeap::from_iter(outline.next_weight(0).map(|weight| (weight, Reverse(0))));
     while let Some((weight, Reverse(parent))) = queue.pop() {
         // The last child may as well take the row that would count it.
-        let is_last = outline.entries[parent].hidden.len() == 1 && !outline.entries[parent].shown.is_empty();
+        let is_last =
+            outline.entries[parent].hidden.len() == 1 && !outline.entries[parent].shown.is_empty();
         if weight < smallest && !(is_last && weight > 0)
             || limits.is_some_and(|limits| outline.entries[parent].depth >= limits.depth)
         {
@@ -108,7 +128,9 @@ pub fn rows<'a>(tree: &'a Tree, limits: Option<&Limits>) -> Vec<Row<'a>> {
         }
         used += cost;
         queue.extend(
-            [parent, child].into_iter().filter_map(|entry| Some((outline.next_weight(entry)?, Reverse(entry)))),
+            [parent, child]
+                .into_iter()
+                .filter_map(|entry| Some((outline.next_weight(entry)?, Reverse(entry)))),
         );
     }
     let mut rows = Vec::with_capacity(used);
@@ -122,7 +144,14 @@ impl<'a> Outline<'a> {
         // Siblings are sorted by net change, but a diff's rows open by how much goes on inside them.
         hidden.sort_by_key(|&id| Reverse(self.tree.node(id).total.weight));
         hidden.reverse();
-        Entry { chain, depth, passed, hidden, shown: Vec::new(), passed_below: 0 }
+        Entry {
+            chain,
+            depth,
+            passed,
+            hidden,
+            shown: Vec::new(),
+            passed_below: 0,
+        }
     }
 
     fn last(&self, entry: usize) -> &'a Node {
@@ -131,12 +160,17 @@ impl<'a> Outline<'a> {
     }
 
     fn next_weight(&self, entry: usize) -> Option<u64> {
-        self.entries[entry].hidden.last().map(|&id| self.tree.node(id).total.weight)
+        self.entries[entry]
+            .hidden
+            .last()
+            .map(|&id| self.tree.node(id).total.weight)
     }
 
     fn has_rest(&self, index: usize) -> bool {
         let entry = &self.entries[index];
-        let has_more = !entry.hidden.is_empty() || entry.passed_below > 0 || self.last(index).own != Amount::default();
+        let has_more = !entry.hidden.is_empty()
+            || entry.passed_below > 0
+            || self.last(index).own != Amount::default();
         has_more && (index == 0 || !entry.shown.is_empty())
     }
 
@@ -146,7 +180,12 @@ impl<'a> Outline<'a> {
         loop {
             let tail = self.tree.node(chain[chain.len() - 1]);
             let children = self.tree.children(chain[chain.len() - 1]);
-            let Some(next) = children.clone().max_by_key(|&id| self.tree.node(id).total.weight) else { break };
+            let Some(next) = children
+                .clone()
+                .max_by_key(|&id| self.tree.node(id).total.weight)
+            else {
+                break;
+            };
             let total = self.tree.node(next).total;
             let lost = head.weight - total.weight;
             // A group's figure is a finding in itself, and a diff's unchanged bytes must stay under their row.
@@ -160,7 +199,10 @@ impl<'a> Outline<'a> {
             passed += children.count() - 1 + usize::from(tail.own != Amount::default());
             chain.push(next);
         }
-        let (child, index) = (self.entry(chain, self.entries[parent].depth + 1, passed), self.entries.len());
+        let (child, index) = (
+            self.entry(chain, self.entries[parent].depth + 1, passed),
+            self.entries.len(),
+        );
         self.entries.push(child);
         self.entries[parent].shown.push(index);
         self.entries[parent].passed_below += passed;
@@ -168,7 +210,9 @@ impl<'a> Outline<'a> {
     }
 
     fn hide_last(&mut self, parent: usize) {
-        let Some(child) = self.entries.pop() else { return };
+        let Some(child) = self.entries.pop() else {
+            return;
+        };
         let parent = &mut self.entries[parent];
         parent.shown.pop();
         parent.hidden.push(child.chain[0]);
@@ -187,24 +231,51 @@ impl<'a> Outline<'a> {
         let mut rest = self.last(parent).total;
         for (position, &child) in shown.iter().enumerate() {
             let (guide, below) = guides(position + 1 == shown.len() && !has_rest);
-            let Entry { chain, hidden, shown, .. } = &self.entries[child];
-            let hides_code = || hidden.iter().any(|&id| self.tree.node(id).label.role == Role::User);
-            let suffix = if shown.is_empty() && hides_code() { format!("{JOINER}…") } else { String::new() };
+            let Entry {
+                chain,
+                hidden,
+                shown,
+                ..
+            } = &self.entries[child];
+            let hides_code = || {
+                hidden
+                    .iter()
+                    .any(|&id| self.tree.node(id).label.role == Role::User)
+            };
+            let suffix = if shown.is_empty() && hides_code() {
+                format!("{JOINER}…")
+            } else {
+                String::new()
+            };
             let amount = self.last(child).total;
             rest = rest - amount;
-            rows.push(Row { guide, amount, nodes: chain.iter().map(|&id| self.tree.node(id)).collect(), suffix });
+            rows.push(Row {
+                guide,
+                amount,
+                nodes: chain.iter().map(|&id| self.tree.node(id)).collect(),
+                suffix,
+            });
             self.list_children(child, &below, rows);
         }
         if has_rest {
             let has_own = self.last(parent).own != Amount::default();
-            let own = if self.last(parent).label.role == Role::User { "[this line]" } else { "[own]" };
+            let own = if self.last(parent).label.role == Role::User {
+                "[this line]"
+            } else {
+                "[own]"
+            };
             let suffix = match entry.hidden.len() + entry.passed_below {
                 0 => own.into(),
                 more if rest.weight == 0 => format!("{} unchanged", grouped(more as u64)),
                 more if has_own => format!("{own} and {} more", grouped(more as u64)),
                 more => format!("{} more", grouped(more as u64)),
             };
-            rows.push(Row { guide: guides(true).0, amount: rest, nodes: Vec::new(), suffix });
+            rows.push(Row {
+                guide: guides(true).0,
+                amount: rest,
+                nodes: Vec::new(),
+                suffix,
+            });
         }
     }
 }
@@ -214,7 +285,9 @@ impl Row<'_> {
     /// that is too long keeps its site, its start (which tells it from its siblings) and its end, then the
     /// callers nearest to the site.
     pub fn pieces(&self, width: usize) -> Vec<(String, Option<Role>)> {
-        let Some(last) = self.nodes.len().checked_sub(1) else { return vec![(shorten(&self.suffix, width), None)] };
+        let Some(last) = self.nodes.len().checked_sub(1) else {
+            return vec![(shorten(&self.suffix, width), None)];
+        };
         let is = |role| move |index: &usize| self.nodes[*index].label.role == role;
         let site = (0..=last).rfind(is(Role::User)).unwrap_or(last);
         let groups = (0..=last).filter(is(Role::Group)).take(2);
@@ -236,10 +309,18 @@ impl Row<'_> {
                     ("…".into(), None)
                 });
             }
-            pieces.extend((kept[last] && !self.suffix.is_empty()).then(|| (self.suffix.clone(), None)));
+            pieces.extend(
+                (kept[last] && !self.suffix.is_empty()).then(|| (self.suffix.clone(), None)),
+            );
             pieces
         };
-        let fits = |kept: &[bool]| spell(kept).iter().map(|(text, _)| text.width()).sum::<usize>() <= width;
+        let fits = |kept: &[bool]| {
+            spell(kept)
+                .iter()
+                .map(|(text, _)| text.width())
+                .sum::<usize>()
+                <= width
+        };
         let mut kept = vec![true; last + 1];
         if !fits(&kept) {
             kept.fill(false);
@@ -251,7 +332,10 @@ impl Row<'_> {
         if kept[site] {
             spell(&kept)
         } else {
-            vec![(shorten(&self.nodes[site].name, width), Some(self.nodes[site].label.role))]
+            vec![(
+                shorten(&self.nodes[site].name, width),
+                Some(self.nodes[site].label.role),
+            )]
         }
     }
 }
@@ -262,5 +346,9 @@ pub fn shorten(text: &str, width: usize) -> String {
         return text.into();
     }
     let (head, used) = text.unicode_truncate(width / 2);
-    format!("{head}…{}", text.unicode_truncate_start(width.saturating_sub(used + 1)).0)
+    format!(
+        "{head}…{}",
+        text.unicode_truncate_start(width.saturating_sub(used + 1))
+            .0
+    )
 }

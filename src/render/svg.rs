@@ -21,8 +21,19 @@ const NARROWEST: u64 = 2000;
 const WHITE: Color = Color::new(255, 255, 255);
 const GREY: Color = Color::new(228, 230, 233);
 
-pub fn write(tree: &Tree, columns: Columns, [title, subtitle]: &Caption, out: &mut impl Write) -> io::Result<()> {
-    let mut graph = Graph { tree, columns, widths: widths(tree), lines: Vec::new(), palette: PaletteMap::default() };
+pub fn write(
+    tree: &Tree,
+    columns: Columns,
+    [title, subtitle]: &Caption,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let mut graph = Graph {
+        tree,
+        columns,
+        widths: widths(tree),
+        lines: Vec::new(),
+        palette: PaletteMap::default(),
+    };
     let (title, subtitle) = (shorten(title, 80), shorten(subtitle, 110));
     if graph.widths[0] == 0 {
         let [title, subtitle] = [&title, &subtitle].map(html_escape::encode_text);
@@ -50,7 +61,11 @@ pub fn write(tree: &Tree, columns: Columns, [title, subtitle]: &Caption, out: &m
     options.bgcolors = Some(BackgroundColor::Flat(WHITE));
     options.stroke_color = StrokeColor::Color(WHITE);
     options.palette_map = Some(&mut graph.palette);
-    from_lines(&mut options, graph.lines.iter().rev().map(String::as_str), out)
+    from_lines(
+        &mut options,
+        graph.lines.iter().rev().map(String::as_str),
+        out,
+    )
 }
 
 /// By node. In a diff a path is as wide as its larger side, so freed memory stays visible.
@@ -58,8 +73,11 @@ fn widths(tree: &Tree) -> Vec<u64> {
     let mut widths = vec![0; tree.graph().node_count()];
     for id in tree.graph().node_indices().rev() {
         let own = tree.node(id).own;
-        widths[id.index()] =
-            own.bytes.max(own.before) + tree.children(id).map(|child| widths[child.index()]).sum::<u64>();
+        widths[id.index()] = own.bytes.max(own.before)
+            + tree
+                .children(id)
+                .map(|child| widths[child.index()])
+                .sum::<u64>();
     }
     widths
 }
@@ -76,11 +94,21 @@ impl Graph<'_> {
     fn add(&mut self, id: NodeId, parents: &str) {
         let node = self.tree.node(id);
         let (name, place) = match node.name.strip_prefix(&node.label.name).map(str::trim) {
-            Some(place) if !place.is_empty() && !node.label.file.is_empty() => (&node.label.name, Some(place)),
+            Some(place) if !place.is_empty() && !node.label.file.is_empty() => {
+                (&node.label.name, Some(place))
+            }
             _ => (&node.name, None),
         };
-        let path =
-            format!("{parents}{}", self.label(name, place, node.total, self.widths[id.index()], Some(node.label.role)));
+        let path = format!(
+            "{parents}{}",
+            self.label(
+                name,
+                place,
+                node.total,
+                self.widths[id.index()],
+                Some(node.label.role)
+            )
+        );
         let (mut narrow, mut narrow_width, mut narrow_count) = (Amount::default(), 0, 0);
         for child in self.tree.children(id) {
             let width = self.widths[child.index()];
@@ -92,14 +120,28 @@ impl Graph<'_> {
             }
         }
         if narrow_width > 0 {
-            let label = self.label(&format!("{narrow_count} more"), None, narrow, narrow_width, None);
+            let label = self.label(
+                &format!("{narrow_count} more"),
+                None,
+                narrow,
+                narrow_width,
+                None,
+            );
             self.lines.push(format!("{path};{label} {narrow_width}"));
         }
         let own = node.own.bytes.max(node.own.before);
-        self.lines.extend((own > 0).then(|| format!("{path} {own}")));
+        self.lines
+            .extend((own > 0).then(|| format!("{path} {own}")));
     }
 
-    fn label(&mut self, name: &str, place: Option<&str>, amount: Amount, width: u64, role: Option<Role>) -> String {
+    fn label(
+        &mut self,
+        name: &str,
+        place: Option<&str>,
+        amount: Amount,
+        width: u64,
+        role: Option<Role>,
+    ) -> String {
         let (label, color) = if self.columns == Columns::Change {
             let place = place.map_or(String::new(), |place| format!("{place}, "));
             let label = format!(
@@ -111,7 +153,10 @@ impl Graph<'_> {
             (label, change_color(amount.delta() as f64 / width as f64))
         } else {
             let place = place.map_or_else(|| count(amount.blocks as usize, "block"), String::from);
-            (format!("{} {name} ({place})", size(amount.bytes)), role_color(role))
+            (
+                format!("{} {name} ({place})", size(amount.bytes)),
+                role_color(role),
+            )
         };
         let label = label.replace(';', ",");
         self.palette.insert(&label, color);
@@ -132,8 +177,21 @@ fn role_color(role: Option<Role>) -> Color {
 
 /// From grey for no change to red for all new and blue for all freed. Any change at all gets a visible tint.
 fn change_color(ratio: f64) -> Color {
-    let full = if ratio > 0.0 { Color::new(248, 132, 112) } else { Color::new(112, 172, 244) };
-    let strength = if ratio == 0.0 { 0.0 } else { 0.2 + 0.8 * ratio.abs().min(1.0).sqrt() };
-    let mix = |from: u8, to: u8| (f64::from(from) + (f64::from(to) - f64::from(from)) * strength) as u8;
-    Color::new(mix(GREY.r, full.r), mix(GREY.g, full.g), mix(GREY.b, full.b))
+    let full = if ratio > 0.0 {
+        Color::new(248, 132, 112)
+    } else {
+        Color::new(112, 172, 244)
+    };
+    let strength = if ratio == 0.0 {
+        0.0
+    } else {
+        0.2 + 0.8 * ratio.abs().min(1.0).sqrt()
+    };
+    let mix =
+        |from: u8, to: u8| (f64::from(from) + (f64::from(to) - f64::from(from)) * strength) as u8;
+    Color::new(
+        mix(GREY.r, full.r),
+        mix(GREY.g, full.g),
+        mix(GREY.b, full.b),
+    )
 }

@@ -9,11 +9,19 @@ use crate::model::units::{count, duration, grouped, share, signed_size, size};
 use crate::model::{IndexMap, Role};
 
 fn row_limit(style: &Style, default: usize) -> usize {
-    if style.full { usize::MAX } else { style.rows.unwrap_or(default) }
+    if style.full {
+        usize::MAX
+    } else {
+        style.rows.unwrap_or(default)
+    }
 }
 
 fn left_out(total: usize, limit: usize) -> String {
-    if total > limit { format!("{} more; --full lists all", total - limit) } else { String::new() }
+    if total > limit {
+        format!("{} more; --full lists all", total - limit)
+    } else {
+        String::new()
+    }
 }
 
 fn or_dash(bytes: Option<u64>) -> String {
@@ -28,8 +36,15 @@ pub fn reserved(parts: &Reserved) -> Table {
     ];
     let parts: Vec<_> = held.into_iter().chain(parts.cache()).collect();
     let total = parts.iter().map(|part| part.1).sum();
-    let rows = parts.into_iter().map(|(name, bytes)| vec![size(bytes), share(bytes, total), name.into()]);
-    Table { headings: vec!["size", "share", "reserved bytes"], figures: 2, rows: rows.collect(), ..Table::default() }
+    let rows = parts
+        .into_iter()
+        .map(|(name, bytes)| vec![size(bytes), share(bytes, total), name.into()]);
+    Table {
+        headings: vec!["size", "share", "reserved bytes"],
+        figures: 2,
+        rows: rows.collect(),
+        ..Table::default()
+    }
 }
 
 pub fn phases(phases: &[PhaseRow], style: &Style) -> Table {
@@ -57,7 +72,11 @@ pub fn phases(phases: &[PhaseRow], style: &Style) -> Table {
 pub fn modules(modules: &[ModuleRow], style: &Style) -> Table {
     let limit = row_limit(style, 10);
     let has_instances = modules.iter().any(|module| module.instances.is_some());
-    let per_instance = if has_instances { &["instances", "min", "mean", "max", "wall"][..] } else { &[] };
+    let per_instance = if has_instances {
+        &["instances", "min", "mean", "max", "wall"][..]
+    } else {
+        &[]
+    };
     let row = |module: &ModuleRow| {
         let mut row = vec![size(module.own_bytes), size(module.total_bytes)];
         row.extend(module.instances.iter().flat_map(|each| {
@@ -91,8 +110,10 @@ pub fn ranks(report: &Report, ranks: &Ranks, style: &Style, rows: usize) -> Tabl
     let is_kept = |(place, row): &(usize, usize)| {
         *place < limit - 2 || *place + 1 == ranks.rows.len() || ranks.rows[*row] == ranks.median
     };
-    let (mut kept, hidden): (Vec<_>, Vec<_>) =
-        by_severity.into_iter().enumerate().partition(|row| ranks.rows.len() <= limit || is_kept(row));
+    let (mut kept, hidden): (Vec<_>, Vec<_>) = by_severity
+        .into_iter()
+        .enumerate()
+        .partition(|row| ranks.rows.len() <= limit || is_kept(row));
     kept.sort_by_key(|&(_, row)| row);
 
     let row = |&(_, row): &(usize, usize)| {
@@ -115,17 +136,30 @@ pub fn ranks(report: &Report, ranks: &Ranks, style: &Style, rows: usize) -> Tabl
         ]
     };
     let peaks = || hidden.iter().map(|&(_, row)| peak(ranks.rows[row]));
-    let failed = hidden.iter().filter(|&&(_, row)| !report.rank(ranks.rows[row]).1.ooms.is_empty()).count();
-    let footer = peaks().min().zip(peaks().max()).map_or(String::new(), |(least, most)| {
-        format!(
-            "{} more, from {} to {}, {failed} out of memory; --full lists all",
-            hidden.len(),
-            size(least),
-            size(most)
-        )
-    });
+    let failed = hidden
+        .iter()
+        .filter(|&&(_, row)| !report.rank(ranks.rows[row]).1.ooms.is_empty())
+        .count();
+    let footer = peaks()
+        .min()
+        .zip(peaks().max())
+        .map_or(String::new(), |(least, most)| {
+            format!(
+                "{} more, from {} to {}, {failed} out of memory; --full lists all",
+                hidden.len(),
+                size(least),
+                size(most)
+            )
+        });
     Table {
-        headings: vec!["allocated", "reserved", "vs median", "device", "out of memory", "file"],
+        headings: vec![
+            "allocated",
+            "reserved",
+            "vs median",
+            "device",
+            "out of memory",
+            "file",
+        ],
         figures: 4,
         rows: kept.iter().map(row).collect(),
         footer,
@@ -140,8 +174,12 @@ pub fn excess(report: &Report, ranks: &Ranks) -> Option<Section<'static>> {
     let mut sites: IndexMap<&str, i64> = IndexMap::default();
     let Ok(()) = tree.walk(|path| {
         let nodes = || path.iter().skip(1).map(|&id| tree.node(id));
-        let site = nodes().rfind(|node| node.label.role == Role::User).or(nodes().next());
-        site.inspect(|site| *sites.entry(&site.name).or_default() += tree.node(path[path.len() - 1]).own.delta());
+        let site = nodes()
+            .rfind(|node| node.label.role == Role::User)
+            .or(nodes().next());
+        site.inspect(|site| {
+            *sites.entry(&site.name).or_default() += tree.node(path[path.len() - 1]).own.delta()
+        });
         Ok::<_, std::convert::Infallible>(())
     });
     sites.retain(|_, more| *more > 0);
@@ -149,12 +187,19 @@ pub fn excess(report: &Report, ranks: &Ranks) -> Option<Section<'static>> {
     let (file, device) = report.rank(ranks.median);
     let median = format!("the median rank ({}, device {})", file.path, device.device);
     if sites.is_empty() {
-        return Some(Section::Paragraph(format!("It holds nothing that {median} does not.")));
+        return Some(Section::Paragraph(format!(
+            "It holds nothing that {median} does not."
+        )));
     }
-    let mut rows: Vec<_> =
-        sites.iter().take(LISTED).map(|(site, more)| vec![signed_size(*more), (*site).into()]).collect();
+    let mut rows: Vec<_> = sites
+        .iter()
+        .take(LISTED)
+        .map(|(site, more)| vec![signed_size(*more), (*site).into()])
+        .collect();
     let rest: i64 = sites.values().skip(LISTED).sum();
-    rows.extend((rest > 0).then(|| vec![signed_size(rest), count(sites.len() - LISTED, "more site")]));
+    rows.extend(
+        (rest > 0).then(|| vec![signed_size(rest), count(sites.len() - LISTED, "more site")]),
+    );
     Some(Section::Table(Table {
         caption: format!("Beyond {median} it holds:"),
         headings: vec!["more", "site"],
@@ -167,12 +212,22 @@ pub fn excess(report: &Report, ranks: &Ranks) -> Option<Section<'static>> {
 /// The largest sites or named tensors, and the rest as one row.
 pub fn offenders(breakdown: &Breakdown, limit: usize) -> Table {
     let offenders = breakdown.offenders();
-    let row = |bytes, blocks, name| vec![size(bytes), share(bytes, breakdown.bytes()), grouped(blocks), name];
+    let row = |bytes, blocks, name| {
+        vec![
+            size(bytes),
+            share(bytes, breakdown.bytes()),
+            grouped(blocks),
+            name,
+        ]
+    };
     let (listed, rest) = offenders.split_at(offenders.len().min(limit));
-    let mut rows: Vec<_> =
-        listed.iter().map(|offender| row(offender.bytes, offender.blocks, offender.name.clone())).collect();
-    let (bytes, blocks) =
-        rest.iter().fold((0, 0), |(bytes, blocks), offender| (bytes + offender.bytes, blocks + offender.blocks));
+    let mut rows: Vec<_> = listed
+        .iter()
+        .map(|offender| row(offender.bytes, offender.blocks, offender.name.clone()))
+        .collect();
+    let (bytes, blocks) = rest.iter().fold((0, 0), |(bytes, blocks), offender| {
+        (bytes + offender.bytes, blocks + offender.blocks)
+    });
     rows.extend((blocks > 0).then(|| row(bytes, blocks, format!("{} more", rest.len()))));
     rows.extend((breakdown.cached() > 0).then(|| row(breakdown.cached(), 0, "[cached]".into())));
     Table {
@@ -190,9 +245,17 @@ pub fn largest(breakdown: &Breakdown, limit: usize) -> Table {
     let rows = listed.iter().map(|live| {
         let allocation = breakdown.allocation(live);
         let tensor = attribution.describe(allocation).unwrap_or("-".into());
-        let address = allocation.known_address().map_or("-".into(), |address| format!("{address:#x}"));
+        let address = allocation
+            .known_address()
+            .map_or("-".into(), |address| format!("{address:#x}"));
         let category = attribution.category_name(live.category).into();
-        vec![size(live.bytes), category, address, tensor, attribution.labels().brief(live.path)]
+        vec![
+            size(live.bytes),
+            category,
+            address,
+            tensor,
+            attribution.labels().brief(live.path),
+        ]
     });
     let rest_bytes = size(rest.iter().map(|live| live.bytes).sum());
     Table {

@@ -24,22 +24,45 @@ const DIM: Ink = Ink::new().dimmed();
 const ALERT: Ink = AnsiColor::Red.on_default().bold();
 
 pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Result<()> {
-    let (printer, room) = (Printer::new(style), tree_room(document, style).max(MIN_TREE_ROWS));
+    let (printer, room) = (
+        Printer::new(style),
+        tree_room(document, style).max(MIN_TREE_ROWS),
+    );
     let section = |section: &Section| match section {
         Section::Tree(tree, columns) => printer.tree(tree, *columns, room),
         other => printer.section(other),
     };
-    let sections =
-        document.sections.iter().map(section).filter(|lines| !lines.is_empty()).map(|lines| lines.join("\n"));
+    let sections = document
+        .sections
+        .iter()
+        .map(section)
+        .filter(|lines| !lines.is_empty())
+        .map(|lines| lines.join("\n"));
     let title = printer.paint(&shorten(&document.title, printer.width), BOLD);
-    writeln!(out, "{}", std::iter::once(title).chain(sections).collect::<Vec<_>>().join("\n\n"))
+    writeln!(
+        out,
+        "{}",
+        std::iter::once(title)
+            .chain(sections)
+            .collect::<Vec<_>>()
+            .join("\n\n")
+    )
 }
 
 /// The rows that one screen has left for the tree.
 pub fn tree_room(document: &Document, style: &Style) -> usize {
-    let lengths = document.sections.iter().map(|section| Printer::new(style).section(section).len());
+    let lengths = document
+        .sections
+        .iter()
+        .map(|section| Printer::new(style).section(section).len());
     // Each section has a blank line before it. The title, the tree's blank line and its heading take three more.
-    SCREEN_LINES.saturating_sub(lengths.filter(|&lines| lines > 0).map(|lines| lines + 1).sum::<usize>() + 3)
+    SCREEN_LINES.saturating_sub(
+        lengths
+            .filter(|&lines| lines > 0)
+            .map(|lines| lines + 1)
+            .sum::<usize>()
+            + 3,
+    )
 }
 
 pub struct Printer<'a> {
@@ -49,17 +72,31 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(style: &'a Style) -> Self {
-        Self { style, width: if style.full { usize::MAX / 2 } else { style.width.max(50) } }
+        Self {
+            style,
+            width: if style.full {
+                usize::MAX / 2
+            } else {
+                style.width.max(50)
+            },
+        }
     }
 
     fn paint(&self, text: &str, ink: Ink) -> String {
-        if self.style.color && !text.is_empty() { format!("{ink}{text}{ink:#}") } else { text.into() }
+        if self.style.color && !text.is_empty() {
+            format!("{ink}{text}{ink:#}")
+        } else {
+            text.into()
+        }
     }
 
     fn wrap(&self, text: &str, indent: &str, ink: Ink) -> Vec<String> {
-        let options =
-            textwrap::Options::new(self.style.width.max(50)).word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::wrap(text, options.subsequent_indent(indent)).iter().map(|line| self.paint(line, ink)).collect()
+        let options = textwrap::Options::new(self.style.width.max(50))
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::wrap(text, options.subsequent_indent(indent))
+            .iter()
+            .map(|line| self.paint(line, ink))
+            .collect()
     }
 
     /// Every section but a tree.
@@ -68,54 +105,123 @@ impl<'a> Printer<'a> {
             Section::Facts(facts) => self.facts(facts),
             Section::Alert(paragraphs) => {
                 let inks = std::iter::once(ALERT).chain(std::iter::repeat(PLAIN));
-                paragraphs.iter().zip(inks).flat_map(|(text, ink)| self.wrap(text, "", ink)).collect()
+                paragraphs
+                    .iter()
+                    .zip(inks)
+                    .flat_map(|(text, ink)| self.wrap(text, "", ink))
+                    .collect()
             }
             Section::Paragraph(text) => self.wrap(text, "", PLAIN),
             Section::Table(table) => self.table(table),
-            Section::Notes(notes) => notes.iter().flat_map(|note| self.wrap(&format!("* {note}"), "  ", DIM)).collect(),
+            Section::Notes(notes) => notes
+                .iter()
+                .flat_map(|note| self.wrap(&format!("* {note}"), "  ", DIM))
+                .collect(),
             Section::Tree(..) | Section::Figure(_) => Vec::new(),
         }
     }
 
     fn facts(&self, facts: &[Fact]) -> Vec<String> {
-        let label_width = facts.iter().map(|fact| fact.label.width()).max().unwrap_or(0);
-        let figure_width = facts.iter().map(|fact| fact.figure.width()).max().unwrap_or(0);
+        let label_width = facts
+            .iter()
+            .map(|fact| fact.label.width())
+            .max()
+            .unwrap_or(0);
+        let figure_width = facts
+            .iter()
+            .map(|fact| fact.figure.width())
+            .max()
+            .unwrap_or(0);
         let line = |fact: &Fact| {
-            let figure = if fact.figure.is_empty() { String::new() } else { format!("{:>figure_width$}", fact.figure) };
-            let gap = if figure.is_empty() || fact.detail.is_empty() { "" } else { "  " };
-            let detail = shorten(&fact.detail, self.width.saturating_sub(label_width + 2 + figure.width() + gap.len()));
-            format!("{:label_width$}  {}{gap}{detail}", fact.label, self.paint(&figure, BOLD))
+            let figure = if fact.figure.is_empty() {
+                String::new()
+            } else {
+                format!("{:>figure_width$}", fact.figure)
+            };
+            let gap = if figure.is_empty() || fact.detail.is_empty() {
+                ""
+            } else {
+                "  "
+            };
+            let detail = shorten(
+                &fact.detail,
+                self.width
+                    .saturating_sub(label_width + 2 + figure.width() + gap.len()),
+            );
+            format!(
+                "{:label_width$}  {}{gap}{detail}",
+                fact.label,
+                self.paint(&figure, BOLD)
+            )
         };
         facts.iter().map(line).collect()
     }
 
     fn table(&self, table: &Table) -> Vec<String> {
         let widest = |column: usize| {
-            table.rows.iter().map(|row| row[column].width()).fold(table.headings[column].len(), usize::max)
+            table
+                .rows
+                .iter()
+                .map(|row| row[column].width())
+                .fold(table.headings[column].len(), usize::max)
         };
         let last = table.headings.len() - 1;
-        let room = self.width.saturating_sub((0..last).map(|column| widest(column) + 2).sum()).max(12);
+        let room = self
+            .width
+            .saturating_sub((0..last).map(|column| widest(column) + 2).sum())
+            .max(12);
         let mut grid = comfy_table::Table::new();
-        grid.load_style(presets::NOTHING).set_header(&table.headings);
+        grid.load_style(presets::NOTHING)
+            .set_header(&table.headings);
         for row in &table.rows {
-            grid.add_row(row[..last].iter().cloned().chain([shorten(&row[last], room)]));
+            grid.add_row(
+                row[..last]
+                    .iter()
+                    .cloned()
+                    .chain([shorten(&row[last], room)]),
+            );
         }
         for (index, column) in grid.column_iter_mut().enumerate() {
             column.set_padding((0, 2));
-            column.set_cell_alignment(if index < table.figures { CellAlignment::Right } else { CellAlignment::Left });
+            column.set_cell_alignment(if index < table.figures {
+                CellAlignment::Right
+            } else {
+                CellAlignment::Left
+            });
         }
         let inks = std::iter::once(DIM).chain(std::iter::repeat(PLAIN));
-        let body = grid.lines().zip(inks).map(|(line, ink)| self.paint(line.trim_end(), ink));
-        let around = |text: &str, ink| if text.is_empty() { Vec::new() } else { self.wrap(text, "", ink) };
-        around(&table.caption, PLAIN).into_iter().chain(body).chain(around(&table.footer, DIM)).collect()
+        let body = grid
+            .lines()
+            .zip(inks)
+            .map(|(line, ink)| self.paint(line.trim_end(), ink));
+        let around = |text: &str, ink| {
+            if text.is_empty() {
+                Vec::new()
+            } else {
+                self.wrap(text, "", ink)
+            }
+        };
+        around(&table.caption, PLAIN)
+            .into_iter()
+            .chain(body)
+            .chain(around(&table.footer, DIM))
+            .collect()
     }
 
     /// A heading and at most `room` rows, unless the style asks for another number.
     pub fn tree(&self, tree: &Tree, columns: Columns, room: usize) -> Vec<String> {
         let blocks_width = columns.cells(tree.total(), tree.total())[2].len().max(6);
-        let widths = if columns == Columns::Change { [8, 8, 9] } else { [8, 6, blocks_width] };
+        let widths = if columns == Columns::Change {
+            [8, 8, 9]
+        } else {
+            [8, 6, blocks_width]
+        };
         let figures = |cells: &[&str]| {
-            cells.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}")).collect::<Vec<_>>()
+            cells
+                .iter()
+                .zip(widths)
+                .map(|(cell, width)| format!("{cell:>width$}"))
+                .collect::<Vec<_>>()
         };
         let name_width = self.width - widths.iter().map(|width| width + 2).sum::<usize>();
         let limits = Limits {
@@ -135,10 +241,18 @@ impl<'a> Printer<'a> {
             };
             cells[column] = self.paint(&cells[column], ink);
             let pieces = row.pieces(name_width - row.guide.width());
-            let name: String = pieces.iter().map(|(text, role)| self.paint(text, role_ink(*role))).collect();
-            format!("{}  {}{name}", cells.join("  "), self.paint(&row.guide, DIM))
+            let name: String = pieces
+                .iter()
+                .map(|(text, role)| self.paint(text, role_ink(*role)))
+                .collect();
+            format!(
+                "{}  {}{name}",
+                cells.join("  "),
+                self.paint(&row.guide, DIM)
+            )
         });
-        let heading = (!rows.is_empty()).then(|| self.paint(&figures(columns.headings()).join("  "), DIM));
+        let heading =
+            (!rows.is_empty()).then(|| self.paint(&figures(columns.headings()).join("  "), DIM));
         heading.into_iter().chain(lines).collect()
     }
 }

@@ -9,14 +9,22 @@ use crate::model::units::{grouped_by, share};
 pub fn write(breakdown: Option<&Breakdown>, tree: &Tree, out: &mut impl Write) -> io::Result<()> {
     let time = breakdown.and_then(|breakdown| breakdown.event).unwrap_or(0);
     let is_peak = breakdown.is_some_and(|breakdown| breakdown.position == Position::Peak);
-    let (mark, usage) = if is_peak { (" (peak)", "peak usage") } else { ("", "usage") };
+    let (mark, usage) = if is_peak {
+        (" (peak)", "peak usage")
+    } else {
+        ("", "usage")
+    };
     writeln!(out, "  Live ranges at {time}{mark}:")?;
     if let Some(breakdown) = breakdown {
         write_buffers(breakdown, out)?;
     }
     let spaced = |bytes| grouped_by(bytes, ' ');
     let total = tree.total().bytes;
-    writeln!(out, "  Stack trace breakdown for {usage}: {} bytes", spaced(total))?;
+    writeln!(
+        out,
+        "  Stack trace breakdown for {usage}: {} bytes",
+        spaced(total)
+    )?;
     let mut remaining = total;
     // Per level: the siblings still to come.
     let mut to_come: Vec<usize> = Vec::new();
@@ -49,16 +57,27 @@ fn write_buffers(breakdown: &Breakdown, out: &mut impl Write) -> io::Result<()> 
     let mut sum = 0;
     for live in &breakdown.live {
         let allocation = breakdown.allocation(live);
-        match breakdown.attribution.tensor(allocation).and_then(|tensor| tensor.name.as_deref()) {
+        match breakdown
+            .attribution
+            .tensor(allocation)
+            .and_then(|tensor| tensor.name.as_deref())
+        {
             Some(name) => write!(out, "    {}", scrub(name))?,
             None => write!(out, "    {}", labels.get(labels.site(live.path)))?,
         }
-        allocation.known_address().map(|address| write!(out, " at {address:#x}")).transpose()?;
+        allocation
+            .known_address()
+            .map(|address| write!(out, " at {address:#x}"))
+            .transpose()?;
         sum += live.bytes;
         writeln!(out, ": {} bytes (cumulative: {sum} bytes)", live.bytes)?;
     }
     match breakdown.cached() {
         0 => Ok(()),
-        cached => writeln!(out, "    [cached]: {cached} bytes (cumulative: {} bytes)", sum + cached),
+        cached => writeln!(
+            out,
+            "    [cached]: {cached} bytes (cumulative: {} bytes)",
+            sum + cached
+        ),
     }
 }

@@ -22,7 +22,9 @@ impl Annotation {
 
 /// By start, the outer of two that start together first. Empty if the events have no times.
 pub fn spans(edges: &[AnnotationEdge], device: &DeviceId, events: &[Event]) -> Vec<Annotation> {
-    let (Some(first), Some(last)) = (events.first(), events.last()) else { return Vec::new() };
+    let (Some(first), Some(last)) = (events.first(), events.last()) else {
+        return Vec::new();
+    };
     if last.time == Event::NO_TIME {
         return Vec::new();
     }
@@ -32,7 +34,10 @@ pub fn spans(edges: &[AnnotationEdge], device: &DeviceId, events: &[Event]) -> V
     let takes_all = !edges.iter().any(is_own);
     let mut open: Map<StrId, Vec<usize>> = Map::default();
     let mut spans = Vec::new();
-    for edge in edges.iter().filter(|edge| edge.time != Event::NO_TIME && (takes_all || is_own(edge))) {
+    for edge in edges
+        .iter()
+        .filter(|edge| edge.time != Event::NO_TIME && (takes_all || is_own(edge)))
+    {
         let starts = open.entry(edge.name).or_default();
         if edge.start {
             starts.push(spans.len());
@@ -48,7 +53,12 @@ pub fn spans(edges: &[AnnotationEdge], device: &DeviceId, events: &[Event]) -> V
     let place = |(name, start, end): (StrId, i64, i64)| {
         first += leading(&events[first..], |event| event.time < start);
         let last = first + leading(&events[first..], |event| event.time <= end);
-        Annotation { name, first: Moment(first as u32), last: Moment(last as u32), wall: end.abs_diff(start) }
+        Annotation {
+            name,
+            first: Moment(first as u32),
+            last: Moment(last as u32),
+            wall: end.abs_diff(start),
+        }
     };
     spans.into_iter().map(place).collect()
 }

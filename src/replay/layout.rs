@@ -20,16 +20,27 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub fn new(history: &'a History, at: Moment) -> Self {
-        let blocks = (0..).zip(&history.allocations).filter(|(_, allocation)| allocation.is_live(Metric::Active, at));
-        Self::of(history.segments.iter().filter(|span| span.is_present(at)), blocks.collect())
+        let blocks = (0..)
+            .zip(&history.allocations)
+            .filter(|(_, allocation)| allocation.is_live(Metric::Active, at));
+        Self::of(
+            history.segments.iter().filter(|span| span.is_present(at)),
+            blocks.collect(),
+        )
     }
 
     pub fn segments_only(history: &'a History, at: Moment) -> Self {
-        Self::of(history.segments.iter().filter(|span| span.is_present(at)), Vec::new())
+        Self::of(
+            history.segments.iter().filter(|span| span.is_present(at)),
+            Vec::new(),
+        )
     }
 
     /// From the spans and blocks that are present at some moment.
-    pub fn of(spans: impl Iterator<Item = &'a SegmentSpan>, mut blocks: Vec<(u32, &'a Allocation)>) -> Self {
+    pub fn of(
+        spans: impl Iterator<Item = &'a SegmentSpan>,
+        mut blocks: Vec<(u32, &'a Allocation)>,
+    ) -> Self {
         blocks.sort_by_cached_key(|(_, block)| block.address);
         let mut spans: Vec<SegmentSpan> = spans.copied().collect();
         spans.sort_by_key(|span| span.address);
@@ -40,8 +51,14 @@ impl<'a> Layout<'a> {
             joins
         });
         let first_from = |address| blocks.partition_point(|(_, block)| block.address < address);
-        let lay = |span: SegmentSpan| LaidSegment { span, blocks: first_from(span.address)..first_from(span.end()) };
-        Self { segments: spans.into_iter().map(lay).collect(), blocks }
+        let lay = |span: SegmentSpan| LaidSegment {
+            span,
+            blocks: first_from(span.address)..first_from(span.end()),
+        };
+        Self {
+            segments: spans.into_iter().map(lay).collect(),
+            blocks,
+        }
     }
 
     pub fn blocks_of(&self, segment: &LaidSegment) -> &[(u32, &'a Allocation)] {
@@ -50,17 +67,24 @@ impl<'a> Layout<'a> {
 
     /// The free ranges of a segment.
     pub fn gaps(&self, segment: &LaidSegment) -> impl Iterator<Item = Range<u64>> {
-        let blocks = self.blocks_of(segment).iter().map(|(_, block)| (block.address, block.size));
+        let blocks = self
+            .blocks_of(segment)
+            .iter()
+            .map(|(_, block)| (block.address, block.size));
         let mut free_from = segment.span.address;
-        blocks.chain([(segment.span.end(), 0)]).filter_map(move |(address, size)| {
-            let gap = free_from..address;
-            free_from = free_from.max(address.saturating_add(size));
-            (!gap.is_empty()).then_some(gap)
-        })
+        blocks
+            .chain([(segment.span.end(), 0)])
+            .filter_map(move |(address, size)| {
+                let gap = free_from..address;
+                free_from = free_from.max(address.saturating_add(size));
+                (!gap.is_empty()).then_some(gap)
+            })
     }
 
     pub fn segment_at(&self, address: u64) -> Option<&SegmentSpan> {
-        let after = self.segments.partition_point(|segment| segment.span.address <= address);
+        let after = self
+            .segments
+            .partition_point(|segment| segment.span.address <= address);
         Some(&self.segments[after.checked_sub(1)?].span).filter(|span| address < span.end())
     }
 }

@@ -49,12 +49,17 @@ pub fn pair(
     pairer.advance(events, events.len(), false);
     // `skip_actions` drops whole kinds of event and leaves no mark, but the kinds that remain give it away.
     let completes = |event: &Event| event.action() == Action::FreeCompleted;
-    if pairer.requests > blocks().filter(|block| block.pending).count() && !events.iter().any(completes) {
+    if pairer.requests > blocks().filter(|block| block.pending).count()
+        && !events.iter().any(completes)
+    {
         pairer = Pairer::default();
         pairer.advance(events, events.len(), true);
     }
     if pairer.requests == 0 && pairer.completions.iter().any(|index| index & OLDER == 0) {
-        pairer.older.iter_mut().for_each(|older| older.released = older.completed);
+        pairer
+            .older
+            .iter_mut()
+            .for_each(|older| older.released = older.completed);
     }
 
     let mut survivors = Vec::new();
@@ -79,18 +84,30 @@ pub fn pair(
             size: block.requested,
             requested: block.requested,
             born: Moment::START,
-            released: if block.pending { Moment::START } else { Moment::NEVER },
+            released: if block.pending {
+                Moment::START
+            } else {
+                Moment::NEVER
+            },
             completed: Moment::NEVER,
             stack: block.stack,
             context: block.context,
         });
     }
 
-    history.frees_repeat_allocations = !pairer.frees_differ && pairer.shows_repeats(frees_share_stacks);
+    history.frees_repeat_allocations =
+        !pairer.frees_differ && pairer.shows_repeats(frees_share_stacks);
     if history.frees_repeat_allocations {
-        for older in pairer.older.iter_mut().filter(|older| older.stack == StackId::EMPTY) {
-            older.stack =
-                older.released.event().and_then(|event| events.get(event)).map_or(StackId::EMPTY, |e| e.stack);
+        for older in pairer
+            .older
+            .iter_mut()
+            .filter(|older| older.stack == StackId::EMPTY)
+        {
+            older.stack = older
+                .released
+                .event()
+                .and_then(|event| events.get(event))
+                .map_or(StackId::EMPTY, |e| e.stack);
         }
     }
     history.traced = pairer.traced.len();
@@ -98,11 +115,20 @@ pub fn pair(
     history.time_runs_backwards = pairer.time_runs_backwards;
     history.allocations = pairer.traced;
     history.allocations.append(&mut pairer.older);
-    let join =
-        |index: &mut u32| *index = if *index & OLDER == 0 { *index } else { (*index ^ OLDER) + history.traced as u32 };
+    let join = |index: &mut u32| {
+        *index = if *index & OLDER == 0 {
+            *index
+        } else {
+            (*index ^ OLDER) + history.traced as u32
+        }
+    };
     pairer.completions.iter_mut().for_each(join);
     survivors.iter_mut().for_each(|(index, _)| join(index));
-    Pairing { completions: pairer.completions, survivors, other_events: pairer.other_events }
+    Pairing {
+        completions: pairer.completions,
+        survivors,
+        other_events: pairer.other_events,
+    }
 }
 
 impl Pairer {
@@ -113,7 +139,9 @@ impl Pairer {
 
     fn advance(&mut self, events: &[Event], until: usize, requests_complete: bool) {
         let mut number = self.next_event;
-        let mut latest = number.checked_sub(1).map_or(Event::NO_TIME, |previous| events[previous].time);
+        let mut latest = number
+            .checked_sub(1)
+            .map_or(Event::NO_TIME, |previous| events[previous].time);
         while let Some(event) = events[..until].get(number) {
             let now = Moment::after(number);
             self.time_runs_backwards |= event.time < latest && event.time != Event::NO_TIME;
@@ -124,13 +152,22 @@ impl Pairer {
                     self.requests += 1;
                     // Nearly every request completes in the next event; one look-up then serves both.
                     let next = events.get(number + 1);
-                    if next.is_some_and(|next| next.action() == Action::FreeCompleted && next.address == event.address)
-                    {
+                    if next.is_some_and(|next| {
+                        next.action() == Action::FreeCompleted && next.address == event.address
+                    }) {
                         number += 1;
                         latest = events[number].time;
                         self.free(event, now, Moment::after(number));
                     } else {
-                        self.free(event, now, if requests_complete { now } else { Moment::NEVER });
+                        self.free(
+                            event,
+                            now,
+                            if requests_complete {
+                                now
+                            } else {
+                                Moment::NEVER
+                            },
+                        );
                     }
                 }
                 Action::FreeCompleted => self.free(event, Moment::NEVER, now),
@@ -144,7 +181,11 @@ impl Pairer {
 
     #[inline]
     fn get(&mut self, index: u32) -> &mut Allocation {
-        if index & OLDER == 0 { &mut self.traced[index as usize] } else { &mut self.older[(index ^ OLDER) as usize] }
+        if index & OLDER == 0 {
+            &mut self.traced[index as usize]
+        } else {
+            &mut self.older[(index ^ OLDER) as usize]
+        }
     }
 
     #[inline]
@@ -174,9 +215,14 @@ impl Pairer {
                 index
             }
         };
-        let Allocation { stack, requested: size, .. } = *self.get(index);
+        let Allocation {
+            stack,
+            requested: size,
+            ..
+        } = *self.get(index);
         self.mismatches += usize::from(size != event.size);
-        self.frees_differ |= requested != Moment::NEVER && index & OLDER == 0 && stack != event.stack;
+        self.frees_differ |=
+            requested != Moment::NEVER && index & OLDER == 0 && stack != event.stack;
         self.end(index, requested, completed);
     }
 
@@ -197,7 +243,8 @@ impl Pairer {
             allocation.stack = block.stack;
         }
         // Files that store no request give the block's size in its place.
-        allocation.requested == block.requested || block.requested == block.size && allocation.requested < block.size
+        allocation.requested == block.requested
+            || block.requested == block.size && allocation.requested < block.size
     }
 
     /// Another thread can allocate between the copy of the trace and that of the segments. Such a block is
@@ -212,9 +259,12 @@ impl Pairer {
         let mut reach = vec![0; unseen.len()];
         for allocation in self.traced.iter().chain(&self.older) {
             let next = starts.partition_point(|&start| start <= allocation.address);
-            let starts_inside = next > 0 && starts[next - 1].saturating_add(unseen[next - 1].size) > allocation.address;
-            let (first, end) =
-                (next - usize::from(starts_inside), allocation.address.saturating_add(allocation.requested));
+            let starts_inside = next > 0
+                && starts[next - 1].saturating_add(unseen[next - 1].size) > allocation.address;
+            let (first, end) = (
+                next - usize::from(starts_inside),
+                allocation.address.saturating_add(allocation.requested),
+            );
             if starts.get(first).is_some_and(|&start| start < end) {
                 reach[first] = reach[first].max(starts.partition_point(|&start| start < end));
             }
@@ -233,7 +283,10 @@ impl Pairer {
     fn shows_repeats(&self, frees_share_stacks: bool) -> bool {
         let enough = if frees_share_stacks { 1 } else { 8 };
         let mut places = Set::default();
-        let mut freed = self.traced.iter().filter(|a| a.released != Moment::NEVER && a.stack != StackId::EMPTY);
+        let mut freed = self
+            .traced
+            .iter()
+            .filter(|a| a.released != Moment::NEVER && a.stack != StackId::EMPTY);
         freed.any(|allocation| places.insert(allocation.stack) && places.len() >= enough)
     }
 }

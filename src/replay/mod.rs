@@ -22,7 +22,9 @@ pub use lifetimes::Pairer;
 pub use segments::SegmentSpan;
 pub use skipped::Skipped;
 
-use crate::model::{Action, ContextId, Device, Event, Metric, Moment, Origin, Peaks, Recording, StackId};
+use crate::model::{
+    Action, ContextId, Device, Event, Metric, Moment, Origin, Peaks, Recording, StackId,
+};
 use split_limit::OpenBlock;
 
 pub const MIB: u64 = 1 << 20;
@@ -55,12 +57,20 @@ impl Allocation {
     /// The first moment at which `metric` no longer counts it.
     #[inline]
     pub fn end(&self, metric: Metric) -> Moment {
-        if metric == Metric::Allocated { self.released } else { self.completed }
+        if metric == Metric::Allocated {
+            self.released
+        } else {
+            self.completed
+        }
     }
 
     #[inline]
     pub fn bytes(&self, metric: Metric) -> u64 {
-        if metric == Metric::Requested { self.requested } else { self.size }
+        if metric == Metric::Requested {
+            self.requested
+        } else {
+            self.size
+        }
     }
 
     #[inline]
@@ -123,25 +133,39 @@ impl History {
         let all_events = recording.events_of(device);
         let is_profile = matches!(recording.origin, Origin::Profiler);
         // A ring of one entry is what PyTorch keeps when only the state is recorded.
-        let has_history = (is_profile || all_events.len() > 1) && all_events.iter().any(|e| e.action().changes_state());
+        let has_history = (is_profile || all_events.len() > 1)
+            && all_events.iter().any(|e| e.action().changes_state());
         let mut history = if has_history {
             Self::replay(recording, device, all_events, pairer)
         } else {
             Self::replay(recording, device, &[], Pairer::default())
         };
         if let skipped @ Some(Skipped::Allocations | Skipped::Frees) = history.skipped {
-            history = Self { skipped, ..Self::replay(recording, device, &[], Pairer::default()) };
+            history = Self {
+                skipped,
+                ..Self::replay(recording, device, &[], Pairer::default())
+            };
         }
         if !history.has_history() {
-            history.ooms = (0..all_events.len()).filter(|&index| all_events[index].action() == Action::Oom).collect();
+            history.ooms = (0..all_events.len())
+                .filter(|&index| all_events[index].action() == Action::Oom)
+                .collect();
         }
-        history.has_segments = recording.has_segments() && history.skipped != Some(Skipped::Segments);
+        history.has_segments =
+            recording.has_segments() && history.skipped != Some(Skipped::Segments);
         match &recording.origin {
             Origin::Saved(saved) => history.peaks = saved.peaks,
-            Origin::Converted => history.peaks = Peaks { allocated: history.peaks.allocated, ..Peaks::default() },
+            Origin::Converted => {
+                history.peaks = Peaks {
+                    allocated: history.peaks.allocated,
+                    ..Peaks::default()
+                }
+            }
             _ => {}
         }
-        if history.skipped == Some(Skipped::Segments) || matches!(recording.origin, Origin::Converted) {
+        if history.skipped == Some(Skipped::Segments)
+            || matches!(recording.origin, Origin::Converted)
+        {
             history.peaks.reserved = None;
             history.segments.clear();
         }
@@ -149,8 +173,17 @@ impl History {
     }
 
     fn replay(recording: &Recording, device: &Device, events: &[Event], pairer: Pairer) -> Self {
-        let mut history = Self { end: Moment(events.len() as u32), ..Self::default() };
-        let pairing = lifetimes::pair(events, device, recording.frees_share_stacks, pairer, &mut history);
+        let mut history = Self {
+            end: Moment(events.len() as u32),
+            ..Self::default()
+        };
+        let pairing = lifetimes::pair(
+            events,
+            device,
+            recording.frees_share_stacks,
+            pairer,
+            &mut history,
+        );
         if matches!(recording.origin, Origin::Profiler) {
             totals::reconcile(events, &device.totals, &mut history);
         } else {
@@ -161,7 +194,12 @@ impl History {
             history.skipped = skipped::find(device, events, &pairing.other_events, &history);
         }
         let is_oom = |&index: &usize| events[index].action() == Action::Oom;
-        history.ooms = pairing.other_events.iter().copied().filter(is_oom).collect();
+        history.ooms = pairing
+            .other_events
+            .iter()
+            .copied()
+            .filter(is_oom)
+            .collect();
         history.check_sums(events, &pairing.other_events);
         history
     }
@@ -171,30 +209,50 @@ impl History {
         if self.maybe_unsplit.is_empty() {
             return 0;
         }
-        let mut larger = Self { end: self.end, allocations: self.allocations.clone(), ..Self::default() };
+        let mut larger = Self {
+            end: self.end,
+            allocations: self.allocations.clone(),
+            ..Self::default()
+        };
         for open in &self.maybe_unsplit {
             larger.allocations[open.index].size += open.extra;
         }
-        let excess = |metric| first_highest(&larger.sum(metric)).1.saturating_sub(self.peaks.get(metric).unwrap_or(0));
+        let excess = |metric| {
+            first_highest(&larger.sum(metric))
+                .1
+                .saturating_sub(self.peaks.get(metric).unwrap_or(0))
+        };
         excess(Metric::Allocated).max(excess(Metric::Active))
     }
 
     /// A `snapshot` event holds the active bytes at that moment.
     fn check_sums(&mut self, events: &[Event], other_events: &[usize]) {
-        let sums: Vec<usize> =
-            other_events.iter().copied().filter(|&index| events[index].action() == Action::Snapshot).collect();
+        let sums: Vec<usize> = other_events
+            .iter()
+            .copied()
+            .filter(|&index| events[index].action() == Action::Snapshot)
+            .collect();
         if sums.is_empty() {
             return;
         }
         let doubt = self.uncertain.len() as u64 * MIB;
-        let active = self.levels_at(Metric::Active, sums.iter().map(|&index| Moment::after(index)).collect());
-        let differs = |&(&index, active): &(&usize, u64)| !(active..=active + doubt).contains(&events[index].size);
+        let active = self.levels_at(
+            Metric::Active,
+            sums.iter().map(|&index| Moment::after(index)).collect(),
+        );
+        let differs = |&(&index, active): &(&usize, u64)| {
+            !(active..=active + doubt).contains(&events[index].size)
+        };
         self.mismatches.checksums += sums.iter().zip(active).filter(differs).count();
     }
 
     /// The device's annotations, by start.
     pub fn annotations(&self, recording: &Recording, device: &Device) -> Vec<Annotation> {
-        annotations::spans(&recording.annotations, &device.id, &recording.events_of(device)[..self.end.index()])
+        annotations::spans(
+            &recording.annotations,
+            &device.id,
+            &recording.events_of(device)[..self.end.index()],
+        )
     }
 
     pub fn has_history(&self) -> bool {

@@ -35,29 +35,55 @@ impl Rounding {
     /// The stored settings, unless the file contradicts them and another known way fits better. No file names its
     /// backend, and old ones store no settings.
     pub fn of(recording: &Recording, device: &Device, traced: &[Allocation]) -> Self {
-        let stated = Self { padding: 0, divisions: recording.settings.divisions, exact: false };
-        let (padded, exact) = (Self { padding: NPU_PADDING, ..stated }, Self { exact: true, ..stated });
+        let stated = Self {
+            padding: 0,
+            divisions: recording.settings.divisions,
+            exact: false,
+        };
+        let (padded, exact) = (
+            Self {
+                padding: NPU_PADDING,
+                ..stated
+            },
+            Self {
+                exact: true,
+                ..stated
+            },
+        );
         if matches!(recording.origin, Origin::Converted) {
             return exact;
         }
         let mut candidates = vec![stated, padded, exact];
         if recording.settings.listed.is_empty() {
-            candidates.extend([2, 4, 8, 16, 32].map(|divisions| Self { divisions: [divisions; 16], ..stated }));
+            candidates.extend([2, 4, 8, 16, 32].map(|divisions| Self {
+                divisions: [divisions; 16],
+                ..stated
+            }));
             if shows_padding(traced, &stated, &padded) {
                 candidates.swap(0, 1);
             }
         }
         // Reversed, so that the earlier candidate wins a tie.
-        candidates.into_iter().rev().max_by_key(|rounding| rounding.blocks_explained(device)).unwrap_or(stated)
+        candidates
+            .into_iter()
+            .rev()
+            .max_by_key(|rounding| rounding.blocks_explained(device))
+            .unwrap_or(stated)
     }
 
     /// How many of a sample of the final blocks have a size that this rounding can give.
     fn blocks_explained(&self, device: &Device) -> usize {
-        let blocks =
-            device.segments.iter().flat_map(|segment| segment.blocks.iter().map(move |block| (segment, block)));
+        let blocks = device
+            .segments
+            .iter()
+            .flat_map(|segment| segment.blocks.iter().map(move |block| (segment, block)));
         let is_explained = |(segment, block): &(&Segment, &Block)| {
             let rounded = self.round(block.requested);
-            let remainder = if rounded > MIB && !segment.expandable && !self.exact { MIB } else { 0 };
+            let remainder = if rounded > MIB && !segment.expandable && !self.exact {
+                MIB
+            } else {
+                0
+            };
             (rounded..=rounded + remainder).contains(&block.size)
         };
         blocks.take(SAMPLE).filter(is_explained).count()
@@ -67,13 +93,21 @@ impl Rounding {
 /// For a dump with too few blocks left to tell: small blocks made back to back often lie a padded size apart,
 /// and never less.
 fn shows_padding(traced: &[Allocation], plain: &Rounding, padded: &Rounding) -> bool {
-    let neighbours =
-        traced.windows(2).take(SAMPLE).filter(|pair| pair[0].requested < MIB && pair[0].completed > pair[1].born);
+    let neighbours = traced
+        .windows(2)
+        .take(SAMPLE)
+        .filter(|pair| pair[0].requested < MIB && pair[0].completed > pair[1].born);
     let apart = |like: &Rounding, unlike: &Rounding| {
-        let distances =
-            neighbours.clone().map(|pair| (pair[0].requested, pair[1].address.wrapping_sub(pair[0].address)));
+        let distances = neighbours.clone().map(|pair| {
+            (
+                pair[0].requested,
+                pair[1].address.wrapping_sub(pair[0].address),
+            )
+        });
         distances
-            .filter(|&(request, distance)| like.round(request) == distance && unlike.round(request) != distance)
+            .filter(|&(request, distance)| {
+                like.round(request) == distance && unlike.round(request) != distance
+            })
             .count()
     };
     apart(plain, padded) == 0 && apart(padded, plain) >= 4

@@ -109,9 +109,16 @@ impl Segments {
             }
             pending.push((span, reserves));
         }
-        let mut start = Self { pending, mismatches: state.mismatches, ..Self::default() };
+        let mut start = Self {
+            pending,
+            mismatches: state.mismatches,
+            ..Self::default()
+        };
         for &index in state.present.values() {
-            start.reserve(SegmentSpan { born: Moment::START, ..state.spans[index] });
+            start.reserve(SegmentSpan {
+                born: Moment::START,
+                ..state.spans[index]
+            });
         }
         start
     }
@@ -120,14 +127,20 @@ impl Segments {
     #[inline]
     pub fn advance(&mut self, moment: Moment) {
         while let Some((span, reserves)) = self.pending.pop_if(|(span, _)| span.born <= moment) {
-            if reserves { self.reserve(span) } else { self.release(&span) }
+            if reserves {
+                self.reserve(span)
+            } else {
+                self.release(&span)
+            }
         }
     }
 
     /// The place in [`Self::spans`] of the present span that holds `address`.
     #[inline]
     pub fn containing(&mut self, address: u64) -> Option<usize> {
-        let holds = |span: &SegmentSpan| span.freed == Moment::NEVER && (span.address..span.end()).contains(&address);
+        let holds = |span: &SegmentSpan| {
+            span.freed == Moment::NEVER && (span.address..span.end()).contains(&address)
+        };
         let recent = &mut self.recent.0[(address / MIB) as usize % RECENT];
         if !self.spans.get(*recent as usize).is_some_and(holds) {
             *recent = *self.present.range(..=address).next_back()?.1 as u32;
@@ -153,7 +166,10 @@ impl Segments {
     fn insert(&mut self, span: SegmentSpan) {
         if span.end() > span.address {
             self.present.insert(span.address, self.spans.len());
-            self.spans.push(SegmentSpan { size: span.end() - span.address, ..span });
+            self.spans.push(SegmentSpan {
+                size: span.end() - span.address,
+                ..span
+            });
         }
     }
 

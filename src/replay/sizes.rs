@@ -11,8 +11,17 @@ use super::split_limit::SplitLimit;
 use super::{Allocation, History, MIB};
 use crate::model::{Block, Device, Event, Map, Moment, Recording, Settings};
 
-pub fn derive(recording: &Recording, device: &Device, events: &[Event], pairing: &Pairing, history: &mut History) {
-    let others = pairing.other_events.iter().map(|&number| (number, &events[number]));
+pub fn derive(
+    recording: &Recording,
+    device: &Device,
+    events: &[Event],
+    pairing: &Pairing,
+    history: &mut History,
+) {
+    let others = pairing
+        .other_events
+        .iter()
+        .map(|&number| (number, &events[number]));
     let mut sizer = Sizer {
         rounding: Rounding::of(recording, device, history.traced()),
         settings: &recording.settings,
@@ -20,22 +29,37 @@ pub fn derive(recording: &Recording, device: &Device, events: &[Event], pairing:
         segments: Segments::rewind(recording, device, others),
         large: Map::default(),
         unsettled: Map::default(),
-        split_limit: recording.settings.listed.is_empty().then(SplitLimit::default),
+        split_limit: recording
+            .settings
+            .listed
+            .is_empty()
+            .then(SplitLimit::default),
         homeless: 0,
     };
     let (traced, older) = history.allocations.split_at_mut(history.traced);
 
-    older.iter_mut().for_each(|allocation| sizer.place(allocation));
+    older
+        .iter_mut()
+        .for_each(|allocation| sizer.place(allocation));
     for (index, allocation) in older.iter_mut().enumerate() {
         if !sizer.grow(traced.len() + index, allocation) && allocation.completed != Moment::NEVER {
-            sizer.unsettled.insert(bucket(allocation.address.saturating_add(allocation.size)), index);
+            sizer.unsettled.insert(
+                bucket(allocation.address.saturating_add(allocation.size)),
+                index,
+            );
         }
     }
-    let mut completions = pairing.completions.iter().map(|&index| index as usize).peekable();
+    let mut completions = pairing
+        .completions
+        .iter()
+        .map(|&index| index as usize)
+        .peekable();
     for index in 0..traced.len() {
         let born = traced[index].born;
         while let Some(&next) = completions.peek() {
-            let done = traced.get(next).unwrap_or_else(|| &older[next - traced.len()]);
+            let done = traced
+                .get(next)
+                .unwrap_or_else(|| &older[next - traced.len()]);
             if done.completed > born {
                 break;
             }
@@ -54,7 +78,11 @@ pub fn derive(recording: &Recording, device: &Device, events: &[Event], pairing:
     }
     sizer.segments.advance(history.end);
     if let Some(limit) = sizer.split_limit {
-        history.maybe_unsplit = limit.settle(&mut history.allocations, &sizer.segments.spans, &pairing.survivors);
+        history.maybe_unsplit = limit.settle(
+            &mut history.allocations,
+            &sizer.segments.spans,
+            &pairing.survivors,
+        );
     }
 
     for &(index, size) in &pairing.survivors {
@@ -62,7 +90,11 @@ pub fn derive(recording: &Recording, device: &Device, events: &[Event], pairing:
         history.mismatches.sizes += usize::from(allocation.size != size && !allocation.is_older());
         allocation.size = size;
     }
-    history.uncertain = sizer.unsettled.values().map(|&index| (history.traced + index) as u32).collect();
+    history.uncertain = sizer
+        .unsettled
+        .values()
+        .map(|&index| (history.traced + index) as u32)
+        .collect();
     history.mismatches.segments = sizer.segments.mismatches;
     history.homeless = sizer.homeless;
     history.segments = sizer.segments.spans;
@@ -71,12 +103,24 @@ pub fn derive(recording: &Recording, device: &Device, events: &[Event], pairing:
 /// Whether a plain large segment has 1 MiB or less free behind a block. That shows an allocator which splits every
 /// block once expandable segments are on, as older releases do.
 fn has_sliver(device: &Device) -> bool {
-    let mut plain = device.segments.iter().filter(|segment| !segment.expandable && segment.small == Some(false));
+    let mut plain = device
+        .segments
+        .iter()
+        .filter(|segment| !segment.expandable && segment.small == Some(false));
     plain.any(|segment| {
         let next_starts = segment.blocks.iter().skip(1).map(|block| block.address);
         let boundaries = next_starts.chain([segment.address.wrapping_add(segment.size)]);
-        let gap = |(block, boundary): (&Block, u64)| boundary.wrapping_sub(block.address).wrapping_sub(block.size);
-        segment.blocks.iter().zip(boundaries).map(gap).any(|gap| (1..=MIB).contains(&gap))
+        let gap = |(block, boundary): (&Block, u64)| {
+            boundary
+                .wrapping_sub(block.address)
+                .wrapping_sub(block.size)
+        };
+        segment
+            .blocks
+            .iter()
+            .zip(boundaries)
+            .map(gap)
+            .any(|gap| (1..=MIB).contains(&gap))
     })
 }
 
@@ -104,7 +148,8 @@ impl Sizer<'_> {
     fn place(&mut self, allocation: &mut Allocation) {
         allocation.size = self.rounding.round(allocation.requested);
         if allocation.size > MIB {
-            self.large.insert(bucket(allocation.address), allocation.address);
+            self.large
+                .insert(bucket(allocation.address), allocation.address);
         }
     }
 
@@ -119,17 +164,30 @@ impl Sizer<'_> {
         let segment = place.map(|place| &self.segments.spans[place]);
         self.homeless += usize::from(segment.is_none());
         // A `MemPool` may have plain segments whatever the setting says.
-        let always_splits = segment.map_or(self.settings.expandable_segments, |segment| segment.expandable);
+        let always_splits = segment.map_or(self.settings.expandable_segments, |segment| {
+            segment.expandable
+        });
         if always_splits || self.plain_segments_split {
             return true;
         }
-        let is_oversize = self.settings.max_split_size.is_some_and(|limit| allocation.size >= limit);
-        let slack =
-            if is_oversize { self.settings.oversize_slack.unwrap_or(self.settings.large_segment()) } else { MIB };
+        let is_oversize = self
+            .settings
+            .max_split_size
+            .is_some_and(|limit| allocation.size >= limit);
+        let slack = if is_oversize {
+            self.settings
+                .oversize_slack
+                .unwrap_or(self.settings.large_segment())
+        } else {
+            MIB
+        };
         let end = allocation.address.saturating_add(allocation.size);
         let reach = end..=end.saturating_add(slack);
-        let next_block = (bucket(end)..=bucket(end) + 1).filter_map(|bucket| self.large.get(&bucket).copied());
-        let boundary = next_block.chain(segment.map(|segment| segment.end())).find(|address| reach.contains(address));
+        let next_block =
+            (bucket(end)..=bucket(end) + 1).filter_map(|bucket| self.large.get(&bucket).copied());
+        let boundary = next_block
+            .chain(segment.map(|segment| segment.end()))
+            .find(|address| reach.contains(address));
         if let Some(boundary) = boundary {
             allocation.size = boundary - allocation.address;
         }
@@ -146,8 +204,12 @@ impl Sizer<'_> {
             return;
         }
         for bucket in bucket(new.address).saturating_sub(1)..=bucket(new.address) {
-            let Some(old) = self.unsettled.get(&bucket).map(|&index| &mut older[index]) else { continue };
-            let gap = new.address.checked_sub(old.address.saturating_add(old.size));
+            let Some(old) = self.unsettled.get(&bucket).map(|&index| &mut older[index]) else {
+                continue;
+            };
+            let gap = new
+                .address
+                .checked_sub(old.address.saturating_add(old.size));
             if let Some(gap) = gap.filter(|&gap| gap <= MIB && new.born < old.completed) {
                 old.size += gap;
                 self.unsettled.remove(&bucket);

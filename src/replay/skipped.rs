@@ -17,28 +17,47 @@ pub enum Skipped {
 }
 
 /// `history` was replayed from `events` as if none were missing. `others` are those that concern no block.
-pub fn find(device: &Device, events: &[Event], others: &[usize], history: &History) -> Option<Skipped> {
-    let has = |wanted: [Action; 2]| others.iter().any(|&number| wanted.contains(&events[number].action()));
+pub fn find(
+    device: &Device,
+    events: &[Event],
+    others: &[usize],
+    history: &History,
+) -> Option<Skipped> {
+    let has = |wanted: [Action; 2]| {
+        others
+            .iter()
+            .any(|&number| wanted.contains(&events[number].action()))
+    };
     let reserves = has([Action::SegmentAlloc, Action::SegmentMap]);
     let releases = has([Action::SegmentFree, Action::SegmentUnmap]);
     let outgrows_segments = history.peaks.active > history.peaks.reserved;
     let has_final_state = !device.segments.is_empty();
 
-    if history.traced == 0 && (older_blocks_overlap(history) || reserves && starts_outside_segments(history)) {
+    if history.traced == 0
+        && (older_blocks_overlap(history) || reserves && starts_outside_segments(history))
+    {
         return Some(Skipped::Allocations);
     }
-    let is_free =
-        |event: &Event| matches!(event.action(), Action::FreeRequested | Action::FreeCompleted | Action::Free);
+    let is_free = |event: &Event| {
+        matches!(
+            event.action(),
+            Action::FreeRequested | Action::FreeCompleted | Action::Free
+        )
+    };
     let lost_blocks = history.mismatches.blocks;
     if has_final_state && lost_blocks > 0 && !events.iter().any(is_free) {
-        let reuses_an_address = history.traced().iter().any(|block| block.released != Moment::NEVER);
+        let reuses_an_address = history
+            .traced()
+            .iter()
+            .any(|block| block.released != Moment::NEVER);
         if reuses_an_address || outgrows_segments || lost_blocks > FREES_DURING_A_DUMP {
             return Some(Skipped::Frees);
         }
     }
-    let segments_vanish = has_final_state && !releases && history.mismatches.segments > 0 && lost_blocks == 0;
-    let segments_appear =
-        !reserves && (history.homeless > 0 || releases && idle_segment_outlasts_flush(events, history));
+    let segments_vanish =
+        has_final_state && !releases && history.mismatches.segments > 0 && lost_blocks == 0;
+    let segments_appear = !reserves
+        && (history.homeless > 0 || releases && idle_segment_outlasts_flush(events, history));
     if outgrows_segments || segments_vanish || segments_appear {
         return Some(Skipped::Segments);
     }
@@ -49,7 +68,9 @@ pub fn find(device: &Device, events: &[Event], others: &[usize], history: &Histo
 fn older_blocks_overlap(history: &History) -> bool {
     let mut blocks: Vec<&Allocation> = history.allocations.iter().collect();
     blocks.sort_unstable_by_key(|block| block.address);
-    blocks.windows(2).any(|pair| pair[0].address.saturating_add(pair[0].requested) > pair[1].address)
+    blocks
+        .windows(2)
+        .any(|pair| pair[0].address.saturating_add(pair[0].requested) > pair[1].address)
 }
 
 fn starts_outside_segments(history: &History) -> bool {
@@ -65,7 +86,13 @@ fn starts_outside_segments(history: &History) -> bool {
 /// ```
 fn idle_segment_outlasts_flush(events: &[Event], history: &History) -> bool {
     let is_plain = |span: &&SegmentSpan| !span.expandable && !span.pool.is_private();
-    let first_flush = history.segments.iter().filter(is_plain).map(|span| span.freed).min().unwrap_or(Moment::NEVER);
+    let first_flush = history
+        .segments
+        .iter()
+        .filter(is_plain)
+        .map(|span| span.freed)
+        .min()
+        .unwrap_or(Moment::NEVER);
     if events.iter().any(|event| event.action() == Action::Oom) {
         return false;
     }

@@ -42,7 +42,13 @@ pub struct OpenBlock {
 impl SplitLimit {
     /// Notes that a large block, sized as if there were no limit, lies in `spans[segment]`.
     #[inline]
-    pub fn observe(&mut self, index: usize, block: &Allocation, segment: usize, span: &SegmentSpan) {
+    pub fn observe(
+        &mut self,
+        index: usize,
+        block: &Allocation,
+        segment: usize,
+        span: &SegmentSpan,
+    ) {
         if span.size <= self.largest_split_segment.max(LOWEST_LIMIT) {
             return;
         }
@@ -53,7 +59,11 @@ impl SplitLimit {
         }
         let previous = self.occupants.insert(segment, index);
         if remainder > 0 {
-            self.candidates.push(Candidate { index, segment, previous });
+            self.candidates.push(Candidate {
+                index,
+                segment,
+                previous,
+            });
         }
     }
 
@@ -65,11 +75,15 @@ impl SplitLimit {
         spans: &[SegmentSpan],
         survivors: &[(u32, u64)],
     ) -> Vec<OpenBlock> {
-        self.candidates.retain(|candidate| spans[candidate.segment].size > self.largest_split_segment);
+        self.candidates
+            .retain(|candidate| spans[candidate.segment].size > self.largest_split_segment);
         if self.candidates.is_empty() {
             return Vec::new();
         }
-        let final_sizes: Map<usize, u64> = survivors.iter().map(|&(index, size)| (index as usize, size)).collect();
+        let final_sizes: Map<usize, u64> = survivors
+            .iter()
+            .map(|&(index, size)| (index as usize, size))
+            .collect();
         let mut smallest_unsplit_segment = u64::MAX;
         for candidate in &self.candidates {
             let span = &spans[candidate.segment];
@@ -90,7 +104,10 @@ impl SplitLimit {
             if whole >= smallest_unsplit_segment {
                 blocks[index].size = whole;
             } else if !final_sizes.contains_key(&index) {
-                open.push(OpenBlock { index, extra: whole - blocks[index].size });
+                open.push(OpenBlock {
+                    index,
+                    extra: whole - blocks[index].size,
+                });
             }
         }
         open
@@ -101,12 +118,19 @@ impl SplitLimit {
 /// order of birth.
 fn was_passed_over(candidate: &Candidate, blocks: &[Allocation], spans: &[SegmentSpan]) -> bool {
     let idle = &spans[candidate.segment];
-    let idle_from = candidate.previous.map_or(idle.born, |previous| blocks[previous].completed);
+    let idle_from = candidate
+        .previous
+        .map_or(idle.born, |previous| blocks[previous].completed);
     let idle_until = blocks[candidate.index].born;
     let later = &spans[spans.partition_point(|span| span.born <= idle_from)..];
-    let mut made_meanwhile = later.iter().take_while(|span| span.born < idle_until).take(SEGMENTS_SEARCHED);
+    let mut made_meanwhile = later
+        .iter()
+        .take_while(|span| span.born < idle_until)
+        .take(SEGMENTS_SEARCHED);
     // Old files name the pool only of the segments that are left at the dump.
-    let is_rival =
-        |span: &SegmentSpan| span.freed == Moment::NEVER && (span.stream, span.pool) == (idle.stream, idle.pool);
-    is_rival(idle) && made_meanwhile.any(|span| is_rival(span) && !span.small && span.size <= idle.size)
+    let is_rival = |span: &SegmentSpan| {
+        span.freed == Moment::NEVER && (span.stream, span.pool) == (idle.stream, idle.pool)
+    };
+    is_rival(idle)
+        && made_meanwhile.any(|span| is_rival(span) && !span.small && span.size <= idle.size)
 }

@@ -7,10 +7,19 @@ use crate::support::allocator::Allocator;
 use crate::support::program::{ACTIVATION, TEMPORARY, Training, WEIGHT_BYTES, WEIGHTS, WORKSPACE};
 use crate::support::{MIB, paths, pickle, report, run};
 
-const STEPS: Training = Training { steps: 3, python_only: false, annotated: false, replaces_weights: false };
+const STEPS: Training = Training {
+    steps: 3,
+    python_only: false,
+    annotated: false,
+    replaces_weights: false,
+};
 
 fn categories(snapshot: &Value, arguments: &[&str]) -> Value {
-    report(&pickle(snapshot), &[&["--metric", "requested"], arguments].concat())["breakdown"]["categories"].clone()
+    report(
+        &pickle(snapshot),
+        &[&["--metric", "requested"], arguments].concat(),
+    )["breakdown"]["categories"]
+        .clone()
 }
 
 fn at_end() -> Value {
@@ -20,7 +29,13 @@ fn at_end() -> Value {
 #[test]
 fn lifetimes_tell_gradients_and_activations_from_temporaries() {
     for python_only in [false, true] {
-        let snapshot = Training { python_only, ..STEPS }.run(|_, _| {}).0.snapshot(0);
+        let snapshot = Training {
+            python_only,
+            ..STEPS
+        }
+        .run(|_, _| {})
+        .0
+        .snapshot(0);
         let at_peak = json!({
             "parameter": WEIGHT_BYTES, "optimizer": WEIGHT_BYTES, "workspace": WORKSPACE, "input": 4096,
             "activation": 3 * ACTIVATION, "temporary": TEMPORARY, "gradient": WEIGHTS[2],
@@ -32,50 +47,76 @@ fn lifetimes_tell_gradients_and_activations_from_temporaries() {
 
 #[test]
 fn a_parameter_that_the_optimizer_replaces_is_still_a_parameter() {
-    let (gpu, _) = Training { replaces_weights: true, ..STEPS }.run(|_, _| {});
+    let (gpu, _) = Training {
+        replaces_weights: true,
+        ..STEPS
+    }
+    .run(|_, _| {});
     assert_eq!(categories(&gpu.snapshot(0), &["--at", "end"]), at_end());
 }
 
 /// As when recording starts late: no stacks for the blocks that were there.
 fn started_late(gpu: &Allocator, skipped: usize) -> Value {
     let mut snapshot = gpu.snapshot(skipped);
-    let traced: Vec<Value> = gpu.events[skipped..].iter().map(|event| event["addr"].clone()).collect();
+    let traced: Vec<Value> = gpu.events[skipped..]
+        .iter()
+        .map(|event| event["addr"].clone())
+        .collect();
     let blocks = snapshot["segments"]
         .as_array_mut()
         .unwrap()
         .iter_mut()
         .flat_map(|segment| segment["blocks"].as_array_mut().unwrap());
-    blocks.filter(|block| !traced.contains(&block["address"])).for_each(|block| block["frames"] = json!([]));
+    blocks
+        .filter(|block| !traced.contains(&block["address"]))
+        .for_each(|block| block["frames"] = json!([]));
     snapshot
 }
 
 #[test]
 fn older_blocks_are_parameters_only_if_nothing_else_has_their_sizes() {
     let (gpu, second_step) = STEPS.run(|_, _| {});
-    assert_eq!(categories(&started_late(&gpu, 6), &["--at", "end"]), at_end());
+    assert_eq!(
+        categories(&started_late(&gpu, 6), &["--at", "end"]),
+        at_end()
+    );
 
     let ambiguous = started_late(&gpu, second_step);
     assert_eq!(
         categories(&ambiguous, &["--at", "end"]),
         json!({"unknown": 2 * WEIGHT_BYTES, "gradient": WEIGHT_BYTES, "workspace": WORKSPACE})
     );
-    assert_has!(run(&pickle(&ambiguous), &[]).prose(), "2 blocks of each gradient's size");
+    assert_has!(
+        run(&pickle(&ambiguous), &[]).prose(),
+        "2 blocks of each gradient's size"
+    );
 }
 
 #[test]
 fn a_backward_pass_that_runs_out_of_memory_is_not_all_gradients() {
     let (mut gpu, _) = Training { steps: 1, ..STEPS }.run(|_, _| {});
-    gpu.at("main /p/train.py:21 > call > forward /p/model.py:40").alloc(512);
-    gpu.at("torch::autograd::Engine::evaluate_function()").alloc(50 * MIB);
+    gpu.at("main /p/train.py:21 > call > forward /p/model.py:40")
+        .alloc(512);
+    gpu.at("torch::autograd::Engine::evaluate_function()")
+        .alloc(50 * MIB);
     gpu.oom(1 << 40, 0);
-    assert_eq!(categories(&gpu.snapshot(0), &["--at", "oom"])["unknown"], 50 * MIB);
+    assert_eq!(
+        categories(&gpu.snapshot(0), &["--at", "oom"])["unknown"],
+        50 * MIB
+    );
 }
 
 #[test]
 fn collectives_and_workspaces_are_known_by_their_frames_and_the_rest_is_unknown() {
     let blocks = [
-        ("main /p/a.py:1 > all_gather $T/distributed/distributed_c10d.py:3", 512),
-        ("torch::autograd::Engine::evaluate_function() > at::cuda::getNewWorkspace()", 1024),
+        (
+            "main /p/a.py:1 > all_gather $T/distributed/distributed_c10d.py:3",
+            512,
+        ),
+        (
+            "torch::autograd::Engine::evaluate_function() > at::cuda::getNewWorkspace()",
+            1024,
+        ),
         ("main /p/a.py:2 > at::_ops::randn::call()", 2048),
     ];
     assert_eq!(
@@ -86,22 +127,47 @@ fn collectives_and_workspaces_are_known_by_their_frames_and_the_rest_is_unknown(
 
 #[test]
 fn the_file_beats_our_rules_and_the_user_beats_the_file() {
-    let mut gpu = Allocator::holding(&[("main /p/a.py:1 > call > forward /p/kv.py:2", 1024), ("main /p/a.py:1", 512)]);
+    let mut gpu = Allocator::holding(&[
+        ("main /p/a.py:1 > call > forward /p/kv.py:2", 1024),
+        ("main /p/a.py:1", 512),
+    ]);
     gpu.events[1]["category"] = "gradient".into();
     let snapshot = gpu.snapshot(0);
-    assert_eq!(categories(&snapshot, &[]), json!({"gradient": 1024, "unknown": 512}));
-    assert_eq!(categories(&snapshot, &["--category", "kv cache=kv\\.py"]), json!({"kv cache": 1024, "unknown": 512}));
-    assert_eq!(categories(&snapshot, &["--category", "input=main a"]), json!({"input": 1536}));
-    assert_eq!(categories(&snapshot, &["--category", "input=site:^main a"]), json!({"gradient": 1024, "input": 512}));
+    assert_eq!(
+        categories(&snapshot, &[]),
+        json!({"gradient": 1024, "unknown": 512})
+    );
+    assert_eq!(
+        categories(&snapshot, &["--category", "kv cache=kv\\.py"]),
+        json!({"kv cache": 1024, "unknown": 512})
+    );
+    assert_eq!(
+        categories(&snapshot, &["--category", "input=main a"]),
+        json!({"input": 1536})
+    );
+    assert_eq!(
+        categories(&snapshot, &["--category", "input=site:^main a"]),
+        json!({"gradient": 1024, "input": 512})
+    );
     assert_eq!(
         paths(&report(&gpu.pickle(), &["--by", "category"])),
-        ["gradient;main a.py:1;forward kv.py:2", "unknown;main a.py:1"]
+        [
+            "gradient;main a.py:1;forward kv.py:2",
+            "unknown;main a.py:1"
+        ]
     );
 }
 
 #[test]
 fn weights_that_are_replaced_and_older_than_the_trace_are_not_called_optimizer_state() {
-    let (gpu, second_step) = Training { replaces_weights: true, ..STEPS }.run(|_, _| {});
+    let (gpu, second_step) = Training {
+        replaces_weights: true,
+        ..STEPS
+    }
+    .run(|_, _| {});
     let snapshot = gpu.snapshot(second_step);
-    assert_eq!(categories(&snapshot, &["--at", "end"])["unknown"], WEIGHT_BYTES);
+    assert_eq!(
+        categories(&snapshot, &["--at", "end"])["unknown"],
+        WEIGHT_BYTES
+    );
 }

@@ -21,11 +21,17 @@ fn each_output_has_the_format_that_its_extension_names() {
         ("p.preview.html", "preview"),
         ("p.gv", "dot"),
     ];
-    let arguments: Vec<&str> =
-        formats.iter().flat_map(|(name, _)| ["-o", name]).chain(["s.pickle", "--out-dir", "set"]).collect();
+    let arguments: Vec<&str> = formats
+        .iter()
+        .flat_map(|(name, _)| ["-o", name])
+        .chain(["s.pickle", "--out-dir", "set"])
+        .collect();
     assert_has!(folder.run(&arguments).exits(0).text(), "Peak allocated");
     for (name, format) in formats.into_iter().chain([("set/peak.csv", "csv")]) {
-        assert!(folder.read(name) == folder.run(&["s.pickle", "--format", format]).bytes, "{name}");
+        assert!(
+            folder.read(name) == folder.run(&["s.pickle", "--format", format]).bytes,
+            "{name}"
+        );
     }
 }
 
@@ -35,15 +41,30 @@ fn questions_that_the_file_cannot_answer_are_usage_errors() {
         (&["--device", "3"], "Devices with memory: 0"),
         (&["--at", "99999"], "no event 99,999"),
         (&["--at", "soon"], "peak, oom, start, end"),
-        (&["--at", "end", "--within", "forward"], "cannot be combined"),
+        (
+            &["--at", "end", "--within", "forward"],
+            "cannot be combined",
+        ),
         (&["--focus", "("], "regex"),
         (&["--category", "nameless"], "NAME=REGEX"),
         (&["-o", "p.png"], "no format has this extension"),
     ];
     for (arguments, message) in cases {
-        assert_has!(folder().run(&[&["s.pickle"], arguments].concat()).exits(2).error, message);
+        assert_has!(
+            folder()
+                .run(&[&["s.pickle"], arguments].concat())
+                .exits(2)
+                .error,
+            message
+        );
     }
-    assert_has!(folder().run(&["leaks", "s.pickle", "--format", "csv"]).exits(2).error, "`leaks` writes text");
+    assert_has!(
+        folder()
+            .run(&["leaks", "s.pickle", "--format", "csv"])
+            .exits(2)
+            .error,
+        "`leaks` writes text"
+    );
 }
 
 #[cfg(unix)]
@@ -52,12 +73,25 @@ fn no_input_and_no_other_snapshot_is_ever_replaced() {
     let folder = folder();
     folder.write("old.pickle", b"(dp0\n.");
     folder.write("cuda_tensor_attribution.json", b"{}");
-    folder.shell("ln s.pickle hard.json; ln -s s.pickle soft.svg; cp s.pickle other.pickle").exits(0);
-    for output in ["s.pickle", "./hard.json", "soft.svg", "other.pickle", "old.pickle", "cuda_tensor_attribution.json"]
-    {
-        assert_has!(folder.run(&["s.pickle", "-o", output]).exits(2).error, "would be lost");
+    folder
+        .shell("ln s.pickle hard.json; ln -s s.pickle soft.svg; cp s.pickle other.pickle")
+        .exits(0);
+    for output in [
+        "s.pickle",
+        "./hard.json",
+        "soft.svg",
+        "other.pickle",
+        "old.pickle",
+        "cuda_tensor_attribution.json",
+    ] {
+        assert_has!(
+            folder.run(&["s.pickle", "-o", output]).exits(2).error,
+            "would be lost"
+        );
     }
-    folder.shell("stormlog-peak - -o s.pickle < s.pickle").exits(2);
+    folder
+        .shell("stormlog-peak - -o s.pickle < s.pickle")
+        .exits(2);
     assert!(folder.read("s.pickle") == example() && folder.read("other.pickle") == example());
 }
 
@@ -81,7 +115,10 @@ fn a_pickle_is_replaced_only_if_it_is_one_of_our_saved_states() {
     let folder = folder();
     for bytes in theirs {
         folder.write("x.pickle", &bytes);
-        assert_has!(folder.run(&["s.pickle", "-o", "x.pickle"]).exits(2).error, "would be lost");
+        assert_has!(
+            folder.run(&["s.pickle", "-o", "x.pickle"]).exits(2).error,
+            "would be lost"
+        );
         assert!(folder.read("x.pickle") == bytes);
     }
     folder.write("out/peak.json", &results);
@@ -89,7 +126,11 @@ fn a_pickle_is_replaced_only_if_it_is_one_of_our_saved_states() {
     assert!(folder.read("out/peak.json") == results);
 
     let of_nothing = run(&pickle(&json!([])), &["--format", "pickle"]).bytes;
-    for ours in [of_nothing, std::fs::read(fixture("saved/version-1.pickle")).unwrap(), Vec::new()] {
+    for ours in [
+        of_nothing,
+        std::fs::read(fixture("saved/version-1.pickle")).unwrap(),
+        Vec::new(),
+    ] {
         folder.write("x.pickle", &ours);
         folder.run(&["s.pickle", "-o", "x.pickle"]).exits(0);
         assert!(folder.read("x.pickle") == state);
@@ -100,7 +141,9 @@ fn a_pickle_is_replaced_only_if_it_is_one_of_our_saved_states() {
 #[test]
 fn a_read_only_file_is_left_alone() {
     let folder = folder();
-    let run = folder.shell("echo kept > p.svg; chmod 444 p.svg; stormlog-peak s.pickle -o p.svg").exits(1);
+    let run = folder
+        .shell("echo kept > p.svg; chmod 444 p.svg; stormlog-peak s.pickle -o p.svg")
+        .exits(1);
     assert_has!(run.error, "p.svg: cannot be written: it is read-only");
     assert_eq!(folder.text("p.svg"), "kept\n");
 }
@@ -120,10 +163,15 @@ fn a_replaced_file_keeps_its_owner() {
 fn a_write_that_fails_leaves_the_earlier_file_and_nothing_else() {
     let folder = Folder::with(&[("s.pickle", &example()), ("p.html", b"earlier")]);
     // A limit on file size fails a write as a full disk does.
-    let run = folder.shell("trap '' XFSZ; ulimit -f 8; stormlog-peak s.pickle -o p.html -o nowhere/p.svg").exits(1);
+    let run = folder
+        .shell("trap '' XFSZ; ulimit -f 8; stormlog-peak s.pickle -o p.html -o nowhere/p.svg")
+        .exits(1);
     assert_has!(run.error, "p.html: cannot be written");
     assert_has!(run.text(), "Peak allocated");
-    assert_eq!((folder.text("p.html"), folder.names()), ("earlier".into(), vec!["p.html".into(), "s.pickle".into()]));
+    assert_eq!(
+        (folder.text("p.html"), folder.names()),
+        ("earlier".into(), vec!["p.html".into(), "s.pickle".into()])
+    );
 }
 
 #[cfg(unix)]
@@ -146,7 +194,10 @@ fn an_interrupt_leaves_the_earlier_file_and_nothing_else() {
 fn a_replaced_file_keeps_its_mode_and_its_link() {
     let script = "umask 022; echo > real.svg; chmod 600 real.svg; ln -s real.svg link.svg
         stormlog-peak s.pickle -o link.svg -o new.svg > /dev/null; test -L link.svg; grep -q '<svg' real.svg; ls -l new.svg real.svg | cut -c1-10";
-    assert_eq!(folder().shell(script).exits(0).text(), "-rw-r--r--\n-rw-------\n");
+    assert_eq!(
+        folder().shell(script).exits(0).text(),
+        "-rw-r--r--\n-rw-------\n"
+    );
 }
 
 #[test]
@@ -155,8 +206,15 @@ fn a_closed_pipe_is_not_an_error() {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let folder = folder();
-        let output = command(&["--format", format]).arg(folder.path("s.pickle")).stdout(writer).output().unwrap();
-        assert!(output.status.success() && output.stderr.is_empty(), "{format}: {output:?}");
+        let output = command(&["--format", format])
+            .arg(folder.path("s.pickle"))
+            .stdout(writer)
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success() && output.stderr.is_empty(),
+            "{format}: {output:?}"
+        );
     }
 }
 
@@ -178,5 +236,8 @@ fn colour_is_for_terminals_and_yields_to_no_color() {
 #[test]
 fn help_and_completions_name_the_options() {
     assert_has!(folder().run(&["--help"]).exits(0).text(), "Examples:");
-    assert_has!(folder().run(&["completions", "bash"]).exits(0).text(), "--max-increase");
+    assert_has!(
+        folder().run(&["completions", "bash"]).exits(0).text(),
+        "--max-increase"
+    );
 }

@@ -16,13 +16,21 @@ fn pair(before: &[(&str, u64)], after: &[(&str, u64)]) -> Folder {
 }
 
 fn diff(folder: &Folder) -> Value {
-    folder.run(&["diff", "a.pickle", "b.pickle", "--format", "json"]).exits(0).json()
+    folder
+        .run(&["diff", "a.pickle", "b.pickle", "--format", "json"])
+        .exits(0)
+        .json()
 }
 
 /// Name, bytes before and bytes after of each top row.
 fn rows(before: &[(&str, u64)], after: &[(&str, u64)]) -> Value {
     let tree = diff(&pair(before, after))["tree"].clone();
-    tree["children"].as_array().unwrap().iter().map(|row| json!([row["name"], row["before"], row["after"]])).collect()
+    tree["children"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| json!([row["name"], row["before"], row["after"]]))
+        .collect()
 }
 
 #[test]
@@ -33,31 +41,54 @@ fn shifted_lines_moved_checkouts_and_generated_names_are_no_change() {
             1024,
         ),
         ("f /ci/1/m.py:12 > <listcomp> /ci/1/m.py:12", 2048),
-        ("f /ci/1/m.py:14 > call /tmp/torchinductor_a/aa/caa.py:5", 512),
+        (
+            "f /ci/1/m.py:14 > call /tmp/torchinductor_a/aa/caa.py:5",
+            512,
+        ),
         ("<module> /tmp/ipykernel_1/111.py:3", 4096),
         ("<module> /tmp/ipykernel_1/222.py:1", 8192),
     ];
     let after = [
-        ("_run_code <frozen runpy>:9 > f /w/2/m.py:12 > g /v2/lib/python3.13/site-packages/x/y.py:7", 1024),
+        (
+            "_run_code <frozen runpy>:9 > f /w/2/m.py:12 > g /v2/lib/python3.13/site-packages/x/y.py:7",
+            1024,
+        ),
         ("f /w/2/m.py:14", 2048),
-        ("f /w/2/m.py:16 > call /tmp/torchinductor_b/bb/cbb.py:77", 512),
+        (
+            "f /w/2/m.py:16 > call /tmp/torchinductor_b/bb/cbb.py:77",
+            512,
+        ),
         ("<module> /tmp/ipykernel_2/999.py:9", 8192),
         ("<module> /tmp/ipykernel_2/888.py:4", 4096),
     ];
     crate::support::assert_no_change(&diff(&pair(&before, &after))["tree"]);
-    assert_has!(pair(&before, &after).run(&["diff", "a.pickle", "b.pickle"]).text(), "No call path changed");
+    assert_has!(
+        pair(&before, &after)
+            .run(&["diff", "a.pickle", "b.pickle"])
+            .text(),
+        "No call path changed"
+    );
 }
 
 #[test]
 fn two_calls_in_one_function_stay_distinct_when_both_move_and_one_grows() {
-    let rows = rows(&[("f m.py:10", 1024), ("f m.py:12", 2048)], &[("f m.py:12", 1024), ("f m.py:14", 4096)]);
-    assert_eq!(rows, json!([["f m.py:14", 2048, 4096], ["f m.py:12", 1024, 1024]]));
+    let rows = rows(
+        &[("f m.py:10", 1024), ("f m.py:12", 2048)],
+        &[("f m.py:12", 1024), ("f m.py:14", 4096)],
+    );
+    assert_eq!(
+        rows,
+        json!([["f m.py:14", 2048, 4096], ["f m.py:12", 1024, 1024]])
+    );
 }
 
 #[test]
 fn added_and_removed_paths_come_largest_change_first() {
-    let before =
-        [("f m.py:10 > at::_ops::mm::call()", 1024), ("f m.py:11 > at::_ops::exp::call()", 512), ("gone m.py:1", 2048)];
+    let before = [
+        ("f m.py:10 > at::_ops::mm::call()", 1024),
+        ("f m.py:11 > at::_ops::exp::call()", 512),
+        ("gone m.py:1", 2048),
+    ];
     let after = [
         ("f m.py:10 > at::_ops::mm::call()", 1024),
         ("f m.py:11 > at::_ops::cat::call()", 4096),
@@ -65,7 +96,12 @@ fn added_and_removed_paths_come_largest_change_first() {
     ];
     assert_eq!(
         rows(&before, &after),
-        json!([["f m.py:11", 0, 4096], ["gone m.py:1", 2048, 0], ["f m.py:10", 1024, 1024], ["f m.py:12", 512, 512]])
+        json!([
+            ["f m.py:11", 0, 4096],
+            ["gone m.py:1", 2048, 0],
+            ["f m.py:10", 1024, 1024],
+            ["f m.py:12", 512, 512]
+        ])
     );
 }
 
@@ -75,35 +111,78 @@ fn freed_memory_has_a_box_in_the_svg() {
         .run(&["diff", "a.pickle", "b.pickle", "--format", "svg"])
         .text();
     let boxes = svg_boxes(&svg);
-    assert!(boxes.iter().any(|(title, bytes)| title.starts_with("-2.00 KiB gone") && *bytes == 2048), "{boxes:?}");
-    assert!(boxes.iter().any(|(title, _)| title.starts_with("+512 B new")), "{boxes:?}");
+    assert!(
+        boxes
+            .iter()
+            .any(|(title, bytes)| title.starts_with("-2.00 KiB gone") && *bytes == 2048),
+        "{boxes:?}"
+    );
+    assert!(
+        boxes
+            .iter()
+            .any(|(title, _)| title.starts_with("+512 B new")),
+        "{boxes:?}"
+    );
 }
 
 #[test]
 fn a_change_of_phase_and_older_memory_are_pointed_out() {
-    let training = Training { steps: 3, ..Training::default() };
+    let training = Training {
+        steps: 3,
+        ..Training::default()
+    };
     let (late, second_step) = training.run(|gpu, _| {
-        let spike = gpu.at("main /p/train.py:23 > step $T/optim/adam.py:300").alloc(900 * MIB);
+        let spike = gpu
+            .at("main /p/train.py:23 > step $T/optim/adam.py:300")
+            .alloc(900 * MIB);
         gpu.free(spike);
     });
     let mut late = late.snapshot(second_step);
     late["segments"][0]["blocks"][0]["frames"] = json!([]);
-    let diff = diff(&Folder::with(&[("a.pickle", &training.run(|_, _| {}).0.pickle()), ("b.pickle", &pickle(&late))]));
-    assert_has!(diff["notes"].to_string(), "different phases (backward, then optimizer)");
-    assert_has!(diff["notes"].to_string(), "predates the trace (12.0 MiB after)");
+    let diff = diff(&Folder::with(&[
+        ("a.pickle", &training.run(|_, _| {}).0.pickle()),
+        ("b.pickle", &pickle(&late)),
+    ]));
+    assert_has!(
+        diff["notes"].to_string(),
+        "different phases (backward, then optimizer)"
+    );
+    assert_has!(
+        diff["notes"].to_string(),
+        "predates the trace (12.0 MiB after)"
+    );
     assert_eq!(diff["categories"]["activation"]["after"], 0);
 }
 
 #[test]
 fn gates_exit_4_say_by_how_much_and_still_write_every_report() {
     let folder = pair(&[("f m.py:1", 100 * MIB)], &[("f m.py:1", 106 * MIB)]);
-    let gate = |limit| folder.run(&["diff", "a.pickle", "b.pickle", "--max-increase", limit, "-o", "d.md"]);
-    assert_has!(gate("5%").exits(4).error, "by 1.00 MiB (1,048,576 bytes): b.pickle device 0");
+    let gate = |limit| {
+        folder.run(&[
+            "diff",
+            "a.pickle",
+            "b.pickle",
+            "--max-increase",
+            limit,
+            "-o",
+            "d.md",
+        ])
+    };
+    assert_has!(
+        gate("5%").exits(4).error,
+        "by 1.00 MiB (1,048,576 bytes): b.pickle device 0"
+    );
     assert_has!(folder.text("d.md"), "+6.00 MiB");
-    assert_eq!(["6%", "6MiB", "6MB", "lots"].map(|limit| gate(limit).code), [0, 0, 4, 2].map(Some));
+    assert_eq!(
+        ["6%", "6MiB", "6MB", "lots"].map(|limit| gate(limit).code),
+        [0, 0, 4, 2].map(Some)
+    );
 
     let budget = |limit| folder.run(&["b.pickle", "--budget", limit, "-o", "p.json"]);
-    assert_has!(budget("100MiB").exits(4).prose(), "Over a budget of 100 MiB allocated by 6.00 MiB");
+    assert_has!(
+        budget("100MiB").exits(4).prose(),
+        "Over a budget of 100 MiB allocated by 6.00 MiB"
+    );
     assert_has!(folder.text("p.json"), "\"over\":6291456");
     budget("106MiB").exits(0);
 }
@@ -114,17 +193,32 @@ fn gates_cover_devices_that_the_report_does_not_show() {
         let trace = |size| Allocator::holding(&[("f m.py:1", size)]).events;
         pickle(&json!({"segments": [], "device_traces": [trace(100 * MIB), trace(second)]}))
     };
-    let folder = Folder::with(&[("a.pickle", &two_devices(20 * MIB)), ("b.pickle", &two_devices(40 * MIB))]);
+    let folder = Folder::with(&[
+        ("a.pickle", &two_devices(20 * MIB)),
+        ("b.pickle", &two_devices(40 * MIB)),
+    ]);
     assert_has!(
-        folder.run(&["diff", "a.pickle", "b.pickle", "--max-increase", "1MiB"]).exits(4).error,
+        folder
+            .run(&["diff", "a.pickle", "b.pickle", "--max-increase", "1MiB"])
+            .exits(4)
+            .error,
         "b.pickle device 1"
     );
     folder.run(&["a.pickle", "-o", "saved.pickle"]).exits(0);
     assert_has!(
-        folder.run(&["diff", "saved.pickle", "b.pickle", "--max-increase", "5%"]).exits(4).error,
+        folder
+            .run(&["diff", "saved.pickle", "b.pickle", "--max-increase", "5%"])
+            .exits(4)
+            .error,
         "b.pickle device 1"
     );
-    assert_has!(folder.run(&["b.pickle", "--device", "1", "--budget", "50MiB"]).exits(4).error, "b.pickle device 0");
+    assert_has!(
+        folder
+            .run(&["b.pickle", "--device", "1", "--budget", "50MiB"])
+            .exits(4)
+            .error,
+        "b.pickle device 0"
+    );
 }
 
 #[test]
@@ -137,7 +231,10 @@ fn ranks_pair_up_in_order_when_their_names_differ_and_the_one_that_grew_is_shown
         ("b/rank1_pid4.pickle", &rank(200)),
     ];
     assert_has!(
-        Folder::with(&files).run(&["diff", "a", "b", "--max-increase", "5%"]).exits(4).text(),
+        Folder::with(&files)
+            .run(&["diff", "a", "b", "--max-increase", "5%"])
+            .exits(4)
+            .text(),
         "100 MiB → 200 MiB"
     );
 }

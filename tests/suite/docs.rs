@@ -10,9 +10,14 @@ fn page(name: &str) -> String {
 
 #[test]
 fn the_readme_shows_todays_output() {
-    let folder =
-        Folder::with(&[("simulated-oom.pickle.gz", &std::fs::read(fixture("simulated-oom.pickle.gz")).unwrap())]);
-    assert_has!(page("README.md"), folder.run(&["simulated-oom.pickle.gz"]).exits(0).text());
+    let folder = Folder::with(&[(
+        "simulated-oom.pickle.gz",
+        &std::fs::read(fixture("simulated-oom.pickle.gz")).unwrap(),
+    )]);
+    assert_has!(
+        page("README.md"),
+        folder.run(&["simulated-oom.pickle.gz"]).exits(0).text()
+    );
 }
 
 #[test]
@@ -20,7 +25,9 @@ fn the_manual_names_every_option() {
     let manual = page("docs/command-line.md");
     for arguments in [&["--help"][..], &["diff", "--help"]] {
         let help = Folder::with(&[]).run(arguments).text();
-        help.split_whitespace().filter(|word| word.starts_with("--")).for_each(|option| assert_has!(manual, option));
+        help.split_whitespace()
+            .filter(|word| word.starts_with("--"))
+            .for_each(|option| assert_has!(manual, option));
     }
 }
 
@@ -30,19 +37,34 @@ fn the_manual_names_every_option() {
 fn the_ci_recipe_writes_its_summary_and_artifacts_and_then_gates() {
     let recipe = page("docs/ci.md");
     let step = |text: &str| {
-        text.lines().skip(1).take_while(|line| line.starts_with("          ")).collect::<Vec<_>>().join("\n")
+        text.lines()
+            .skip(1)
+            .take_while(|line| line.starts_with("          "))
+            .collect::<Vec<_>>()
+            .join("\n")
     };
-    let steps: Vec<String> =
-        recipe.split("run: |").skip(1).map(step).filter(|step| step.trim().starts_with("stormlog-peak")).collect();
+    let steps: Vec<String> = recipe
+        .split("run: |")
+        .skip(1)
+        .map(step)
+        .filter(|step| step.trim().starts_with("stormlog-peak"))
+        .collect();
     assert_eq!(steps.len(), 2);
     let holding = |size| Allocator::holding(&[("forward /p/model.py:1", size)]).pickle();
     let baseline = run(&holding(100 * MIB), &["--format", "pickle"]).bytes;
     for (size, verdict) in [(102 * MIB, 0), (120 * MIB, 4)] {
-        let folder = Folder::with(&[("snapshot.pickle", &holding(size)), ("ci/memory-baseline.pickle", &baseline)]);
+        let folder = Folder::with(&[
+            ("snapshot.pickle", &holding(size)),
+            ("ci/memory-baseline.pickle", &baseline),
+        ]);
         let run = |step: &str| folder.shell(&format!("GITHUB_STEP_SUMMARY=summary.md\n{step}"));
         run(&steps[0]).exits(0);
         run(&steps[1]).exits(verdict);
         assert_has!(folder.text("summary.md"), "Peak allocated: 100 MiB → 1");
-        assert!(["peak.svg", "peak.html", "diff.svg"].iter().all(|name| folder.path("memory").join(name).is_file()));
+        assert!(
+            ["peak.svg", "peak.html", "diff.svg"]
+                .iter()
+                .all(|name| folder.path("memory").join(name).is_file())
+        );
     }
 }

@@ -10,7 +10,11 @@ use crate::support::{Folder, MIB, example, pickle, run};
 
 #[test]
 fn the_parts_add_up_in_every_format_under_every_view() {
-    let (gpu, second_step) = Training { steps: 3, ..Training::default() }.run(|gpu, _| {
+    let (gpu, second_step) = Training {
+        steps: 3,
+        ..Training::default()
+    }
+    .run(|gpu, _| {
         let block = gpu.alloc(700);
         gpu.request_free(block);
     });
@@ -32,9 +36,12 @@ fn the_parts_add_up_in_every_format_under_every_view() {
 
 #[test]
 fn the_same_input_gives_the_same_bytes() {
-    for format in ["text", "markdown", "json", "csv", "dot", "svg", "html", "preview", "pickle"] {
+    for format in [
+        "text", "markdown", "json", "csv", "dot", "svg", "html", "preview", "pickle",
+    ] {
         assert!(
-            run(&example(), &["--format", format]).bytes == run(&example(), &["--format", format]).bytes,
+            run(&example(), &["--format", format]).bytes
+                == run(&example(), &["--format", format]).bytes,
             "{format}"
         );
     }
@@ -58,12 +65,19 @@ fn xla_is_matched_line_for_line() {
       │   └── o a.py:4 (20.0%, total: 4 194 304 bytes, current: 4 194 304 bytes, remaining: 2 097 152 bytes)
       └── i a.py:5 (10.0%, total: 2 097 152 bytes, current: 2 097 152 bytes, remaining: 0 bytes)
 ";
-    assert_eq!(run(&Allocator::holding(&blocks).pickle(), &["--format", "xla"]).text(), expected);
+    assert_eq!(
+        run(&Allocator::holding(&blocks).pickle(), &["--format", "xla"]).text(),
+        expected
+    );
 }
 
 #[test]
 fn xla_calls_only_the_peak_a_peak() {
-    assert!(!run(&example(), &["--format", "xla", "--at", "end"]).text().contains("peak"));
+    assert!(
+        !run(&example(), &["--format", "xla", "--at", "end"])
+            .text()
+            .contains("peak")
+    );
 }
 
 const HOSTILE: [&str; 12] = [
@@ -95,16 +109,29 @@ fn hostile() -> Vec<u8> {
 
 fn hostile_as(format: &str) -> String {
     let output = run(&hostile(), &["--format", format, "--phases"]).text();
-    assert!(!output.contains(|c: char| c.is_control() && c != '\n' && c != '\t' || c == '\u{ffff}'), "{format}");
+    assert!(
+        !output.contains(|c: char| c.is_control() && c != '\n' && c != '\t' || c == '\u{ffff}'),
+        "{format}"
+    );
     output
 }
 
 #[test]
 fn hostile_names_stay_text_in_the_svg() {
     let boxes = svg_boxes(&hostile_as("svg"));
-    assert_eq!(boxes.iter().filter(|(_, bytes)| *bytes == 1024).count(), HOSTILE.len());
-    for name in ["1.00 KiB stream 7 (", "1.00 KiB k_[k] (", "1.00 KiB </script><img src=x onerror=alert(1)> ("] {
-        assert!(boxes.iter().any(|(title, _)| title.starts_with(name)), "{name}");
+    assert_eq!(
+        boxes.iter().filter(|(_, bytes)| *bytes == 1024).count(),
+        HOSTILE.len()
+    );
+    for name in [
+        "1.00 KiB stream 7 (",
+        "1.00 KiB k_[k] (",
+        "1.00 KiB </script><img src=x onerror=alert(1)> (",
+    ] {
+        assert!(
+            boxes.iter().any(|(title, _)| title.starts_with(name)),
+            "{name}"
+        );
     }
 }
 
@@ -121,11 +148,17 @@ fn hostile_names_stay_text_in_every_other_format() {
     assert_has!(hostile_as("dot"), "&amp;amp;");
     for line in hostile_as("folded").lines() {
         let stack = line.strip_suffix(" 1024").unwrap();
-        assert!(!stack.contains(';') && !stack.starts_with("# ") && !stack.ends_with(" 7"), "{line}");
+        assert!(
+            !stack.contains(';') && !stack.starts_with("# ") && !stack.ends_with(" 7"),
+            "{line}"
+        );
     }
     for row in csv::Reader::from_reader(hostile_as("csv").as_bytes()).records() {
         assert!(
-            row.unwrap().iter().flat_map(|cell| cell.split(';')).all(|cell| !cell.starts_with(['=', '+', '-', '@']))
+            row.unwrap()
+                .iter()
+                .flat_map(|cell| cell.split(';'))
+                .all(|cell| !cell.starts_with(['=', '+', '-', '@']))
         );
     }
 }
@@ -138,9 +171,13 @@ fn hostile_names_make_no_markup_mention_or_link_in_markdown() {
         match fence {
             Some(open) => fence = Some(open).filter(|open| line != *open),
             None if line.starts_with("```") => fence = line.strip_suffix("text"),
-            None if line.starts_with("<details><summary><code>") => assert_eq!(line.matches('<').count(), 5, "{line}"),
+            None if line.starts_with("<details><summary><code>") => {
+                assert_eq!(line.matches('<').count(), 5, "{line}")
+            }
             None => assert!(
-                ["<img", "@octocat", "#12", "https://", " [x]", " |pipe"].iter().all(|part| !line.contains(part)),
+                ["<img", "@octocat", "#12", "https://", " [x]", " |pipe"]
+                    .iter()
+                    .all(|part| !line.contains(part)),
                 "{line}"
             ),
         }
@@ -150,32 +187,62 @@ fn hostile_names_make_no_markup_mention_or_link_in_markdown() {
 
 /// Thousands of sites with long names.
 fn sprawling() -> Vec<u8> {
-    let stacks: Vec<String> =
-        (0..1500).map(|n| format!("outer{} /p/a.py:{} > {} /p/b.py:{n}", n % 40, n % 40, "inner".repeat(50))).collect();
-    Allocator::holding(&stacks.iter().map(|stack| (stack.as_str(), 512)).collect::<Vec<_>>()).pickle()
+    let stacks: Vec<String> = (0..1500)
+        .map(|n| {
+            format!(
+                "outer{} /p/a.py:{} > {} /p/b.py:{n}",
+                n % 40,
+                n % 40,
+                "inner".repeat(50)
+            )
+        })
+        .collect();
+    Allocator::holding(
+        &stacks
+            .iter()
+            .map(|stack| (stack.as_str(), 512))
+            .collect::<Vec<_>>(),
+    )
+    .pickle()
 }
 
 #[test]
 fn text_fits_a_screen_unless_asked_for_more() {
-    let lines =
-        |arguments| run(&sprawling(), arguments).text().lines().map(|line| line.chars().count()).collect::<Vec<_>>();
+    let lines = |arguments| {
+        run(&sprawling(), arguments)
+            .text()
+            .lines()
+            .map(|line| line.chars().count())
+            .collect::<Vec<_>>()
+    };
     let default = lines(&[]);
-    assert!((45..=50).contains(&default.len()) && default.iter().all(|&width| width <= 100), "{default:?}");
+    assert!(
+        (45..=50).contains(&default.len()) && default.iter().all(|&width| width <= 100),
+        "{default:?}"
+    );
     assert!(lines(&["--rows", "5"]).len() < 16 && lines(&["--full"]).len() > 1500);
 }
 
 #[test]
 fn markdown_always_fits_a_comment() {
     let markdown = run(&sprawling(), &["--format", "markdown", "--full"]).text();
-    assert!((10_000..65_536).contains(&markdown.len()), "{}", markdown.len());
+    assert!(
+        (10_000..65_536).contains(&markdown.len()),
+        "{}",
+        markdown.len()
+    );
 }
 
 #[test]
 fn the_preview_keeps_the_peak_and_marks_the_out_of_memory() {
     let preview = run(&example(), &["--format", "preview"]).text();
-    for part in
-        ["<g class=\"oom\">", "<g class=\"peak\">", "Top offenders", "Largest allocations", "default-src 'none'"]
-    {
+    for part in [
+        "<g class=\"oom\">",
+        "<g class=\"peak\">",
+        "Top offenders",
+        "Largest allocations",
+        "default-src 'none'",
+    ] {
         assert_has!(preview, part);
     }
     // One event among thousands, and no more reserved than allocated: the level must touch the top.
@@ -183,15 +250,31 @@ fn the_preview_keeps_the_peak_and_marks_the_out_of_memory() {
     for step in 0..2000 {
         let block = gpu.alloc(if step == 1234 { MIB } else { 512 });
         let second = (step == 1234).then(|| gpu.alloc(MIB));
-        [block].into_iter().chain(second).for_each(|block| gpu.free(block));
+        [block]
+            .into_iter()
+            .chain(second)
+            .for_each(|block| gpu.free(block));
     }
     let preview = run(&gpu.pickle(), &["--format", "preview"]).text();
-    assert_has!(preview.split("class=\"level\"").nth(1).unwrap().split("/>").next().unwrap(), "V0.0h1");
+    assert_has!(
+        preview
+            .split("class=\"level\"")
+            .nth(1)
+            .unwrap()
+            .split("/>")
+            .next()
+            .unwrap(),
+        "V0.0h1"
+    );
 }
 
 #[test]
 fn source_lines_are_opt_in_and_come_only_from_below_the_root() {
-    let blocks = [("f /build/repo/src/a.py:2", 2048), ("g ../secret.py:1", 1024), ("h /build/repo/.env:1", 512)];
+    let blocks = [
+        ("f /build/repo/src/a.py:2", 2048),
+        ("g ../secret.py:1", 1024),
+        ("h /build/repo/.env:1", 512),
+    ];
     let files: [(&str, &[u8]); 4] = [
         ("s.pickle", &Allocator::holding(&blocks).pickle()),
         ("repo/src/a.py", b"import torch\r\nx = torch.empty(512)\r\n"),
@@ -199,8 +282,15 @@ fn source_lines_are_opt_in_and_come_only_from_below_the_root() {
         ("repo/.env", b"TOKEN"),
     ];
     let folder = Folder::with(&files);
-    assert!(!folder.run(&["s.pickle", "--format", "markdown"]).text().contains("torch.empty"));
-    let markdown = folder.run(&["s.pickle", "--format", "markdown", "--source-root", "repo"]).text();
+    assert!(
+        !folder
+            .run(&["s.pickle", "--format", "markdown"])
+            .text()
+            .contains("torch.empty")
+    );
+    let markdown = folder
+        .run(&["s.pickle", "--format", "markdown", "--source-root", "repo"])
+        .text();
     assert_has!(markdown, "f a.py:2\n    x = torch.empty(512)\n");
     assert!(!markdown.contains("TOKEN"));
 }

@@ -9,7 +9,8 @@ use crate::support::{MIB, report, run};
 /// Fails a request of 100 MiB, and returns the verdict.
 fn verdict(mut gpu: Allocator, device_free: u64) -> Value {
     gpu.pool = 0;
-    gpu.at("ask /p/a.py:9 > at::_ops::mm::call()").oom(100 * MIB, device_free);
+    gpu.at("ask /p/a.py:9 > at::_ops::mm::call()")
+        .oom(100 * MIB, device_free);
     report(&gpu.pickle(), &[])["files"][0]["devices"][0]["ooms"][0].clone()
 }
 
@@ -33,7 +34,11 @@ fn a_full_device_is_capacity() {
     let oom = verdict(full(), 30 * MIB);
     assert_eq!(
         (&oom["cause"], &oom["allocated"], &oom["stack"]),
-        (&json!("capacity"), &json!(900 * MIB), &json!(["ask a.py:9", "aten::mm"]))
+        (
+            &json!("capacity"),
+            &json!(900 * MIB),
+            &json!(["ask a.py:9", "aten::mm"])
+        )
     );
     assert_has!(oom["verdict"].to_string(), "70.0 MiB short");
 }
@@ -51,7 +56,10 @@ fn enough_cache_in_pieces_is_fragmentation() {
 #[test]
 fn expandable_segments_are_not_suggested_when_they_are_on() {
     let oom = verdict(fragmented(true), MIB);
-    assert!(oom["cause"] == "fragmentation" && !oom["advice"].to_string().contains("expandable"), "{oom}");
+    assert!(
+        oom["cause"] == "fragmentation" && !oom["advice"].to_string().contains("expandable"),
+        "{oom}"
+    );
 }
 
 #[test]
@@ -70,8 +78,14 @@ fn pending_frees_and_private_pools_are_told_apart() {
     let block = private.alloc(120 * MIB);
     private.free(block);
     let (pending, private) = (verdict(pending, MIB), verdict(private, MIB));
-    assert_eq!((&pending["cause"], &pending["pending_free"]), (&json!("pending_frees"), &json!(120 * MIB)));
-    assert_eq!((&private["cause"], &private["private_pools"]), (&json!("private_pools"), &json!(120 * MIB)));
+    assert_eq!(
+        (&pending["cause"], &pending["pending_free"]),
+        (&json!("pending_frees"), &json!(120 * MIB))
+    );
+    assert_eq!(
+        (&private["cause"], &private["private_pools"]),
+        (&json!("private_pools"), &json!(120 * MIB))
+    );
 }
 
 #[test]
@@ -88,11 +102,17 @@ fn many_failures_get_a_summary_and_at_oom_is_the_last() {
         gpu.oom((100 + attempt) * MIB, 0);
     }
     let text = run(&gpu.pickle(), &[]);
-    assert_has!(text.prose(), "It ran out 200 times from event 4 on, asking for 100 MiB to 299 MiB: 200 capacity.");
+    assert_has!(
+        text.prose(),
+        "It ran out 200 times from event 4 on, asking for 100 MiB to 299 MiB: 200 capacity."
+    );
     assert!(text.text().lines().count() <= 50);
     assert_has!(
         run(&gpu.pickle(), &["--at", "oom"]).prose(),
         "In hog a.py:1 900 MiB was allocated and 0 B pending free"
     );
-    assert_eq!(report(&gpu.pickle(), &["--at", "oom"])["breakdown"]["event"], gpu.events.len() - 1);
+    assert_eq!(
+        report(&gpu.pickle(), &["--at", "oom"])["breakdown"]["event"],
+        gpu.events.len() - 1
+    );
 }

@@ -38,7 +38,9 @@ impl Writer {
     fn indexed(&mut self, [short, long]: [u8; 2], index: u32) {
         match u8::try_from(index) {
             Ok(index) => self.bytes.extend([short, index]),
-            Err(_) => self.bytes.extend([&[long][..], &index.to_le_bytes()].concat()),
+            Err(_) => self
+                .bytes
+                .extend([&[long][..], &index.to_le_bytes()].concat()),
         }
     }
 
@@ -64,16 +66,31 @@ impl Writer {
             Value::Number(number) => {
                 let wide = number.as_i128().unwrap().to_le_bytes();
                 let length = if self.like_python { 9 } else { 8 };
-                self.bytes.extend([&[0x8a, length][..], &wide[..length as usize]].concat());
+                self.bytes
+                    .extend([&[0x8a, length][..], &wide[..length as usize]].concat());
             }
             Value::String(text) => {
-                self.bytes.extend([b"X", &(text.len() as u32).to_le_bytes()[..], text.as_bytes()].concat());
+                self.bytes.extend(
+                    [
+                        b"X",
+                        &(text.len() as u32).to_le_bytes()[..],
+                        text.as_bytes(),
+                    ]
+                    .concat(),
+                );
                 self.put(key);
             }
-            Value::Array(items) => self.container(*b"]e", items.iter().map(|item| vec![item.clone()]).collect(), key),
+            Value::Array(items) => self.container(
+                *b"]e",
+                items.iter().map(|item| vec![item.clone()]).collect(),
+                key,
+            ),
             Value::Object(entries) => {
                 // `frames` comes last, as in a real event.
-                let mut pairs: Vec<_> = entries.iter().map(|(key, value)| vec![json!(key), value.clone()]).collect();
+                let mut pairs: Vec<_> = entries
+                    .iter()
+                    .map(|(key, value)| vec![json!(key), value.clone()])
+                    .collect();
                 pairs.sort_by_key(|pair| pair[0] == "frames");
                 self.container(*b"}u", pairs, key);
             }
@@ -85,7 +102,11 @@ impl Writer {
         if self.like_python {
             self.put(key.clone());
         }
-        let batches: Vec<_> = if self.like_python { items.chunks(1000).collect() } else { vec![&items[..]] };
+        let batches: Vec<_> = if self.like_python {
+            items.chunks(1000).collect()
+        } else {
+            vec![&items[..]]
+        };
         for batch in batches {
             self.bytes.push(b'(');
             batch.iter().flatten().for_each(|item| self.value(item));
@@ -98,7 +119,14 @@ impl Writer {
 }
 
 fn training(steps: usize) -> Value {
-    Training { steps, annotated: true, ..Training::default() }.run(|_, _| {}).0.snapshot(0)
+    Training {
+        steps,
+        annotated: true,
+        ..Training::default()
+    }
+    .run(|_, _| {})
+    .0
+    .snapshot(0)
 }
 
 #[test]
@@ -108,22 +136,40 @@ fn every_writer_and_protocol_gives_the_same_report() {
     for (like_python, protocol) in [(true, 2), (true, 3), (true, 4), (true, 5), (false, 2)] {
         for shares_frames in [true, false] {
             let input = Writer::dump(&snapshot, like_python, protocol, shares_frames);
-            assert_eq!(report(&input, &["--phases"]), expected, "{like_python} {protocol} {shares_frames}");
+            assert_eq!(
+                report(&input, &["--phases"]),
+                expected,
+                "{like_python} {protocol} {shares_frames}"
+            );
         }
     }
-    assert_eq!(report(snapshot.to_string().as_bytes(), &["--phases"]), expected);
+    assert_eq!(
+        report(snapshot.to_string().as_bytes(), &["--phases"]),
+        expected
+    );
 }
 
 #[test]
 fn a_trace_long_enough_for_the_helper_threads_is_read_whole() {
-    let (gpu, _) = Training { steps: 2000, ..Training::default() }.run(|_, _| {});
+    let (gpu, _) = Training {
+        steps: 2000,
+        ..Training::default()
+    }
+    .run(|_, _| {});
     let input = Writer::dump(&gpu.snapshot(0), true, 4, true);
     assert!(input.len() > 5 << 20 && gpu.events.len() > 50_000);
     let event = gpu.events.len() - 20;
-    assert_eq!(report(&input, &["--at", &event.to_string()])["breakdown"]["bytes"], gpu.counters[event][0]);
+    assert_eq!(
+        report(&input, &["--at", &event.to_string()])["breakdown"]["bytes"],
+        gpu.counters[event][0]
+    );
     assert_eq!(
         report(&input, &[])["breakdown"]["bytes"],
-        gpu.counters.iter().map(|counters| counters[0]).max().unwrap()
+        gpu.counters
+            .iter()
+            .map(|counters| counters[0])
+            .max()
+            .unwrap()
     );
 }
 
@@ -135,8 +181,13 @@ fn containers_are_known_by_content() {
         "\r\n<!DOCTYPE html>\r\n<script>const local_files = [{{\"name\": \"s\", \"base64\": \"{padded}\"}}]</script>"
     );
     let two_members = [gzip(&plain[..1000]), gzip(&plain[1000..])].concat();
-    let wrapped =
-        [gzip(&plain), zstd::encode_all(&plain[..], 3).unwrap(), gzip(page.as_bytes()), page.into_bytes(), two_members];
+    let wrapped = [
+        gzip(&plain),
+        zstd::encode_all(&plain[..], 3).unwrap(),
+        gzip(page.as_bytes()),
+        page.into_bytes(),
+        two_members,
+    ];
     for (index, input) in wrapped.iter().enumerate() {
         assert_eq!(report(input, &[]), report(&plain, &[]), "container {index}");
     }
@@ -145,7 +196,12 @@ fn containers_are_known_by_content() {
 #[test]
 fn json_may_have_a_byte_order_mark_and_any_spacing() {
     let snapshot = training(2);
-    let spaced = format!("\u{feff}\r\n {}", serde_json::to_string_pretty(&snapshot).unwrap().replace('\n', "\r\n\t"));
+    let spaced = format!(
+        "\u{feff}\r\n {}",
+        serde_json::to_string_pretty(&snapshot)
+            .unwrap()
+            .replace('\n', "\r\n\t")
+    );
     let wide: Vec<u8> = spaced.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for input in [spaced.as_bytes(), &wide] {
         assert_eq!(report(input, &[]), report(&pickle(&snapshot), &[]));
@@ -154,8 +210,7 @@ fn json_may_have_a_byte_order_mark_and_any_spacing() {
 
 #[test]
 fn a_bare_list_of_legacy_segments_is_the_state_at_the_dump() {
-    let occupant =
-        json!({"addr": 4608, "real_size": 1000, "frames": [{"filename": "/p/a.py", "line": 3, "name": "f"}]});
+    let occupant = json!({"addr": 4608, "real_size": 1000, "frames": [{"filename": "/p/a.py", "line": 3, "name": "f"}]});
     let dead = json!({"addr": 4096, "real_size": 9, "frames": []});
     let blocks = json!([{"size": 512, "state": "inactive", "history": [dead]}, {"size": 1024, "state": "active_allocated", "history": [occupant, dead]}]);
     let report = report(
@@ -169,20 +224,30 @@ fn a_bare_list_of_legacy_segments_is_the_state_at_the_dump() {
         json!({"allocated": 1024, "active": 1024, "requested": 1000, "reserved": 1536})
     );
     assert_eq!(
-        (&report["breakdown"]["allocations"][0]["address"], paths(&report)),
+        (
+            &report["breakdown"]["allocations"][0]["address"],
+            paths(&report)
+        ),
         (&json!("0x1200"), vec!["f a.py:3".into()])
     );
 }
 
 #[test]
 fn addresses_above_two_to_the_63_survive_both_writers() {
-    let text = Allocator::holding(&[("f /p/a.py:1", 512)]).snapshot(0).to_string();
-    let snapshot =
-        serde_json::from_str(&text.replace(&0x7f00_0000_0000u64.to_string(), &0xff00_0000_0000_0000u64.to_string()))
-            .unwrap();
+    let text = Allocator::holding(&[("f /p/a.py:1", 512)])
+        .snapshot(0)
+        .to_string();
+    let snapshot = serde_json::from_str(&text.replace(
+        &0x7f00_0000_0000u64.to_string(),
+        &0xff00_0000_0000_0000u64.to_string(),
+    ))
+    .unwrap();
     for like_python in [true, false] {
         let report = report(&Writer::dump(&snapshot, like_python, 2, true), &[]);
-        assert_eq!(report["breakdown"]["allocations"][0]["address"], "0xff00000000000000");
+        assert_eq!(
+            report["breakdown"]["allocations"][0]["address"],
+            "0xff00000000000000"
+        );
     }
 }
 
@@ -197,7 +262,10 @@ fn unknown_keys_and_actions_and_missing_times_change_no_figure() {
         event["new"] = json!({"nested": [1.5, null, "x", [[]], {"size": 1}], "pair": [1, 2]});
     }
     trace.push(json!({"action": "teleport"}));
-    assert_eq!(report(&pickle(&snapshot), &[])["breakdown"]["tree"], expected);
+    assert_eq!(
+        report(&pickle(&snapshot), &[])["breakdown"]["tree"],
+        expected
+    );
 }
 
 #[test]
@@ -210,11 +278,20 @@ fn the_profiler_converters_blocks_are_not_rounded_and_its_categories_win() {
         event("free_completed", 128, 20, ""),
     ];
     let segment = json!({"device": 0, "address": 64, "total_size": 84, "blocks": [{"size": 10, "state": "active_allocated", "requested_size": 10}]});
-    let report = report(&pickle(&json!({"segments": [segment], "device_traces": [trace]})), &[]);
-    assert_eq!(report["breakdown"]["categories"], json!({"input": 20, "optimizer": 10}));
+    let report = report(
+        &pickle(&json!({"segments": [segment], "device_traces": [trace]})),
+        &[],
+    );
+    assert_eq!(
+        report["breakdown"]["categories"],
+        json!({"input": 20, "optimizer": 10})
+    );
     // The converter's last trace is the CPU's, and its segment is made up.
     let device = &report["files"][0]["devices"][0];
-    assert_eq!((&device["device"], &device["peaks"]["reserved"]), (&json!("cpu"), &Value::Null));
+    assert_eq!(
+        (&device["device"], &device["peaks"]["reserved"]),
+        (&json!("cpu"), &Value::Null)
+    );
 }
 
 #[test]
@@ -222,9 +299,11 @@ fn an_empty_snapshot_has_no_breakdown() {
     let input = pickle(&json!({"segments": [], "device_traces": [[], []]}));
     assert!(report(&input, &[])["breakdown"].is_null());
     assert_has!(run(&input, &[]).prose(), "no device memory");
-    let pinned =
-        json!({"segments": [], "device_traces": [[]], "host_traces": [{"action": "alloc", "addr": 1, "size": 9}]});
-    assert_has!(run(&pickle(&pinned), &[]).prose(), "pinned host memory only");
+    let pinned = json!({"segments": [], "device_traces": [[]], "host_traces": [{"action": "alloc", "addr": 1, "size": 9}]});
+    assert_has!(
+        run(&pickle(&pinned), &[]).prose(),
+        "pinned host memory only"
+    );
 }
 
 /// A block is freed, and then a named one takes its address.
@@ -237,7 +316,10 @@ fn indexed_snapshot() -> (Vec<u8>, String) {
     let storage = json!({"storage_ptr_int": address, "names": ["net.fc.w", "w"], "tensors": [view(&[16], 64), view(&[16, 16], 1024)]});
     (
         gpu.pickle(),
-        serde_json::to_string_pretty(&json!({"device_index": 0, "attributed_storage_pointers": [storage]})).unwrap(),
+        serde_json::to_string_pretty(
+            &json!({"device_index": 0, "attributed_storage_pointers": [storage]}),
+        )
+        .unwrap(),
     )
 }
 
@@ -247,17 +329,28 @@ fn a_tensor_name_goes_only_to_the_last_occupant_of_its_address() {
     let saved_on_windows = format!("\u{feff}{}", index.replace('\n', "\r\n"));
     let folder = Folder::with(&[
         ("dump/s.pickle", &snapshot),
-        ("dump/cuda_tensor_attribution.json", saved_on_windows.as_bytes()),
+        (
+            "dump/cuda_tensor_attribution.json",
+            saved_on_windows.as_bytes(),
+        ),
     ]);
     let first = |at| {
-        folder.run(&["dump/s.pickle", "--format", "json", "--at", at]).exits(0).json()["breakdown"]["allocations"][0]
+        folder
+            .run(&["dump/s.pickle", "--format", "json", "--at", at])
+            .exits(0)
+            .json()["breakdown"]["allocations"][0]
             .clone()
     };
     assert!(first("peak")["tensor"].is_null());
-    assert_eq!(first("end")["tensor"], json!({"name": "net.fc.w", "shape": [16, 16], "dtype": "torch.float32"}));
+    assert_eq!(
+        first("end")["tensor"],
+        json!({"name": "net.fc.w", "shape": [16, 16], "dtype": "torch.float32"})
+    );
     assert_eq!(first("end")["category"], "parameter");
     assert_has!(
-        folder.run(&["dump", "--at", "end", "--by", "tensor"]).text(),
+        folder
+            .run(&["dump", "--at", "end", "--by", "tensor"])
+            .text(),
         "net.fc.w [16, 16] torch.float32 › later a.py:2"
     );
 }
@@ -273,14 +366,28 @@ fn an_index_of_another_device_names_nothing_and_a_broken_one_loses_no_report() {
     ]);
     assert!(
         !folder
-            .run(&["s.pickle", "--at", "end", "--tensors", "other.json", "--by", "tensor"])
+            .run(&[
+                "s.pickle",
+                "--at",
+                "end",
+                "--tensors",
+                "other.json",
+                "--by",
+                "tensor"
+            ])
             .exits(0)
             .text()
             .contains("net.fc")
     );
-    assert_has!(folder.run(&["s.pickle"]).exits(0).prose(), "Tensor names are left out");
     assert_has!(
-        folder.run(&["s.pickle", "--tensors", "cuda_tensor_attribution.json"]).exits(5).error,
+        folder.run(&["s.pickle"]).exits(0).prose(),
+        "Tensor names are left out"
+    );
+    assert_has!(
+        folder
+            .run(&["s.pickle", "--tensors", "cuda_tensor_attribution.json"])
+            .exits(5)
+            .error,
         "not a Stormlog tensor index"
     );
 }

@@ -9,9 +9,16 @@ use crate::support::{Folder, MIB, notes, paths, pickle, report, run};
 
 fn peaks(snapshot: &Value) -> [u64; 4] {
     let report = report(&pickle(snapshot), &[]);
-    assert!(!notes(&report).contains("inconsistent"), "{}", notes(&report));
-    ["allocated", "active", "requested", "reserved"]
-        .map(|name| report["files"][0]["devices"][0]["peaks"][name].as_u64().unwrap())
+    assert!(
+        !notes(&report).contains("inconsistent"),
+        "{}",
+        notes(&report)
+    );
+    ["allocated", "active", "requested", "reserved"].map(|name| {
+        report["files"][0]["devices"][0]["peaks"][name]
+            .as_u64()
+            .unwrap()
+    })
 }
 
 /// The size that the replay gives a block which is freed again, so that no final block tells.
@@ -25,18 +32,31 @@ fn derived_size(settings: Settings, request: u64) -> u64 {
 
 #[test]
 fn small_requests_round_up_to_512_bytes() {
-    assert_eq!([1, 512, 513].map(|request| derived_size(Settings::default(), request)), [512, 512, 1024]);
+    assert_eq!(
+        [1, 512, 513].map(|request| derived_size(Settings::default(), request)),
+        [512, 512, 1024]
+    );
 }
 
 #[test]
 fn a_large_block_keeps_a_remainder_of_up_to_one_mebibyte() {
-    let sizes = [11 * MIB, 11 * MIB - 512].map(|request| derived_size(Settings::default(), request));
+    let sizes =
+        [11 * MIB, 11 * MIB - 512].map(|request| derived_size(Settings::default(), request));
     assert_eq!(sizes, [12 * MIB, 11 * MIB - 512]);
 }
 
 #[test]
 fn expandable_segments_always_split() {
-    assert_eq!(derived_size(Settings { expandable: true, ..Settings::default() }, 19 * MIB + 512), 19 * MIB + 512);
+    assert_eq!(
+        derived_size(
+            Settings {
+                expandable: true,
+                ..Settings::default()
+            },
+            19 * MIB + 512
+        ),
+        19 * MIB + 512
+    );
 }
 
 #[test]
@@ -53,7 +73,16 @@ fn a_block_above_max_split_size_is_never_split() {
 
 #[test]
 fn power_of_two_divisions_round_further() {
-    assert_eq!(derived_size(Settings { divisions: 4, ..Settings::default() }, 4 * MIB + 1), 5 * MIB);
+    assert_eq!(
+        derived_size(
+            Settings {
+                divisions: 4,
+                ..Settings::default()
+            },
+            4 * MIB + 1
+        ),
+        5 * MIB
+    );
 }
 
 #[test]
@@ -69,7 +98,10 @@ fn npu_padding_shows_in_the_final_blocks() {
 /// As before PyTorch stored its settings.
 fn without_settings(gpu: &Allocator) -> Value {
     let mut snapshot = gpu.snapshot(0);
-    snapshot.as_object_mut().unwrap().remove("allocator_settings");
+    snapshot
+        .as_object_mut()
+        .unwrap()
+        .remove("allocator_settings");
     snapshot
 }
 
@@ -77,7 +109,10 @@ fn without_settings(gpu: &Allocator) -> Value {
 fn npu_padding_shows_in_the_addresses_when_no_block_is_left() {
     let mut gpu = Allocator::default();
     gpu.settings.padding = 32;
-    [0; 6].map(|_| gpu.alloc(1024)).into_iter().for_each(|block| gpu.free(block));
+    [0; 6]
+        .map(|_| gpu.alloc(1024))
+        .into_iter()
+        .for_each(|block| gpu.free(block));
     assert_eq!(peaks(&without_settings(&gpu))[0], 6 * 1536);
 }
 
@@ -99,7 +134,10 @@ fn the_remainder_ends_at_a_pending_block_too() {
     let filler = gpu.alloc(3 * MIB + 512);
     let event = (gpu.events.len() - 1).to_string();
     gpu.free(filler);
-    assert_eq!(report(&gpu.pickle(), &["--at", &event])["breakdown"]["bytes"], 4 * MIB);
+    assert_eq!(
+        report(&gpu.pickle(), &["--at", &event])["breakdown"]["bytes"],
+        4 * MIB
+    );
 }
 
 #[test]
@@ -132,7 +170,10 @@ fn the_first_event_to_reach_the_peak_wins() {
         gpu.free(block);
     }
     let report = report(&gpu.pickle(), &[]);
-    assert_eq!((&report["breakdown"]["event"], paths(&report)), (&json!(1), vec!["first a.py:1".into()]));
+    assert_eq!(
+        (&report["breakdown"]["event"], paths(&report)),
+        (&json!(1), vec!["first a.py:1".into()])
+    );
 }
 
 #[test]
@@ -143,7 +184,10 @@ fn memory_older_than_the_trace_counts_and_is_worded_by_its_free() {
     gpu.at("new /p/a.py:1").alloc(512);
     gpu.at("release /p/a.py:9").free(freed);
     let report = report(&pickle(&gpu.snapshot(skipped)), &[]);
-    let older = ["[before recording];freed later in release a.py:9;1 × 2.00 KiB", "[before recording];1 × 1.00 KiB"];
+    let older = [
+        "[before recording];freed later in release a.py:9;1 × 2.00 KiB",
+        "[before recording];1 × 1.00 KiB",
+    ];
     assert_eq!(paths(&report), [older[0], older[1], "new a.py:1"]);
     assert_has!(
         notes(&report),
@@ -157,7 +201,10 @@ fn a_peak_at_the_start_has_no_event() {
     let block = gpu.alloc(4096);
     gpu.free(block);
     let breakdown = &report(&pickle(&gpu.snapshot(2)), &[])["breakdown"];
-    assert_eq!((&breakdown["event"], &breakdown["bytes"]), (&Value::Null, &json!(4096)));
+    assert_eq!(
+        (&breakdown["event"], &breakdown["bytes"]),
+        (&Value::Null, &json!(4096))
+    );
 }
 
 /// An older block that kept half a MiB, and has free space behind it when the trace starts.
@@ -197,8 +244,14 @@ fn a_ring_of_one_event_is_no_history() {
     let block = gpu.alloc(4096);
     gpu.free(block);
     let input = pickle(&gpu.snapshot(gpu.events.len() - 1));
-    assert_eq!(report(&input, &[])["files"][0]["devices"][0]["peaks"]["active"], 512);
-    assert_has!(run(&input, &[]).prose(), "not a peak. To record one, call torch.cuda.memory._record_memory_history()");
+    assert_eq!(
+        report(&input, &[])["files"][0]["devices"][0]["peaks"]["active"],
+        512
+    );
+    assert_has!(
+        run(&input, &[]).prose(),
+        "not a peak. To record one, call torch.cuda.memory._record_memory_history()"
+    );
 }
 
 #[test]
@@ -210,7 +263,10 @@ fn skipped_actions_do_not_leave_blocks_behind() {
     }
     for skipped in ["free_requested", "free_completed"] {
         let mut snapshot = gpu.snapshot(0);
-        snapshot["device_traces"][0].as_array_mut().unwrap().retain(|event| event["action"] != skipped);
+        snapshot["device_traces"][0]
+            .as_array_mut()
+            .unwrap()
+            .retain(|event| event["action"] != skipped);
         assert_eq!(peaks(&snapshot)[..3], [2048; 3], "without {skipped}");
     }
 }
@@ -248,11 +304,22 @@ fn a_trace_without_allocations_or_without_frees_gives_no_peak() {
 
 #[test]
 fn a_trace_without_some_segment_events_gives_no_reserved_figure() {
-    assert_eq!(skipping(&[])["files"][0]["devices"][0]["peaks"]["reserved"], 102 * MIB);
-    for actions in [&["segment_alloc"][..], &["segment_free"], &["segment_alloc", "segment_free"]] {
+    assert_eq!(
+        skipping(&[])["files"][0]["devices"][0]["peaks"]["reserved"],
+        102 * MIB
+    );
+    for actions in [
+        &["segment_alloc"][..],
+        &["segment_free"],
+        &["segment_alloc", "segment_free"],
+    ] {
         let report = skipping(actions);
         let peaks = &report["files"][0]["devices"][0]["peaks"];
-        assert_eq!((&peaks["allocated"], &peaks["reserved"]), (&json!(100 * MIB + 512), &Value::Null), "{actions:?}");
+        assert_eq!(
+            (&peaks["allocated"], &peaks["reserved"]),
+            (&json!(100 * MIB + 512), &Value::Null),
+            "{actions:?}"
+        );
         assert_has!(notes(&report), "The file is inconsistent");
     }
 }
@@ -271,8 +338,13 @@ fn a_segment_that_seems_to_outlast_a_flush_unused_was_made_after_it() {
     );
     let mut snapshot: Value = serde_json::from_str(&text).unwrap();
     assert_eq!(peaks(&snapshot)[3], 200 * MIB);
-    snapshot["device_traces"][0].as_array_mut().unwrap().retain(|event| event["action"] != "segment_alloc");
-    assert!(report(&pickle(&snapshot), &[])["files"][0]["devices"][0]["peaks"]["reserved"].is_null());
+    snapshot["device_traces"][0]
+        .as_array_mut()
+        .unwrap()
+        .retain(|event| event["action"] != "segment_alloc");
+    assert!(
+        report(&pickle(&snapshot), &[])["files"][0]["devices"][0]["peaks"]["reserved"].is_null()
+    );
 }
 
 /// Under `max_split_size_mb:128`, a request of 200 MiB gets a cached block of 218 MiB whole. `between` runs while
@@ -294,7 +366,10 @@ fn unsplit(between: impl Fn(&mut Allocator), keeps_it: bool) -> Value {
 #[test]
 fn without_settings_a_split_limit_shows_in_a_final_block_or_a_block_passed_over() {
     assert_eq!(peaks(&unsplit(|_| {}, true))[0], 218 * MIB + 512);
-    assert_eq!(peaks(&unsplit(|gpu| assert!(gpu.alloc(100 * MIB) > 0), false))[0], 318 * MIB + 512);
+    assert_eq!(
+        peaks(&unsplit(|gpu| assert!(gpu.alloc(100 * MIB) > 0), false))[0],
+        318 * MIB + 512
+    );
 }
 
 #[test]
@@ -345,10 +420,17 @@ fn large_pages_decide_what_can_be_released_and_what_a_request_needs() {
     by_segment["segments"][0]["expandable_segment_size"] = (300 * MIB).into();
     for snapshot in [by_option, by_segment] {
         let arguments = ["--metric", "reserved", "--at", "end"];
-        let state = run(&pickle(&snapshot), &[&arguments[..], &["--format", "pickle"]].concat()).bytes;
+        let state = run(
+            &pickle(&snapshot),
+            &[&arguments[..], &["--format", "pickle"]].concat(),
+        )
+        .bytes;
         for report in [report(&pickle(&snapshot), &arguments), report(&state, &[])] {
             assert_eq!(report["breakdown"]["reserved"]["releasable"], 0);
-            assert_ne!(report["files"][0]["devices"][0]["ooms"][0]["cause"], "limit");
+            assert_ne!(
+                report["files"][0]["devices"][0]["ooms"][0]["cause"],
+                "limit"
+            );
         }
     }
 }
@@ -357,12 +439,19 @@ fn large_pages_decide_what_can_be_released_and_what_a_request_needs() {
 fn devices_are_never_added_up_and_the_one_that_ran_out_is_chosen() {
     let mut small = Allocator::holding(&[("a /p/a.py:1", 512)]);
     small.oom(MIB << 12, 0);
-    let (mut snapshot, second) = (Allocator::holding(&[("b /p/b.py:1", 4096)]).snapshot(0), small.snapshot(0));
-    snapshot["device_traces"] = json!([snapshot["device_traces"][0], [], second["device_traces"][0]]);
+    let (mut snapshot, second) = (
+        Allocator::holding(&[("b /p/b.py:1", 4096)]).snapshot(0),
+        small.snapshot(0),
+    );
+    snapshot["device_traces"] =
+        json!([snapshot["device_traces"][0], [], second["device_traces"][0]]);
     snapshot["segments"] = json!([snapshot["segments"][0], second["segments"][0]]);
     snapshot["segments"][1]["device"] = 2.into();
     let chosen = |arguments| report(&pickle(&snapshot), arguments)["breakdown"].clone();
-    assert_eq!((&chosen(&[])["device"], &chosen(&[])["bytes"]), (&json!(2), &json!(512)));
+    assert_eq!(
+        (&chosen(&[])["device"], &chosen(&[])["bytes"]),
+        (&json!(2), &json!(512))
+    );
     assert_eq!(chosen(&["--device", "cuda:0"])["bytes"], 4096);
 }
 
@@ -375,7 +464,10 @@ fn a_wrong_checksum_or_final_block_is_reported_with_the_figures() {
     lost_block["segments"][0]["blocks"][0]["state"] = "inactive".into();
     for (snapshot, what) in [(wrong_sum, "1 checksum"), (lost_block, "1 block")] {
         let report = report(&pickle(&snapshot), &[]);
-        assert_has!(notes(&report), format!("inconsistent: its trace and final state disagree on {what}"));
+        assert_has!(
+            notes(&report),
+            format!("inconsistent: its trace and final state disagree on {what}")
+        );
         assert_eq!(report["breakdown"]["bytes"], 1024);
     }
 }
@@ -403,7 +495,10 @@ fn frees_that_repeat_their_allocations_name_an_older_block() {
     }
     gpu.frames = frames("made /p/a.py:99");
     gpu.free(older);
-    assert_eq!(paths(&report(&pickle(&gpu.snapshot(skipped)), &[]))[0], "made a.py:99");
+    assert_eq!(
+        paths(&report(&pickle(&gpu.snapshot(skipped)), &[]))[0],
+        "made a.py:99"
+    );
 }
 
 #[test]
@@ -421,7 +516,10 @@ fn reserved_bytes_are_all_accounted_for() {
         "requested": 1000, "rounding": 24, "pending_free": 12 * MIB, "private_pools": 16 * MIB,
         "releasable": 14 * MIB, "trapped": 2 * MIB - 1024,
     });
-    assert_eq!((&breakdown["reserved"], &breakdown["bytes"]), (&parts, &json!(44 * MIB)));
+    assert_eq!(
+        (&breakdown["reserved"], &breakdown["bytes"]),
+        (&parts, &json!(44 * MIB))
+    );
 }
 
 #[test]
@@ -430,6 +528,10 @@ fn whole_free_pages_of_an_expandable_segment_can_be_released() {
     gpu.settings.expandable = true;
     let [_, middle, _] = [5, 50, 5].map(|size| gpu.alloc(size * MIB));
     gpu.free(middle);
-    let reserved = &report(&gpu.pickle(), &["--metric", "reserved", "--at", "end"])["breakdown"]["reserved"];
-    assert_eq!((&reserved["releasable"], &reserved["trapped"]), (&json!(20 * MIB), &json!(30 * MIB)));
+    let reserved =
+        &report(&gpu.pickle(), &["--metric", "reserved", "--at", "end"])["breakdown"]["reserved"];
+    assert_eq!(
+        (&reserved["releasable"], &reserved["trapped"]),
+        (&json!(20 * MIB), &json!(30 * MIB))
+    );
 }

@@ -9,7 +9,12 @@ use stormlog_peak::{Analysis, At, Metric, Query};
 use crate::support::allocator::{Allocator, Settings};
 use crate::support::{MIB, pickle};
 
-const METRICS: [Metric; 4] = [Metric::Allocated, Metric::Active, Metric::Requested, Metric::Reserved];
+const METRICS: [Metric; 4] = [
+    Metric::Allocated,
+    Metric::Active,
+    Metric::Requested,
+    Metric::Reserved,
+];
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -53,17 +58,24 @@ fn simulate(settings: Settings, steps: &[Step]) -> Allocator {
     let mut gpu = Allocator::default();
     gpu.settings = settings;
     let (mut live, mut pending) = (vec![gpu.alloc(512)], Vec::new());
-    let pick =
-        |blocks: &mut Vec<u64>, index: usize| (!blocks.is_empty()).then(|| blocks.swap_remove(index % blocks.len()));
+    let pick = |blocks: &mut Vec<u64>, index: usize| {
+        (!blocks.is_empty()).then(|| blocks.swap_remove(index % blocks.len()))
+    };
     for step in steps {
         match *step {
             Step::Alloc { size, stream, pool } => {
                 (gpu.stream, gpu.pool) = (stream, pool);
                 live.push(gpu.alloc(size));
             }
-            Step::Free(index) => pick(&mut live, index).into_iter().for_each(|block| gpu.free(block)),
-            Step::Defer(index) => pending.extend(pick(&mut live, index).inspect(|&block| gpu.request_free(block))),
-            Step::Complete(index) => pick(&mut pending, index).into_iter().for_each(|block| gpu.complete_free(block)),
+            Step::Free(index) => pick(&mut live, index)
+                .into_iter()
+                .for_each(|block| gpu.free(block)),
+            Step::Defer(index) => {
+                pending.extend(pick(&mut live, index).inspect(|&block| gpu.request_free(block)))
+            }
+            Step::Complete(index) => pick(&mut pending, index)
+                .into_iter()
+                .for_each(|block| gpu.complete_free(block)),
             Step::EmptyCache => gpu.empty_cache(),
             Step::Checksum => gpu.checksum(),
         }

@@ -27,7 +27,10 @@ impl Memo {
     #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Value> {
         let value = self.entries.get(index)?.unpack();
-        (value.kind != Kind::Unset).then_some(Value { shared: true, ..value })
+        (value.kind != Kind::Unset).then_some(Value {
+            shared: true,
+            ..value
+        })
     }
 
     /// The stack of a list that has been seen before. Adds the entries that reading it again would.
@@ -55,7 +58,9 @@ impl Memo {
     pub fn put(&mut self, index: usize, value: Value, offset: u64) -> Result<()> {
         OBJECTS.check(index as u64)?;
         if index as u64 > offset + INDEX_SLACK {
-            return Err(ReadError::Limit(format!("memo index {index} is far beyond what {offset} bytes can hold")));
+            return Err(ReadError::Limit(format!(
+                "memo index {index} is far beyond what {offset} bytes can hold"
+            )));
         }
         if index >= self.entries.len() {
             self.entries.resize(index + 1, Packed::default());
@@ -67,9 +72,16 @@ impl Memo {
     /// Rewrites an existing entry, as when a container memoized while empty has been filled.
     pub fn update(&mut self, index: usize, value: Value) {
         // An open dict's items belong to its place on the stack; a reference to it can only be a cycle.
-        let value = if value.kind == Kind::OpenDict { Value::OTHER } else { value };
+        let value = if value.kind == Kind::OpenDict {
+            Value::OTHER
+        } else {
+            value
+        };
         let old = std::mem::replace(&mut self.entries[index], value.pack());
-        if !matches!(old.unpack().kind, Kind::Unset | Kind::EmptyList | Kind::EmptyDict | Kind::Object | Kind::List) {
+        if !matches!(
+            old.unpack().kind,
+            Kind::Unset | Kind::EmptyList | Kind::EmptyDict | Kind::Object | Kind::List
+        ) {
             self.lists = Map::default();
         }
     }

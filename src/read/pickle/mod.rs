@@ -55,7 +55,9 @@ impl Decoder {
             PENDING_VALUES.check(self.stack.len() as u64)?;
             if window.first() == Some(&EMPTY_DICT) {
                 let stack = &mut self.stack;
-                let used = self.records.decode(window, &mut self.memo, builder, |value| stack.push(value))?;
+                let used = self
+                    .records
+                    .decode(window, &mut self.memo, builder, |value| stack.push(value))?;
                 if used > 0 {
                     input.advance(used);
                     continue;
@@ -96,7 +98,9 @@ impl Decoder {
         let pushed = match op {
             BINGET | LONG_BINGET => {
                 let value = self.memo.get(operand!(cursor.memo_index(op)));
-                value.ok_or_else(|| builder.damaged("a reference to an object that the file never defined"))?
+                value.ok_or_else(|| {
+                    builder.damaged("a reference to an object that the file never defined")
+                })?
             }
             BININT | BININT1 | BININT2 | LONG1 => {
                 operand!(cursor.int(op)).map_or(Value::OTHER, |int| Value::new(Kind::Int, int))
@@ -104,12 +108,17 @@ impl Decoder {
             BINFLOAT => Value::new(Kind::Float, u64::from_be_bytes(operand!(cursor.array()))),
             NEWTRUE | NEWFALSE => Value::new(Kind::Bool, (op == NEWTRUE).into()),
             NONE => Value::new(Kind::None, 0),
-            SHORT_BINUNICODE | BINUNICODE | BINUNICODE8 | SHORT_BINSTRING | BINSTRING | SHORT_BINBYTES | BINBYTES
-            | BINBYTES8 | BYTEARRAY8 | LONG4 => {
+            SHORT_BINUNICODE | BINUNICODE | BINUNICODE8 | SHORT_BINSTRING | BINSTRING
+            | SHORT_BINBYTES | BINBYTES | BINBYTES8 | BYTEARRAY8 | LONG4 => {
                 let len = operand!(cursor.length(op));
-                let is_text = matches!(op, SHORT_BINUNICODE | BINUNICODE | BINUNICODE8 | SHORT_BINSTRING | BINSTRING);
+                let is_text = matches!(
+                    op,
+                    SHORT_BINUNICODE | BINUNICODE | BINUNICODE8 | SHORT_BINSTRING | BINSTRING
+                );
                 STRING_BYTES.check(len)?;
-                let Some(bytes) = cursor.take(len as usize) else { return Ok(Step::Needs(len as usize)) };
+                let Some(bytes) = cursor.take(len as usize) else {
+                    return Ok(Step::Needs(len as usize));
+                };
                 if is_text {
                     builder.string(bytes)
                 } else {
@@ -154,7 +163,11 @@ impl Decoder {
                 return Ok(Step::Done);
             }
         };
-        OBJECTS.check(if pushed.kind == Kind::Str { pushed.data } else { 0 })?;
+        OBJECTS.check(if pushed.kind == Kind::Str {
+            pushed.data
+        } else {
+            0
+        })?;
         self.stack.push(pushed);
         Ok(Step::Done)
     }
@@ -175,8 +188,11 @@ impl Decoder {
         if matches!(op, APPEND | APPENDS | SETITEM | SETITEMS) {
             // No writer changes a container that it got back from the memo. Allowing it would let a small
             // file make us copy a large list over and over.
-            let target = from.checked_sub(1).filter(|&at| at >= self.floor() && !self.stack[at].shared);
-            let target = target.ok_or_else(|| builder.damaged("items are added to no container"))?;
+            let target = from
+                .checked_sub(1)
+                .filter(|&at| at >= self.floor() && !self.stack[at].shared);
+            let target =
+                target.ok_or_else(|| builder.damaged("items are added to no container"))?;
             let filled = match op {
                 APPEND | APPENDS => builder.extend(self.stack[target], &self.stack[from..])?,
                 _ => self.set_items(target, op == SETITEMS, builder)?,
@@ -206,11 +222,17 @@ impl Decoder {
     }
 
     fn put(&mut self, index: usize, builder: &Builder) -> Result<()> {
-        let Some(&top) = self.stack.last() else { return Err(builder.damaged("nothing to memoize")) };
+        let Some(&top) = self.stack.last() else {
+            return Err(builder.damaged("nothing to memoize"));
+        };
         self.memo.put(index, top, builder.offset)?;
         let position = self.stack.len() - 1;
         let has_slot = self.slots.last().is_some_and(|&(at, _)| at == position);
-        if matches!(top.kind, Kind::EmptyList | Kind::EmptyDict | Kind::Object | Kind::OpenDict) && !has_slot {
+        if matches!(
+            top.kind,
+            Kind::EmptyList | Kind::EmptyDict | Kind::Object | Kind::OpenDict
+        ) && !has_slot
+        {
             self.slots.push((position, index));
         }
         Ok(())
@@ -230,21 +252,33 @@ impl Decoder {
 
     /// Readies the top `count` values for use, and returns where they start.
     fn take(&mut self, count: usize, builder: &mut Builder) -> Result<usize> {
-        let from = self.stack.len().checked_sub(count).filter(|&from| from >= self.floor());
-        self.close_from(from.ok_or_else(|| builder.damaged("an opcode lacks its values"))?, builder)
+        let from = self
+            .stack
+            .len()
+            .checked_sub(count)
+            .filter(|&from| from >= self.floor());
+        self.close_from(
+            from.ok_or_else(|| builder.damaged("an opcode lacks its values"))?,
+            builder,
+        )
     }
 
     /// Readies the values above the last mark for use, and returns where they start.
     fn take_marked(&mut self, builder: &mut Builder) -> Result<usize> {
         let from = self.marks.pop();
-        self.close_from(from.ok_or_else(|| builder.damaged("a container ends that never began"))?, builder)
+        self.close_from(
+            from.ok_or_else(|| builder.damaged("a container ends that never began"))?,
+            builder,
+        )
     }
 
     fn close_from(&mut self, from: usize, builder: &mut Builder) -> Result<usize> {
         let kept = self.slots.partition_point(|&(at, _)| at < from);
         if !self.open_dicts.is_empty() {
             for position in from..self.stack.len() {
-                let Some(pairs) = self.open_dicts.remove(&position) else { continue };
+                let Some(pairs) = self.open_dicts.remove(&position) else {
+                    continue;
+                };
                 let dict = builder.close_dict(&pairs)?;
                 self.stack[position] = dict;
                 if let Ok(slot) = self.slots.binary_search_by_key(&position, |&(at, _)| at) {

@@ -32,10 +32,15 @@ pub fn global(cursor: &mut Cursor, builder: &mut Builder) -> Result<Option<Value
     let near = &cursor.0[..cursor.0.len().min(MAX_NAME_BYTES)];
     let mut line_ends = memchr::memchr_iter(b'\n', near);
     let (Some(module_end), Some(name_end)) = (line_ends.next(), line_ends.next()) else {
-        return if near.len() < MAX_NAME_BYTES { Ok(None) } else { Err(builder.damaged("a class has no name")) };
+        return if near.len() < MAX_NAME_BYTES {
+            Ok(None)
+        } else {
+            Err(builder.damaged("a class has no name"))
+        };
     };
     cursor.take(name_end + 1);
-    let [module, name] = [&near[..module_end], &near[module_end + 1..name_end]].map(String::from_utf8_lossy);
+    let [module, name] =
+        [&near[..module_end], &near[module_end + 1..name_end]].map(String::from_utf8_lossy);
     named(format!("{module}.{name}"), builder).map(Some)
 }
 
@@ -54,7 +59,8 @@ pub fn stand_in(op: u8, operands: &[Value], builder: &mut Builder) -> Result<Val
         return Ok(Value::OTHER);
     }
     if op == STACK_GLOBAL {
-        let (Some(module), Some(name)) = (builder.text(operands[0]), builder.text(operands[1])) else {
+        let (Some(module), Some(name)) = (builder.text(operands[0]), builder.text(operands[1]))
+        else {
             return Err(builder.damaged("a class has no name"));
         };
         if module.len() + name.len() > MAX_NAME_BYTES {
@@ -72,7 +78,10 @@ pub fn stand_in(op: u8, operands: &[Value], builder: &mut Builder) -> Result<Val
 
 fn named(name: String, builder: &mut Builder) -> Result<Value> {
     // In a damaged file, a stray byte may read as one of these opcodes.
-    if !name.chars().all(|c| c.is_alphanumeric() || "._<>-".contains(c)) {
+    if !name
+        .chars()
+        .all(|c| c.is_alphanumeric() || "._<>-".contains(c))
+    {
         return Err(builder.damaged("a class has no name"));
     }
     let id = builder.string(name.as_bytes()).data;
@@ -81,8 +90,13 @@ fn named(name: String, builder: &mut Builder) -> Result<Value> {
 }
 
 fn note_call(function: Value, builder: &mut Builder) {
-    let name = builder.text(Value::new(Kind::Str, function.data)).unwrap_or_default();
-    let is_in = |package: &str| name.strip_prefix(package).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    let name = builder
+        .text(Value::new(Kind::Str, function.data))
+        .unwrap_or_default();
+    let is_in = |package: &str| {
+        name.strip_prefix(package)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
     if builder.foreign_call.is_none() && !DATA_BUILDERS.into_iter().any(is_in) {
         builder.foreign_call = Some(name.to_owned());
     }

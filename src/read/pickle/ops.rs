@@ -93,7 +93,11 @@ impl<'a> Cursor<'a> {
     /// The memo index of a get or a put.
     #[inline(always)]
     pub fn memo_index(&mut self, op: u8) -> Option<usize> {
-        if matches!(op, BINGET | BINPUT) { self.u8().map(usize::from) } else { self.u32().map(|index| index as usize) }
+        if matches!(op, BINGET | BINPUT) {
+            self.u8().map(usize::from)
+        } else {
+            self.u32().map(|index| index as usize)
+        }
     }
 
     /// The declared length of a string, bytes or long integer.
@@ -123,7 +127,9 @@ impl<'a> Cursor<'a> {
                 let word = u64::from_le_bytes(word);
                 match self.take(count)? {
                     [] => 0,
-                    _ if count <= 8 => ((word << (64 - 8 * count)) as i64 >> (64 - 8 * count)) as u64,
+                    _ if count <= 8 => {
+                        ((word << (64 - 8 * count)) as i64 >> (64 - 8 * count)) as u64
+                    }
                     [_, _, _, _, _, _, _, _, 0] => word,
                     _ => return Some(None),
                 }

@@ -25,7 +25,10 @@ pub struct Records {
 
 impl Records {
     pub fn new() -> Self {
-        Self { list_end: Finder::new(&[APPENDS, SETITEMS]), items: Some(Vec::new()) }
+        Self {
+            list_end: Finder::new(&[APPENDS, SETITEMS]),
+            items: Some(Vec::new()),
+        }
     }
 
     /// Decodes dicts from the start of `window`, passing each to `emit`. Returns the bytes used.
@@ -58,7 +61,12 @@ impl Records {
 
     /// Reads one dict into the builder's fields, and returns its memo slot.
     #[inline(always)]
-    fn fields(&mut self, cursor: &mut Cursor, memo: &mut Memo, builder: &mut Builder) -> Option<Option<usize>> {
+    fn fields(
+        &mut self,
+        cursor: &mut Cursor,
+        memo: &mut Memo,
+        builder: &mut Builder,
+    ) -> Option<Option<usize>> {
         cursor.eat(EMPTY_DICT).then_some(())?;
         let slot = memoize(cursor, memo, Value::new(Kind::EmptyDict, 0));
         cursor.eat(MARK).then_some(())?;
@@ -102,9 +110,16 @@ impl Records {
 
     /// A list of frames, up to and including its `APPENDS`.
     #[inline(always)]
-    fn frames(&mut self, cursor: &mut Cursor, memo: &mut Memo, builder: &mut Builder) -> Option<Value> {
+    fn frames(
+        &mut self,
+        cursor: &mut Cursor,
+        memo: &mut Memo,
+        builder: &mut Builder,
+    ) -> Option<Value> {
         // The two bytes may also occur inside an operand. Such a guess matches no known list, so it is safe.
-        let guess = self.list_end.find(&cursor.0[..cursor.0.len().min(LIST_SEARCH)]);
+        let guess = self
+            .list_end
+            .find(&cursor.0[..cursor.0.len().min(LIST_SEARCH)]);
         let guess = guess.map(|len| (len, XxHash3_128::oneshot(&cursor.0[..len])));
         let guess = guess.map(|(len, hash)| (len, ListHash(hash as u64, (hash >> 64) as u32)));
         if let Some((len, hash)) = guess
@@ -120,8 +135,14 @@ impl Records {
         self.items = Some(items);
 
         // Numbered puts make every list's bytes unique, and not worth keeping.
-        let repeats = memo.entries.len() == memo_len || cursor.0.starts_with(&[EMPTY_DICT, MEMOIZE]);
-        if let (Some((len, hash)), stack @ Value { kind: Kind::Stack, .. }) = (guess, list?)
+        let repeats =
+            memo.entries.len() == memo_len || cursor.0.starts_with(&[EMPTY_DICT, MEMOIZE]);
+        if let (
+            Some((len, hash)),
+            stack @ Value {
+                kind: Kind::Stack, ..
+            },
+        ) = (guess, list?)
             && len + 1 == cursor.0.len() - rest.0.len()
             && repeats
         {
@@ -143,10 +164,14 @@ impl Records {
         let mut outer = None;
         while !cursor.eat(APPENDS) {
             let item = match *cursor.0.first()? {
-                BINGET | LONG_BINGET => cursor.u8().and_then(|op| memo.get(cursor.memo_index(op)?))?,
+                BINGET | LONG_BINGET => cursor
+                    .u8()
+                    .and_then(|op| memo.get(cursor.memo_index(op)?))?,
                 _ => {
                     outer.get_or_insert_with(|| builder.fields.clone());
-                    let slot = self.fields(cursor, memo, builder).filter(|_| builder.holds_frame())?;
+                    let slot = self
+                        .fields(cursor, memo, builder)
+                        .filter(|_| builder.holds_frame())?;
                     let frame = builder.close_fields().ok()??;
                     fill(memo, slot, frame);
                     frame
@@ -175,7 +200,9 @@ fn memoize(cursor: &mut Cursor, memo: &mut Memo, value: Value) -> Option<usize> 
     let slot = memo.entries.len();
     if !cursor.eat(MEMOIZE) {
         let mut ahead = *cursor;
-        let op = ahead.u8().filter(|op| matches!(*op, BINPUT | LONG_BINPUT))?;
+        let op = ahead
+            .u8()
+            .filter(|op| matches!(*op, BINPUT | LONG_BINPUT))?;
         (ahead.memo_index(op)? == slot).then_some(())?;
         *cursor = ahead;
     }

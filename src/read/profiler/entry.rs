@@ -43,7 +43,10 @@ impl<'de> Deserialize<'de> for Entry<'de> {
     #[inline]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut entry = Self::default();
-        deserializer.deserialize_map(Filler { entry: &mut entry, in_args: false })?;
+        deserializer.deserialize_map(Filler {
+            entry: &mut entry,
+            in_args: false,
+        })?;
         Ok(entry)
     }
 }
@@ -92,7 +95,10 @@ impl<'de> Visitor<'de> for Filler<'_, 'de> {
                         (false, b"cat") => entry.cat = map.next_value()?,
                         (false, b"name") => entry.name = map.next_value()?,
                         (true, b"CallFrom") => entry.called_from = map.next_value()?,
-                        (false, b"args") => map.next_value_seed(Filler { entry, in_args: true })?,
+                        (false, b"args") => map.next_value_seed(Filler {
+                            entry,
+                            in_args: true,
+                        })?,
                         _ => map.next_value().map(|IgnoredAny| ())?,
                     }
                     continue;
@@ -107,7 +113,9 @@ impl<'de> Visitor<'de> for Filler<'_, 'de> {
 /// Addresses above 2^63 wrap, as the writer's own do.
 pub fn int(raw: Raw) -> Option<i64> {
     let text = raw?.get();
-    text.parse().ok().or_else(|| text.parse::<u64>().ok().map(|wide| wide as i64))
+    text.parse()
+        .ok()
+        .or_else(|| text.parse::<u64>().ok().map(|wide| wide as i64))
 }
 
 /// Decimal microseconds, exactly.
@@ -115,10 +123,17 @@ pub fn nanoseconds(raw: Raw) -> Option<i64> {
     let text = raw?.get().trim_matches('"');
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     match whole.parse::<i64>() {
-        Ok(whole) if !text.starts_with('-') && fraction.bytes().all(|byte| byte.is_ascii_digit()) => {
+        Ok(whole)
+            if !text.starts_with('-') && fraction.bytes().all(|byte| byte.is_ascii_digit()) =>
+        {
             let digits = fraction.bytes().chain(*b"000").take(3);
-            whole.checked_mul(1000)?.checked_add(digits.fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')))
+            whole
+                .checked_mul(1000)?
+                .checked_add(digits.fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0')))
         }
-        _ => text.parse::<f64>().ok().map(|microseconds| (microseconds * 1e3) as i64),
+        _ => text
+            .parse::<f64>()
+            .ok()
+            .map(|microseconds| (microseconds * 1e3) as i64),
     }
 }

@@ -5,7 +5,9 @@ use serde_json::value::RawValue;
 
 use super::entry::{Entry, Raw, int, nanoseconds};
 use super::{MemoryEvent, NONE, Span, SpanKind, Trace};
-use crate::model::{AnnotationEdge, DeviceId, Frame, FrameId, Role, StackId, StrId, Totals, annotation_kind};
+use crate::model::{
+    AnnotationEdge, DeviceId, Frame, FrameId, Role, StackId, StrId, Totals, annotation_kind,
+};
 use crate::read::error::{ReadError, Result};
 use crate::read::json::{Json, first};
 use crate::read::limits::{DEVICES, OBJECTS};
@@ -17,7 +19,9 @@ const RESYNC_BYTES: usize = 64 << 10;
 impl Trace {
     pub fn read_events(&mut self, json: &mut Json) -> Result<()> {
         json.items(*b"[]", |json| {
-            match json.parse(|window| first::<Entry>(window).map(|(entry, used)| (self.add(&entry), used))) {
+            match json.parse(|window| {
+                first::<Entry>(window).map(|(entry, used)| (self.add(&entry), used))
+            }) {
                 Ok(added) => added,
                 Err(error @ ReadError::InvalidJson { .. }) => self.skip_invalid(json).ok_or(error),
                 Err(error) => Err(error),
@@ -45,7 +49,9 @@ impl Trace {
         let kind = match (&*entry.ph.0, &*entry.cat.0, &*entry.name.0) {
             (b"X", b"python_function", _) => SpanKind::Python,
             (b"X", b"user_annotation", _) => SpanKind::Annotation,
-            (b"X", b"cpu_op" | b"Operator", name) if name.starts_with(EVALUATE.as_bytes()) => SpanKind::Backward,
+            (b"X", b"cpu_op" | b"Operator", name) if name.starts_with(EVALUATE.as_bytes()) => {
+                SpanKind::Backward
+            }
             (b"X", b"cpu_op" | b"Operator", _) => SpanKind::Operator,
             (b"i" | b"I", _, b"[memory]" | b"[OutOfMemory]") => return self.add_memory(entry),
             (b"s" | b"f", b"fwdbwd" | b"forward_backward", _) => {
@@ -62,7 +68,8 @@ impl Trace {
     }
 
     fn add_span(&mut self, entry: &Entry, kind: SpanKind) -> Result<()> {
-        let (Some(start), Some(duration @ 0..)) = (nanoseconds(entry.ts), nanoseconds(entry.dur)) else {
+        let (Some(start), Some(duration @ 0..)) = (nanoseconds(entry.ts), nanoseconds(entry.dur))
+        else {
             return Ok(());
         };
         // With whole microseconds, a call of no duration cannot be placed among its neighbours.
@@ -77,33 +84,45 @@ impl Trace {
         let name = self.recording.tables.add_str(name);
         if kind == SpanKind::Annotation {
             let edges = [(true, start), (false, end)];
-            self.recording.annotations.extend(edges.map(|(start, time)| AnnotationEdge {
-                name,
-                start,
-                device: None,
-                time,
-            }));
+            self.recording
+                .annotations
+                .extend(edges.map(|(start, time)| AnnotationEdge {
+                    name,
+                    start,
+                    device: None,
+                    time,
+                }));
         }
         let line = entry.called_from.0.rsplit(|&byte| byte == b':').next();
         let span = Span {
             start,
             end,
             frame: self.frame(name, kind),
-            called_from: line.and_then(|line| str::from_utf8(line).ok()?.parse().ok()).unwrap_or(0),
-            sequence: int(entry.sequence).filter(|&number| number >= 0).map_or(NONE, |number| number as u32),
+            called_from: line
+                .and_then(|line| str::from_utf8(line).ok()?.parse().ok())
+                .unwrap_or(0),
+            sequence: int(entry.sequence)
+                .filter(|&number| number >= 0)
+                .map_or(NONE, |number| number as u32),
             input_shapes: self.shapes(entry.input_shapes),
             parent: NONE,
             kind,
         };
         let thread = self.thread(entry);
         let thread = &mut self.threads[thread as usize];
-        let spans = if kind == SpanKind::Annotation { &mut thread.annotations } else { &mut thread.spans };
+        let spans = if kind == SpanKind::Annotation {
+            &mut thread.annotations
+        } else {
+            &mut thread.spans
+        };
         spans.push(span);
         OBJECTS.check(spans.len() as u64)
     }
 
     fn add_flow(&mut self, entry: &Entry) {
-        let (Some(id), Some(time)) = (int(entry.id), nanoseconds(entry.ts)) else { return };
+        let (Some(id), Some(time)) = (int(entry.id), nanoseconds(entry.ts)) else {
+            return;
+        };
         let place = (self.thread(entry), time);
         if *entry.ph.0 == *b"s" {
             self.flow_starts.insert(id, place);
@@ -115,10 +134,15 @@ impl Trace {
     fn add_memory(&mut self, entry: &Entry) -> Result<()> {
         let out_of_memory = *entry.name.0 != *b"[memory]";
         let address = int(entry.address).or(out_of_memory.then_some(0));
-        let (Some(time), Some(bytes), Some(address)) = (nanoseconds(entry.ts), int(entry.bytes), address) else {
+        let (Some(time), Some(bytes), Some(address)) =
+            (nanoseconds(entry.ts), int(entry.bytes), address)
+        else {
             return Err(ReadError::Incomplete);
         };
-        let device = self.devices.insert_full(device(int(entry.device_type), int(entry.device_id))).0 as u32;
+        let device = self
+            .devices
+            .insert_full(device(int(entry.device_type), int(entry.device_id)))
+            .0 as u32;
         let total = |raw| int(raw).and_then(|total| u64::try_from(total).ok());
         let event = MemoryEvent {
             time,
@@ -127,8 +151,10 @@ impl Trace {
             device,
             address: address as u64,
             bytes,
-            totals: total(entry.allocated)
-                .map(|allocated| Totals { allocated, reserved: total(entry.reserved).unwrap_or(0) }),
+            totals: total(entry.allocated).map(|allocated| Totals {
+                allocated,
+                reserved: total(entry.reserved).unwrap_or(0),
+            }),
             out_of_memory,
             stack: StackId::EMPTY,
             forward: StackId::EMPTY,
@@ -142,17 +168,26 @@ impl Trace {
     fn thread(&mut self, entry: &Entry) -> u32 {
         self.scratch.clear();
         for id in [entry.pid, entry.tid] {
-            self.scratch.extend_from_slice(id.map_or("", RawValue::get).as_bytes());
+            self.scratch
+                .extend_from_slice(id.map_or("", RawValue::get).as_bytes());
             self.scratch.push(b' ');
         }
         let known = self.threads.get_index_of(&self.scratch);
-        known.unwrap_or_else(|| self.threads.insert_full(self.scratch.clone(), Default::default()).0) as u32
+        known.unwrap_or_else(|| {
+            self.threads
+                .insert_full(self.scratch.clone(), Default::default())
+                .0
+        }) as u32
     }
 
     /// `[[512,128],[128]]`, whatever the file's spacing.
     fn shapes(&mut self, raw: Raw) -> StrId {
         self.scratch.clear();
-        self.scratch.extend(raw.map_or("", RawValue::get).bytes().filter(|byte| !byte.is_ascii_whitespace()));
+        self.scratch.extend(
+            raw.map_or("", RawValue::get)
+                .bytes()
+                .filter(|byte| !byte.is_ascii_whitespace()),
+        );
         if self.scratch.iter().any(u8::is_ascii_digit) {
             self.recording.tables.add_str(&self.scratch)
         } else {
@@ -168,13 +203,19 @@ impl Trace {
                 SpanKind::Python => python_frame(&text),
                 SpanKind::Annotation => (annotation_kind(&text), "", 0, Some(Role::Annotation)),
                 _ => (
-                    text.trim_start_matches(EVALUATE).trim_start_matches("torch::autograd::"),
+                    text.trim_start_matches(EVALUATE)
+                        .trim_start_matches("torch::autograd::"),
                     "",
                     0,
                     Some(Role::Operator),
                 ),
             };
-            let frame = Frame::new(tables.add_str(name.as_bytes()), tables.add_str(file.as_bytes()), line, role);
+            let frame = Frame::new(
+                tables.add_str(name.as_bytes()),
+                tables.add_str(file.as_bytes()),
+                line,
+                role,
+            );
             tables.add_frame(frame)
         })
     }

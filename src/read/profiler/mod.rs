@@ -10,7 +10,9 @@ use memchr::memmem;
 
 use super::error::{ReadError, Result};
 use crate::model::units::count;
-use crate::model::{DeviceId, FrameId, IndexMap, IndexSet, Map, Origin, Recording, StackId, StrId, Totals};
+use crate::model::{
+    DeviceId, FrameId, IndexMap, IndexSet, Map, Origin, Recording, StackId, StrId, Totals,
+};
 
 /// All times are nanoseconds.
 #[derive(Default)]
@@ -87,7 +89,8 @@ struct MemoryEvent {
 /// Whether a JSON array that starts with `head` lists trace events, as the legacy profiler's does.
 pub fn is_event_list(head: &[u8]) -> bool {
     let head = &head[..head.len().min(4096)];
-    memmem::find(head, b"\"ph\"").is_some_and(|at| memmem::find(&head[..at], b"traceEvents").is_none())
+    memmem::find(head, b"\"ph\"")
+        .is_some_and(|at| memmem::find(&head[..at], b"traceEvents").is_none())
 }
 
 pub fn finish(mut trace: Trace) -> Result<Recording> {
@@ -103,7 +106,11 @@ pub fn finish(mut trace: Trace) -> Result<Recording> {
             count(trace.skipped, "span")
         ));
     }
-    let has_gpu_memory = trace.recording.devices.iter().any(|device| device.id != DeviceId::Cpu);
+    let has_gpu_memory = trace
+        .recording
+        .devices
+        .iter()
+        .any(|device| device.id != DeviceId::Cpu);
     trace.recording.lacks_gpu_memory = trace.ran_on_gpu && !has_gpu_memory;
     trace.recording.origin = Origin::Profiler;
     Ok(trace.recording)

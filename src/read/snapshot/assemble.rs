@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use super::extract::extract;
 use super::{Builder, Fields, Key, Kind, Value};
-use crate::model::{Action, Device, DeviceId, Event, Origin, Recording, SAVED_VERSION, Saved, Segment, StrId};
+use crate::model::{
+    Action, Device, DeviceId, Event, Origin, Recording, SAVED_VERSION, Saved, Segment, StrId,
+};
 use crate::read::error::{ReadError, Result};
 use crate::read::limits::{DEVICES, OBJECTS, PATH_ALLOWANCE, REPEAT_ALLOWANCE, REPEATS};
 
@@ -18,7 +20,10 @@ pub struct Budget {
 
 impl Budget {
     pub fn spend(&mut self, count: u64) -> Result<()> {
-        self.left = self.left.checked_sub(count).ok_or_else(|| ReadError::Limit(self.refusal.into()))?;
+        self.left = self
+            .left
+            .checked_sub(count)
+            .ok_or_else(|| ReadError::Limit(self.refusal.into()))?;
         Ok(())
     }
 }
@@ -32,7 +37,12 @@ struct Shared {
 
 impl Builder {
     /// Calls `each` with the recording of every root. `events` are all those that the builder passed on.
-    pub fn finish(self, roots: &[Value], events: Vec<Event>, mut each: impl FnMut(Result<Recording>)) {
+    pub fn finish(
+        self,
+        roots: &[Value],
+        events: Vec<Event>,
+        mut each: impl FnMut(Result<Recording>),
+    ) {
         let bytes = self.bytes_read();
         let mut shared = Shared {
             listed: Budget {
@@ -48,13 +58,22 @@ impl Builder {
         if let [root] = *roots {
             let recording = self.recording(root, &mut shared);
             let tables = self.into_tables();
-            return each(recording.map(|recording| Recording { tables, events: shared.events, ..recording }));
+            return each(recording.map(|recording| Recording {
+                tables,
+                events: shared.events,
+                ..recording
+            }));
         }
         let refusal = "its snapshots share more frames than the file has bytes";
-        let mut copied = Budget { left: PATH_ALLOWANCE + 2 * bytes, refusal };
+        let mut copied = Budget {
+            left: PATH_ALLOWANCE + 2 * bytes,
+            refusal,
+        };
         for &root in roots {
             let recording = self.recording(root, &mut shared);
-            each(recording.and_then(|recording| extract(recording, &self.tables, &shared.events, &mut copied)));
+            each(recording.and_then(|recording| {
+                extract(recording, &self.tables, &shared.events, &mut copied)
+            }));
         }
     }
 
@@ -66,11 +85,17 @@ impl Builder {
     /// Without tables and events of its own.
     fn recording(&self, root: Value, shared: &mut Shared) -> Result<Recording> {
         let fields = self.fields_of(root);
-        let segments = if root.is_list() { root } else { fields.get(Key::Segments).unwrap_or(Value::EMPTY_LIST) };
+        let segments = if root.is_list() {
+            root
+        } else {
+            fields.get(Key::Segments).unwrap_or(Value::EMPTY_LIST)
+        };
         if !segments.is_list() {
             return Err(self.damaged("`segments` is not a list of segments"));
         }
-        let traces = fields.get(Key::DeviceTraces).filter(|traces| traces.kind != Kind::None);
+        let traces = fields
+            .get(Key::DeviceTraces)
+            .filter(|traces| traces.kind != Kind::None);
         let traces = traces.unwrap_or(Value::EMPTY_LIST);
         if !traces.is_list() {
             return Err(self.damaged("`device_traces` is not a list of traces"));
@@ -92,7 +117,9 @@ impl Builder {
                 return Err(self.damaged("an entry of `segments` is not a segment"));
             }
             let raw = &self.segments[item.index()];
-            device(&mut devices, raw.device)?.segments.push(self.whole_segment(item, &mut shared.listed)?);
+            device(&mut devices, raw.device)?
+                .segments
+                .push(self.whole_segment(item, &mut shared.listed)?);
             // The stored options are only the last ones set, so a segment knows better.
             if raw.segment.small == Some(false) && raw.page_size > 0 {
                 recording.settings.large_segment_size = Some(raw.page_size);
@@ -128,7 +155,10 @@ impl Builder {
 
     fn whole_segment(&self, item: Value, budget: &mut Budget) -> Result<Segment> {
         let raw = &self.segments[item.index()];
-        let mut segment = Segment { blocks: Vec::new(), ..raw.segment };
+        let mut segment = Segment {
+            blocks: Vec::new(),
+            ..raw.segment
+        };
         if !raw.blocks.is_list() {
             return Err(self.damaged("a segment's `blocks` is not a list of blocks"));
         }
@@ -176,11 +206,17 @@ impl Builder {
     /// allocations a category but no time.
     fn is_converted(&self, recording: &Recording, events: &[Event]) -> bool {
         let mut segments = recording.devices.iter().flat_map(|device| &device.segments);
-        let mut traced = recording.devices.iter().flat_map(|device| &events[device.events.clone()]);
+        let mut traced = recording
+            .devices
+            .iter()
+            .flat_map(|device| &events[device.events.clone()]);
         segments.all(|segment| segment.small.is_none())
-            && traced.find(|event| event.action() == Action::Alloc).is_some_and(|event| {
-                event.time == Event::NO_TIME && self.tables.context(event.context()).category != StrId::EMPTY
-            })
+            && traced
+                .find(|event| event.action() == Action::Alloc)
+                .is_some_and(|event| {
+                    event.time == Event::NO_TIME
+                        && self.tables.context(event.context()).category != StrId::EMPTY
+                })
     }
 
     fn adopt_saved(&self, recording: &mut Recording, version: u64, root: &Fields) -> Result<()> {
@@ -189,11 +225,21 @@ impl Builder {
         }
         let text = self.tables.str(root.str(Key::SavedState));
         let invalid = |why: String| self.damaged(&format!("its saved state is invalid ({why})"));
-        let mut saved: Saved = serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
-        let segments = recording.devices.drain(..).flat_map(|device| device.segments).collect();
+        let mut saved: Saved =
+            serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
+        let segments = recording
+            .devices
+            .drain(..)
+            .flat_map(|device| device.segments)
+            .collect();
         if let Some(device) = &saved.device {
             let id = device.parse().map_err(invalid)?;
-            recording.devices.push(Device { id, events: 0..0, segments, totals: Vec::new() });
+            recording.devices.push(Device {
+                id,
+                events: 0..0,
+                segments,
+                totals: Vec::new(),
+            });
         }
         recording.tensors.by_address = saved.tensors.drain(..).collect();
         recording.lacks_gpu_memory = saved.lacks_gpu_memory;
@@ -215,5 +261,10 @@ fn adopt_converted(recording: &mut Recording, trace_count: u64) {
 fn device(devices: &mut BTreeMap<u64, Device>, index: u64) -> Result<&mut Device> {
     DEVICES.check(index)?;
     let id = DeviceId::Index(index as u32);
-    Ok(devices.entry(index).or_insert(Device { id, events: 0..0, segments: Vec::new(), totals: Vec::new() }))
+    Ok(devices.entry(index).or_insert(Device {
+        id,
+        events: 0..0,
+        segments: Vec::new(),
+        totals: Vec::new(),
+    }))
 }

@@ -2,11 +2,18 @@
 //! would be in a file by itself.
 
 use super::assemble::Budget;
-use crate::model::{Context, ContextId, Event, Frame, FrameId, Map, Recording, StackId, StrId, Tables};
+use crate::model::{
+    Context, ContextId, Event, Frame, FrameId, Map, Recording, StackId, StrId, Tables,
+};
 use crate::read::error::Result;
 
 /// `recording` refers to the `tables` and `events` of the whole value, and has none of its own yet.
-pub fn extract(mut recording: Recording, tables: &Tables, events: &[Event], budget: &mut Budget) -> Result<Recording> {
+pub fn extract(
+    mut recording: Recording,
+    tables: &Tables,
+    events: &[Event],
+    budget: &mut Budget,
+) -> Result<Recording> {
     let mut copier = Copier {
         from: tables,
         to: Tables::default(),
@@ -16,7 +23,10 @@ pub fn extract(mut recording: Recording, tables: &Tables, events: &[Event], budg
         budget,
     };
     // Blocks come before events, as in a file, since notebook cells are numbered as they are met.
-    let segments = recording.devices.iter_mut().flat_map(|device| &mut device.segments);
+    let segments = recording
+        .devices
+        .iter_mut()
+        .flat_map(|device| &mut device.segments);
     for block in segments.flat_map(|segment| &mut segment.blocks) {
         block.stack = copier.stack(block.stack)?;
         block.context = copier.context(block.context)?;
@@ -25,7 +35,14 @@ pub fn extract(mut recording: Recording, tables: &Tables, events: &[Event], budg
         let first = recording.events.len();
         for event in &events[device.events.clone()] {
             let (stack, context) = (copier.stack(event.stack)?, copier.context(event.context())?);
-            recording.events.push(Event::new(event.action(), event.address, event.size, event.time, stack, context));
+            recording.events.push(Event::new(
+                event.action(),
+                event.address,
+                event.size,
+                event.time,
+                stack,
+                context,
+            ));
         }
         device.events = first..recording.events.len();
     }
@@ -62,8 +79,17 @@ impl Copier<'_> {
         let frame = *self.from.frame(id);
         let (name, file) = (self.string(frame.name)?, self.string(frame.file)?);
         // Source frames have no source of their own, so this recurses once at most.
-        let source = if frame.source == StackId::EMPTY { frame.source } else { self.stack(frame.source)? };
-        Ok(self.to.add_frame(Frame { name, file, source, ..frame }))
+        let source = if frame.source == StackId::EMPTY {
+            frame.source
+        } else {
+            self.stack(frame.source)?
+        };
+        Ok(self.to.add_frame(Frame {
+            name,
+            file,
+            source,
+            ..frame
+        }))
     }
 
     fn stack(&mut self, id: StackId) -> Result<StackId> {
@@ -72,7 +98,10 @@ impl Copier<'_> {
         }
         let frames = self.from.stack(id);
         self.budget.spend(frames.len() as u64)?;
-        let frames = frames.iter().map(|&frame| self.frame(frame)).collect::<Result<Vec<_>>>()?;
+        let frames = frames
+            .iter()
+            .map(|&frame| self.frame(frame))
+            .collect::<Result<Vec<_>>>()?;
         let copy = self.to.add_stack(&frames);
         self.stacks.insert(id, copy);
         Ok(copy)

@@ -38,8 +38,15 @@ impl List {
     fn push(&mut self, item: Value) {
         let item = item.pack();
         match self.runs.last_mut() {
-            Some(run) if run.first.0 + run.len == item.0 && run.first.kind_bits() == item.kind_bits() => run.len += 1,
-            _ => self.runs.push(Run { first: item, len: 1 }),
+            Some(run)
+                if run.first.0 + run.len == item.0 && run.first.kind_bits() == item.kind_bits() =>
+            {
+                run.len += 1
+            }
+            _ => self.runs.push(Run {
+                first: item,
+                len: 1,
+            }),
         }
         self.len += 1;
     }
@@ -49,13 +56,20 @@ impl Builder {
     /// The list that results from appending `items` to `list`.
     pub fn extend(&mut self, list: Value, items: &[Value]) -> Result<Value> {
         let all = |kind| items.iter().all(|item| item.kind == kind);
-        let list = if list.kind == Kind::Object { Value::EMPTY_LIST } else { list };
+        let list = if list.kind == Kind::Object {
+            Value::EMPTY_LIST
+        } else {
+            list
+        };
         let list = match (list.kind, items) {
             (Kind::EmptyList | Kind::List | Kind::Stack, []) | (Kind::Other, _) => return Ok(list),
-            (Kind::EmptyList, [a, b]) if all(Kind::Int) => return Ok(self.pool(Pool(a.data, b.data))),
+            (Kind::EmptyList, [a, b]) if all(Kind::Int) => {
+                return Ok(self.pool(Pool(a.data, b.data)));
+            }
             (Kind::EmptyList, _) if all(Kind::Frame) => {
                 self.scratch.clear();
-                self.scratch.extend(items.iter().map(|item| FrameId(item.data as u32)));
+                self.scratch
+                    .extend(items.iter().map(|item| FrameId(item.data as u32)));
                 return self.intern_scratch().map(Value::from);
             }
             // `forward_frames`: one traceback entry a string, outermost first.
@@ -67,7 +81,11 @@ impl Builder {
                 }
                 return self.intern_scratch().map(Value::from);
             }
-            (Kind::EmptyList, _) if items.iter().all(|item| (item.kind as u8) < Kind::EmptyList as u8) => {
+            (Kind::EmptyList, _)
+                if items
+                    .iter()
+                    .all(|item| (item.kind as u8) < Kind::EmptyList as u8) =>
+            {
                 return Ok(Value::OTHER);
             }
             (Kind::EmptyList | Kind::Stack, _) => {
@@ -92,21 +110,45 @@ impl Builder {
 
     /// Empty unless `list` is a [`Kind::List`].
     pub(super) fn runs(&self, list: Value) -> &[Run] {
-        if list.kind == Kind::List { &self.lists[list.index()].runs } else { &[] }
+        if list.kind == Kind::List {
+            &self.lists[list.index()].runs
+        } else {
+            &[]
+        }
     }
 
     pub(super) fn items(&self, list: Value) -> impl Iterator<Item = Value> {
-        let stack = if list.kind == Kind::Stack { StackId(list.data as u32) } else { StackId::EMPTY };
-        let frames = self.tables.stack(stack).iter().map(|frame| Value::new(Kind::Frame, frame.0.into()));
-        frames.chain(self.runs(list).iter().flat_map(|run| run.ids().map(|id| Value::new(run.kind(), id as u64))))
+        let stack = if list.kind == Kind::Stack {
+            StackId(list.data as u32)
+        } else {
+            StackId::EMPTY
+        };
+        let frames = self
+            .tables
+            .stack(stack)
+            .iter()
+            .map(|frame| Value::new(Kind::Frame, frame.0.into()));
+        frames.chain(
+            self.runs(list)
+                .iter()
+                .flat_map(|run| run.ids().map(|id| Value::new(run.kind(), id as u64))),
+        )
     }
 
     /// The stack under `key`; empty if there is none.
     #[inline]
     pub(super) fn stack(&mut self, key: Key) -> Result<StackId> {
         match self.fields.get(key) {
-            Some(Value { kind: Kind::Stack, data, .. }) => Ok(StackId(data as u32)),
-            Some(list @ Value { kind: Kind::List, .. }) => self.long_stack(list),
+            Some(Value {
+                kind: Kind::Stack,
+                data,
+                ..
+            }) => Ok(StackId(data as u32)),
+            Some(
+                list @ Value {
+                    kind: Kind::List, ..
+                },
+            ) => self.long_stack(list),
             _ => Ok(StackId::EMPTY),
         }
     }

@@ -17,8 +17,8 @@ use super::error::{ReadError, Result};
 use super::limits::OBJECTS;
 use super::markers::holds_snapshot_keys;
 use crate::model::{
-    Action, AnnotationEdge, Block, Context, ContextId, Event, Frame, FrameId, IndexSet, Map, Pool, Role, Segment,
-    StackId, StrId, Tables,
+    Action, AnnotationEdge, Block, Context, ContextId, Event, Frame, FrameId, IndexSet, Map, Pool,
+    Role, Segment, StackId, StrId, Tables,
 };
 use lists::{List, Run};
 
@@ -127,7 +127,14 @@ impl Builder {
 
     #[inline]
     pub fn pool(&mut self, pool: Pool) -> Value {
-        Value::new(Kind::Pool, if pool.is_private() { self.pools.insert_full(pool).0 as u64 } else { 0 })
+        Value::new(
+            Kind::Pool,
+            if pool.is_private() {
+                self.pools.insert_full(pool).0 as u64
+            } else {
+                0
+            },
+        )
     }
 
     /// Whether anything that only a snapshot holds has been seen.
@@ -143,7 +150,9 @@ impl Builder {
     /// Notes a string or bytes value that is itself a dump, as `pickle.dumps` or `json.dumps` gives.
     #[inline]
     pub fn check_encoded(&mut self, bytes: &[u8]) {
-        if matches!(bytes, [0x80 | b'{' | b'[', ..] | [0xc2, 0x80, ..]) && holds_snapshot_keys(bytes) {
+        if matches!(bytes, [0x80 | b'{' | b'[', ..] | [0xc2, 0x80, ..])
+            && holds_snapshot_keys(bytes)
+        {
             self.holds_encoded_snapshot = true;
         }
     }
@@ -225,9 +234,13 @@ impl Builder {
         let action = value::action_named(fields.str(Key::Action));
         let (address, size) = match (fields.int(Key::Addr), fields.int(Key::Size)) {
             (Some(address), Some(size)) if action != Action::Oom => (address, size),
-            (address, Some(size)) if !action.changes_state() => {
-                (fields.int(Key::DeviceFree).or(address).unwrap_or(Event::UNKNOWN_FREE), size)
-            }
+            (address, Some(size)) if !action.changes_state() => (
+                fields
+                    .int(Key::DeviceFree)
+                    .or(address)
+                    .unwrap_or(Event::UNKNOWN_FREE),
+                size,
+            ),
             _ if action == Action::Other => (0, 0),
             _ => return Err(self.damaged("an event lacks a whole-number `addr` or `size`")),
         };
@@ -249,8 +262,16 @@ impl Builder {
     #[inline]
     fn time(&self) -> i64 {
         match self.fields.get(Key::TimeUs) {
-            Some(Value { kind: Kind::Int, data, .. }) => (data as i64).saturating_mul(1000),
-            Some(Value { kind: Kind::Float, data, .. }) => (f64::from_bits(data) as i64).saturating_mul(1000),
+            Some(Value {
+                kind: Kind::Int,
+                data,
+                ..
+            }) => (data as i64).saturating_mul(1000),
+            Some(Value {
+                kind: Kind::Float,
+                data,
+                ..
+            }) => (f64::from_bits(data) as i64).saturating_mul(1000),
             _ => Event::NO_TIME,
         }
     }
@@ -280,17 +301,25 @@ impl Builder {
 
     #[inline]
     fn pool_at(&self, key: Key) -> Option<Pool> {
-        self.fields.of_kind(key, Kind::Pool).map(|index| self.pools[index as usize])
+        self.fields
+            .of_kind(key, Kind::Pool)
+            .map(|index| self.pools[index as usize])
     }
 
     #[inline]
     fn frame(&mut self) -> Result<Value> {
         let fields = &self.fields;
         // An unknown line is -1, and some symbolizers give a byte offset.
-        let line = fields.int(Key::Line).and_then(|line| u32::try_from(line).ok()).unwrap_or(0);
+        let line = fields
+            .int(Key::Line)
+            .and_then(|line| u32::try_from(line).ok())
+            .unwrap_or(0);
         let mut frame = Frame::new(fields.str(Key::Name), fields.str(Key::Filename), line, None);
         if fields.has(Key::SavedRole) {
-            frame.role = Role::ALL.iter().find(|(_, name)| self.is(Key::SavedRole, name)).map(|&(role, _)| role);
+            frame.role = Role::ALL
+                .iter()
+                .find(|(_, name)| self.is(Key::SavedRole, name))
+                .map(|&(role, _)| role);
         }
         if fields.has(Key::FxOriginalTrace) {
             frame.source = self.traceback(fields.str(Key::FxOriginalTrace))?;
@@ -311,22 +340,35 @@ impl Builder {
             address: address.unwrap_or(0),
             size,
             requested: requested.unwrap_or(size),
-            pending: self.is(Key::State, "active_pending_free") || self.is(Key::State, "active_awaiting_free"),
+            pending: self.is(Key::State, "active_pending_free")
+                || self.is(Key::State, "active_awaiting_free"),
             stack: self.stack(Key::Frames)?,
             context: self.context(),
         };
-        let history = self.fields.get(Key::History).and_then(|history| self.items(history).next());
+        let history = self
+            .fields
+            .get(Key::History)
+            .and_then(|history| self.items(history).next());
         if let Some(occupant) = history.filter(|entry| entry.kind == Kind::Block) {
             let occupant = self.blocks[occupant.index()].block;
             block.requested = requested.unwrap_or(occupant.size);
             block.stack = occupant.stack;
         }
-        push(&mut self.blocks, RawBlock { block, has_address: address.is_some(), active }, Kind::Block)
+        push(
+            &mut self.blocks,
+            RawBlock {
+                block,
+                has_address: address.is_some(),
+                active,
+            },
+            Kind::Block,
+        )
     }
 
     fn segment(&mut self) -> Result<Value> {
         let fields = &self.fields;
-        let (Some(address), Some(size)) = (fields.int(Key::Address), fields.int(Key::TotalSize)) else {
+        let (Some(address), Some(size)) = (fields.int(Key::Address), fields.int(Key::TotalSize))
+        else {
             return Err(self.damaged("a segment lacks a whole-number `address` or `total_size`"));
         };
         let segment = Segment {
@@ -334,13 +376,20 @@ impl Builder {
             size,
             stream: fields.int(Key::Stream).unwrap_or(0) as i64,
             pool: self.pool_at(Key::SegmentPoolId).unwrap_or_default(),
-            small: fields.has(Key::SegmentType).then(|| self.is(Key::SegmentType, "small")),
+            small: fields
+                .has(Key::SegmentType)
+                .then(|| self.is(Key::SegmentType, "small")),
             expandable: fields.flag(Key::IsExpandable),
             blocks: Vec::new(),
         };
         let blocks = fields.get(Key::Blocks).unwrap_or(Value::OTHER);
         let page_size = fields.int(Key::PageSize).unwrap_or(0);
-        let raw = RawSegment { device: fields.int(Key::Device).unwrap_or(0), segment, blocks, page_size };
+        let raw = RawSegment {
+            device: fields.int(Key::Device).unwrap_or(0),
+            segment,
+            blocks,
+            page_size,
+        };
         push(&mut self.segments, raw, Kind::Segment)
     }
 
@@ -348,7 +397,10 @@ impl Builder {
         let edge = AnnotationEdge {
             name: self.fields.str(Key::Name),
             start: self.is(Key::Stage, "START"),
-            device: self.fields.int(Key::Device).and_then(|device| device.try_into().ok()),
+            device: self
+                .fields
+                .int(Key::Device)
+                .and_then(|device| device.try_into().ok()),
             time: self.time(),
         };
         push(&mut self.annotations, edge, Kind::Annotation)

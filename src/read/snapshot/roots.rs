@@ -11,26 +11,38 @@ impl Builder {
         let mut roots: Vec<Value> = maps().filter(|&map| self.has_traces(map)).collect();
         let mut used_lists: Set<u64> = Set::default();
         for &root in &roots {
-            let held = self.pairs(root).iter().filter(|value| value.kind == Kind::List);
+            let held = self
+                .pairs(root)
+                .iter()
+                .filter(|value| value.kind == Kind::List);
             used_lists.extend(held.map(|list| list.data));
         }
         // A dict without traces may only repeat the segments of one with them.
         for map in maps().filter(|&map| !self.has_traces(map)) {
             let segments = self.fields_of(map).get(Key::Segments);
-            if segments.is_some_and(|list| self.is_segment_list(list) && used_lists.insert(list.data)) {
+            if segments
+                .is_some_and(|list| self.is_segment_list(list) && used_lists.insert(list.data))
+            {
                 roots.push(map);
             }
         }
         if !self.segments.is_empty() {
             let lists = (0..self.lists.len() as u64).map(|index| Value::new(Kind::List, index));
-            roots.extend(lists.filter(|&list| self.is_segment_list(list) && !used_lists.contains(&list.data)));
+            roots
+                .extend(lists.filter(|&list| {
+                    self.is_segment_list(list) && !used_lists.contains(&list.data)
+                }));
         }
         roots
     }
 
     /// Whether `value` is `[]` or `{"segments": []}`.
     pub fn lists_no_segment(&self, value: Value) -> bool {
-        self.fields_of(value).get(Key::Segments).unwrap_or(value).kind == Kind::EmptyList
+        self.fields_of(value)
+            .get(Key::Segments)
+            .unwrap_or(value)
+            .kind
+            == Kind::EmptyList
     }
 
     fn has_traces(&self, map: Value) -> bool {
@@ -40,12 +52,18 @@ impl Builder {
     }
 
     fn is_segment_list(&self, list: Value) -> bool {
-        self.runs(list).first().is_some_and(|run| run.kind() == Kind::Segment)
+        self.runs(list)
+            .first()
+            .is_some_and(|run| run.kind() == Kind::Segment)
     }
 
     /// Alternating keys and values; none unless `map` is a [`Kind::Map`].
     pub(super) fn pairs(&self, map: Value) -> &[Value] {
-        if map.kind == Kind::Map { &self.maps[map.index()] } else { &[] }
+        if map.kind == Kind::Map {
+            &self.maps[map.index()]
+        } else {
+            &[]
+        }
     }
 
     pub(super) fn fields_of(&self, map: Value) -> Fields {

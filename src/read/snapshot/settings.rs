@@ -12,14 +12,20 @@ impl Builder {
         let fields = self.fields_of(map);
         let options = self.tables.str(fields.str(Key::AllocConf));
         let mut settings = Settings {
-            max_split_size: fields.int(Key::MaxSplitSize).filter(|&size| size as i64 > 0),
+            max_split_size: fields
+                .int(Key::MaxSplitSize)
+                .filter(|&size| size as i64 > 0),
             oversize_slack: size_option(options, "max_non_split_rounding_mb"),
             large_segment_size: size_option(options, "large_segment_size_mb"),
             expandable_segments: fields.flag(Key::ExpandableSegments),
             ..Settings::default()
         };
         let mut divisions = Vec::new();
-        for [key, value] in self.pairs(fields.get(Key::Divisions).unwrap_or(Value::OTHER)).as_chunks().0 {
+        for [key, value] in self
+            .pairs(fields.get(Key::Divisions).unwrap_or(Value::OTHER))
+            .as_chunks()
+            .0
+        {
             let mebibytes = self.text(*key).and_then(|key| key.parse::<u16>().ok());
             if let (Some(mebibytes @ 1..), Kind::Int, 1..) = (mebibytes, value.kind, value.data) {
                 settings.divisions[mebibytes.ilog2() as usize] = value.data;
@@ -47,7 +53,9 @@ impl Builder {
 
 /// In bytes, the last value that `options` gives for `name` in MiB: `a:True,name:512`.
 fn size_option(options: &str, name: &str) -> Option<u64> {
-    let mut pairs = options.rsplit(',').filter_map(|option| option.split_once(':'));
+    let mut pairs = options
+        .rsplit(',')
+        .filter_map(|option| option.split_once(':'));
     let (_, value) = pairs.find(|(key, _)| key.trim() == name)?;
     let mebibytes: u16 = value.trim().parse().ok().filter(|&size| size > 0)?;
     Some(u64::from(mebibytes) << 20)

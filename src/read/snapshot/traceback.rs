@@ -15,7 +15,12 @@ impl Builder {
         let owned = tables.str(text).to_owned();
         let mut frames = Vec::new();
         for (file, line, name) in owned.lines().rev().filter_map(entry) {
-            let frame = Frame::new(tables.add_str(name.as_bytes()), tables.add_str(file.as_bytes()), line, None);
+            let frame = Frame::new(
+                tables.add_str(name.as_bytes()),
+                tables.add_str(file.as_bytes()),
+                line,
+                None,
+            );
             frames.push(tables.add_frame(frame));
         }
         STACK_FRAMES.check(frames.len() as u64)?;
@@ -27,7 +32,10 @@ impl Builder {
 
 /// Splits `File "model.py", line 12, in forward`.
 fn entry(line: &str) -> Option<(&str, u32, &str)> {
-    let (file, rest) = line.trim().strip_prefix("File \"")?.rsplit_once("\", line ")?;
+    let (file, rest) = line
+        .trim()
+        .strip_prefix("File \"")?
+        .rsplit_once("\", line ")?;
     let (number, name) = rest.split_once(", in ")?;
     Some((file, number.parse().ok()?, name))
 }

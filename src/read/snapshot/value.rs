@@ -108,7 +108,9 @@ listed_enum! {
 #[inline]
 pub fn action_named(name: StrId) -> Action {
     let index = (name.0 as usize).wrapping_sub(Key::ALL.len());
-    Action::ALL.get(index).map_or(Action::Other, |&(action, _)| action)
+    Action::ALL
+        .get(index)
+        .map_or(Action::Other, |&(action, _)| action)
 }
 
 #[derive(Clone, Copy)]
@@ -138,7 +140,11 @@ impl Value {
 
     #[inline]
     pub const fn new(kind: Kind, data: u64) -> Self {
-        Self { data, kind, shared: false }
+        Self {
+            data,
+            kind,
+            shared: false,
+        }
     }
 
     #[inline]
@@ -153,7 +159,11 @@ impl Value {
     /// Four bytes, for the memo and for lists. Wide numbers do not survive, and no writer memoizes one.
     #[inline]
     pub fn pack(self) -> Packed {
-        let value = if self.data >> ID_BITS == 0 { self } else { Self::OTHER };
+        let value = if self.data >> ID_BITS == 0 {
+            self
+        } else {
+            Self::OTHER
+        };
         Packed((value.kind as u32) << ID_BITS | value.data as u32)
     }
 }
@@ -192,7 +202,11 @@ pub struct Fields {
 
 impl Default for Fields {
     fn default() -> Self {
-        Self { kinds: [Kind::Unset; 64], data: [0; 64], frames_shared: false }
+        Self {
+            kinds: [Kind::Unset; 64],
+            data: [0; 64],
+            frames_shared: false,
+        }
     }
 }
 
@@ -227,7 +241,8 @@ impl Fields {
 
     #[inline]
     pub fn get(&self, key: Key) -> Option<Value> {
-        self.has(key).then(|| Value::new(self.kinds[key as usize], self.data[key as usize]))
+        self.has(key)
+            .then(|| Value::new(self.kinds[key as usize], self.data[key as usize]))
     }
 
     #[inline]
@@ -247,7 +262,8 @@ impl Fields {
     }
 
     pub fn flag(&self, key: Key) -> bool {
-        self.get(key).is_some_and(|value| matches!(value.kind, Kind::Bool | Kind::Int) && value.data != 0)
+        self.get(key)
+            .is_some_and(|value| matches!(value.kind, Kind::Bool | Kind::Int) && value.data != 0)
     }
 }
 

@@ -41,8 +41,15 @@ impl Columns {
     }
 
     /// Stores each list as its length and then its items.
-    pub fn add_lists<L: ExactSizeIterator<Item = u64>>(&mut self, name: &'static str, lists: impl Iterator<Item = L>) {
-        self.add(name, lists.flat_map(|list| std::iter::once(list.len() as u64).chain(list)));
+    pub fn add_lists<L: ExactSizeIterator<Item = u64>>(
+        &mut self,
+        name: &'static str,
+        lists: impl Iterator<Item = L>,
+    ) {
+        self.add(
+            name,
+            lists.flat_map(|list| std::iter::once(list.len() as u64).chain(list)),
+        );
     }
 
     pub fn pack(self, mut header: serde_json::Value) -> io::Result<Vec<u8>> {

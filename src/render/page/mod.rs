@@ -53,10 +53,14 @@ pub struct PagePart {
 impl Report<'_> {
     /// A part for each device of the report's own file.
     pub(crate) fn page_parts(&self, style: &Style) -> io::Result<Vec<PagePart>> {
-        let Some(shown) = &self.breakdown else { return Ok(Vec::new()) };
+        let Some(shown) = &self.breakdown else {
+            return Ok(Vec::new());
+        };
         let mut parts = Vec::new();
         let mut devices: Vec<_> = self.file().devices.iter().enumerate().collect();
-        devices.sort_by_key(|&(index, device)| Reverse((index == shown.device_index, device.severity(shown.metric))));
+        devices.sort_by_key(|&(index, device)| {
+            Reverse((index == shown.device_index, device.severity(shown.metric)))
+        });
         devices.truncate(MAX_DEVICES);
         devices.sort_by_key(|&(index, _)| index);
         for (index, device) in devices {
@@ -64,7 +68,10 @@ impl Report<'_> {
                 data::pack(self, style)?
             } else {
                 // The moment that was asked for belongs to the chosen device; the others open on their peaks.
-                let metric = self.query.metric.filter(|&metric| device.peaks.get(metric).is_some());
+                let metric = self
+                    .query
+                    .metric
+                    .filter(|&metric| device.peaks.get(metric).is_some());
                 let query = Query {
                     device: Some(device.device.clone()),
                     metric,
@@ -72,11 +79,17 @@ impl Report<'_> {
                     within: None,
                     ..self.query.clone()
                 };
-                let report =
-                    shown.analysis.report_on(Some(index), self.file().clone(), &query).map_err(io::Error::other)?;
+                let report = shown
+                    .analysis
+                    .report_on(Some(index), self.file().clone(), &query)
+                    .map_err(io::Error::other)?;
                 data::pack(&report, style)?
             };
-            parts.push(PagePart { file: self.file().path.clone(), device: device.device.to_string(), packed });
+            parts.push(PagePart {
+                file: self.file().path.clone(),
+                device: device.device.to_string(),
+                packed,
+            });
         }
         Ok(parts)
     }
@@ -84,15 +97,33 @@ impl Report<'_> {
     /// Writes the interactive report with a menu of `parts`. It opens on this report's file and device.
     pub(crate) fn write_page(&self, parts: &[PagePart], out: &mut impl Write) -> io::Result<()> {
         let Some(breakdown) = &self.breakdown else {
-            return html::write(&super::wording::report(self, &Style::default()), &Style::default(), out);
+            return html::write(
+                &super::wording::report(self, &Style::default()),
+                &Style::default(),
+                out,
+            );
         };
         let attribute = html_escape::encode_double_quoted_attribute;
-        let (title, theme, style) =
-            (html_escape::encode_text(&self.file().path), html::THEME, include_str!("page.css"));
-        write!(out, include_str!("head.html"), title = title, theme = theme, style = style)?;
+        let (title, theme, style) = (
+            html_escape::encode_text(&self.file().path),
+            html::THEME,
+            include_str!("page.css"),
+        );
+        write!(
+            out,
+            include_str!("head.html"),
+            title = title,
+            theme = theme,
+            style = style
+        )?;
         for part in parts {
-            let opens = part.file == self.file().path && part.device == breakdown.device.to_string();
-            let (file, device, data) = (attribute(&part.file), attribute(&part.device), STANDARD.encode(&part.packed));
+            let opens =
+                part.file == self.file().path && part.device == breakdown.device.to_string();
+            let (file, device, data) = (
+                attribute(&part.file),
+                attribute(&part.device),
+                STANDARD.encode(&part.packed),
+            );
             writeln!(
                 out,
                 "<script type=\"text/plain\" data-file=\"{file}\" data-device=\"{device}\" data-opens=\"{opens}\">{data}</script>"
@@ -100,7 +131,11 @@ impl Report<'_> {
         }
         // A page on file:// cannot import, so the modules are joined. Their top-level names are all distinct.
         writeln!(out, "<script type=\"module\">")?;
-        for line in MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import ")) {
+        for line in MODULES
+            .iter()
+            .flat_map(|module| module.lines())
+            .filter(|line| !line.starts_with("import "))
+        {
             writeln!(out, "{}", line.strip_prefix("export ").unwrap_or(line))?;
         }
         writeln!(out, "</script>\n</html>")

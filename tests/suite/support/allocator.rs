@@ -55,9 +55,12 @@ const BASE: u64 = 0x7f00_0000_0000;
 impl Allocator {
     fn record(&mut self, action: &str, address: u64, size: u64, stream: u64) {
         let time = 1000 + 10 * self.events.len();
-        let mut event =
-            json!({"action": action, "size": size, "stream": stream, "time_us": time, "frames": self.frames});
-        event[if action == "oom" { "device_free" } else { "addr" }] = address.into();
+        let mut event = json!({"action": action, "size": size, "stream": stream, "time_us": time, "frames": self.frames});
+        event[if action == "oom" {
+            "device_free"
+        } else {
+            "addr"
+        }] = address.into();
         self.events.push(event);
         let sum = |bytes: fn(&Block) -> u64| self.blocks.values().map(bytes).sum();
         let reserved = self.ranges.values().map(|range| range.0).sum();
@@ -71,7 +74,11 @@ impl Allocator {
 
     fn round(&self, request: u64) -> u64 {
         let (size, divisions) = (request + self.settings.padding, self.settings.divisions);
-        let step = if divisions > 1 && size > 512 * divisions { (1 << size.ilog2()) / divisions } else { 512 };
+        let step = if divisions > 1 && size > 512 * divisions {
+            (1 << size.ilog2()) / divisions
+        } else {
+            512
+        };
         size.div_ceil(step) * step
     }
 
@@ -90,8 +97,11 @@ impl Allocator {
     /// Address and size of each free block between `start` and `end`.
     fn gaps(&self, start: u64, end: u64) -> Vec<(u64, u64)> {
         let (mut gaps, mut from) = (Vec::new(), start);
-        for (address, size) in
-            self.blocks.range(start..end).map(|(&address, block)| (address, block.size)).chain([(end, 0)])
+        for (address, size) in self
+            .blocks
+            .range(start..end)
+            .map(|(&address, block)| (address, block.size))
+            .chain([(end, 0)])
         {
             gaps.extend((address > from).then(|| (from, address - from)));
             from = address + size;
@@ -101,19 +111,42 @@ impl Allocator {
 
     pub fn alloc(&mut self, requested: u64) -> u64 {
         let rounded = self.round(requested);
-        let owner = Owner { stream: self.stream, pool: self.pool, small: rounded <= MIB };
+        let owner = Owner {
+            stream: self.stream,
+            pool: self.pool,
+            small: rounded <= MIB,
+        };
         let limit = self.settings.max_split_size.unwrap_or(u64::MAX);
-        let serves =
-            |size: u64| size >= rounded && if rounded < limit { size < limit } else { size < rounded + 20 * MIB };
-        let own = self.segments().into_iter().filter(|segment| segment.2 == owner);
-        let fits = own.flat_map(|(address, size, _)| self.gaps(address, address + size)).filter(|gap| serves(gap.1));
-        let (address, free) =
-            fits.min_by_key(|&(address, size)| (size, address)).unwrap_or_else(|| self.grow(rounded, owner));
-        let splits = owner.small || self.settings.expandable || rounded < limit && free - rounded > MIB;
+        let serves = |size: u64| {
+            size >= rounded
+                && if rounded < limit {
+                    size < limit
+                } else {
+                    size < rounded + 20 * MIB
+                }
+        };
+        let own = self
+            .segments()
+            .into_iter()
+            .filter(|segment| segment.2 == owner);
+        let fits = own
+            .flat_map(|(address, size, _)| self.gaps(address, address + size))
+            .filter(|gap| serves(gap.1));
+        let (address, free) = fits
+            .min_by_key(|&(address, size)| (size, address))
+            .unwrap_or_else(|| self.grow(rounded, owner));
+        let splits =
+            owner.small || self.settings.expandable || rounded < limit && free - rounded > MIB;
         let size = if splits { rounded } else { free };
         self.blocks.insert(
             address,
-            Block { size, requested, stream: self.stream, pending: false, frames: self.frames.clone() },
+            Block {
+                size,
+                requested,
+                stream: self.stream,
+                pending: false,
+                frames: self.frames.clone(),
+            },
         );
         self.record("alloc", address, requested, self.stream);
         address
@@ -131,7 +164,10 @@ impl Allocator {
             };
             // The lowest address that is free, so that released ones come back.
             let address =
-                self.ranges.iter().fold(BASE, |at, (&next, range)| if next < at + size { next + range.0 } else { at });
+                self.ranges.iter().fold(
+                    BASE,
+                    |at, (&next, range)| if next < at + size { next + range.0 } else { at },
+                );
             self.ranges.insert(address, (size, owner));
             self.record("segment_alloc", address, size, owner.stream);
             return (address, size);
@@ -139,14 +175,26 @@ impl Allocator {
         if !self.regions.contains(&owner) {
             self.regions.push(owner);
         }
-        let start = BASE + ((self.regions.iter().position(|&other| other == owner).unwrap() as u64) << 38);
-        let address = self.gaps(start, start + (1 << 37)).into_iter().find(|gap| gap.1 >= rounded).unwrap().0;
+        let start = BASE
+            + ((self
+                .regions
+                .iter()
+                .position(|&other| other == owner)
+                .unwrap() as u64)
+                << 38);
+        let address = self
+            .gaps(start, start + (1 << 37))
+            .into_iter()
+            .find(|gap| gap.1 >= rounded)
+            .unwrap()
+            .0;
         let page = if owner.small { 2 * MIB } else { 20 * MIB };
-        let pages =
-            ((address - start) / page..(address + rounded - start).div_ceil(page)).map(|index| start + index * page);
+        let pages = ((address - start) / page..(address + rounded - start).div_ceil(page))
+            .map(|index| start + index * page);
         let missing: Vec<u64> = pages.filter(|at| !self.ranges.contains_key(at)).collect();
         for run in missing.chunk_by(|a, b| a + page == *b) {
-            self.ranges.extend(run.iter().map(|&at| (at, (page, owner))));
+            self.ranges
+                .extend(run.iter().map(|&at| (at, (page, owner))));
             self.record("segment_map", run[0], run.len() as u64 * page, owner.stream);
         }
         (address, rounded)
@@ -171,15 +219,33 @@ impl Allocator {
 
     pub fn empty_cache(&mut self) {
         let is_idle = |address: u64, size| {
-            self.blocks.range(..address + size).next_back().is_none_or(|(at, block)| at + block.size <= address)
+            self.blocks
+                .range(..address + size)
+                .next_back()
+                .is_none_or(|(at, block)| at + block.size <= address)
         };
-        let idle = self.ranges.iter().filter(|&(&address, &(size, owner))| owner.pool == 0 && is_idle(address, size));
-        let idle: Vec<_> = idle.map(|(&address, &(size, owner))| (address, size, owner.stream)).collect();
+        let idle = self
+            .ranges
+            .iter()
+            .filter(|&(&address, &(size, owner))| owner.pool == 0 && is_idle(address, size));
+        let idle: Vec<_> = idle
+            .map(|(&address, &(size, owner))| (address, size, owner.stream))
+            .collect();
         let expandable = self.settings.expandable;
         for run in idle.chunk_by(|a, b| expandable && a.0 + a.1 == b.0) {
-            self.ranges.retain(|address, _| run.iter().all(|range| range.0 != *address));
-            let action = if expandable { "segment_unmap" } else { "segment_free" };
-            self.record(action, run[0].0, run.iter().map(|range| range.1).sum(), run[0].2);
+            self.ranges
+                .retain(|address, _| run.iter().all(|range| range.0 != *address));
+            let action = if expandable {
+                "segment_unmap"
+            } else {
+                "segment_free"
+            };
+            self.record(
+                action,
+                run[0].0,
+                run.iter().map(|range| range.1).sum(),
+                run[0].2,
+            );
         }
     }
 
@@ -189,7 +255,12 @@ impl Allocator {
 
     /// The marker that an earlier dump leaves.
     pub fn checksum(&mut self) {
-        self.record("snapshot", 0, self.counters.last().map_or(0, |counters| counters[1]), 0);
+        self.record(
+            "snapshot",
+            0,
+            self.counters.last().map_or(0, |counters| counters[1]),
+            0,
+        );
     }
 
     pub fn edge(&mut self, stage: &str, name: &str) {
@@ -205,8 +276,9 @@ impl Allocator {
                 json!({"address": address, "size": block.size, "requested_size": block.requested, "state": state, "frames": block.frames})
             });
             let free = |(address, size)| json!({"address": address, "size": size, "requested_size": 7, "state": "inactive", "frames": []});
-            let mut blocks: Vec<Value> =
-                active.chain(self.gaps(address, address + size).into_iter().map(free)).collect();
+            let mut blocks: Vec<Value> = active
+                .chain(self.gaps(address, address + size).into_iter().map(free))
+                .collect();
             blocks.sort_by_key(|block| block["address"].as_u64());
             json!({
                 "device": 0, "address": address, "total_size": size, "stream": owner.stream, "blocks": blocks,
@@ -214,8 +286,9 @@ impl Allocator {
                 "segment_pool_id": [0, owner.pool], "is_expandable": self.settings.expandable,
             })
         };
-        let divisions: BTreeMap<_, _> =
-            (0..16).map(|power| ((1 << power).to_string(), self.settings.divisions)).collect();
+        let divisions: BTreeMap<_, _> = (0..16)
+            .map(|power| ((1 << power).to_string(), self.settings.divisions))
+            .collect();
         json!({
             "segments": self.segments().into_iter().map(segment).collect::<Vec<_>>(),
             "device_traces": [self.events[skipped..]],

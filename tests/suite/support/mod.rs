@@ -19,7 +19,9 @@ pub const MIB: u64 = 1 << 20;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_stormlog-peak");
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("fixtures")
+        .join(name)
 }
 
 pub fn example() -> Vec<u8> {
@@ -50,14 +52,23 @@ pub struct Run {
 
 impl Run {
     pub fn of(mut command: Command, input: &[u8]) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut stdin = child.stdin.take().unwrap();
         let output = std::thread::scope(|scope| {
             // The command may refuse its input before it has read it all.
             scope.spawn(move || drop(stdin.write_all(input)));
             child.wait_with_output().unwrap()
         });
-        Self { code: output.status.code(), bytes: output.stdout, error: String::from_utf8(output.stderr).unwrap() }
+        Self {
+            code: output.status.code(),
+            bytes: output.stdout,
+            error: String::from_utf8(output.stderr).unwrap(),
+        }
     }
 
     #[track_caller]
@@ -84,7 +95,10 @@ impl Run {
 
 pub fn command(arguments: &[&str]) -> Command {
     let mut command = Command::new(BINARY);
-    command.args(arguments).env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
+    command
+        .args(arguments)
+        .env_remove("CLICOLOR_FORCE")
+        .env_remove("NO_COLOR");
     command
 }
 
@@ -112,7 +126,9 @@ pub struct Folder(tempfile::TempDir);
 impl Folder {
     pub fn with(files: &[(&str, &[u8])]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, bytes)| folder.write(name, bytes));
+        files
+            .iter()
+            .for_each(|(name, bytes)| folder.write(name, bytes));
         folder
     }
 
@@ -135,7 +151,9 @@ impl Folder {
 
     pub fn names(&self) -> Vec<String> {
         let entries = std::fs::read_dir(self.path("")).unwrap();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -148,9 +166,16 @@ impl Folder {
 
     /// Runs a shell script with the binary on its path.
     pub fn shell(&self, script: &str) -> Run {
-        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(BINARY).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut shell = Command::new("bash");
-        shell.args(["-eo", "pipefail", "-c", script]).env("PATH", path).current_dir(self.path(""));
+        shell
+            .args(["-eo", "pipefail", "-c", script])
+            .env("PATH", path)
+            .current_dir(self.path(""));
         Run::of(shell, b"")
     }
 }
@@ -160,15 +185,27 @@ pub fn leaves(tree: &Value) -> Vec<(String, u64)> {
     let mut found = Vec::new();
     for child in tree["children"].as_array().unwrap() {
         let name = child["name"].as_str().unwrap();
-        found.extend(child["self_bytes"].as_u64().filter(|&own| own > 0).map(|own| (name.to_owned(), own)));
-        found.extend(leaves(child).into_iter().map(|(path, bytes)| (format!("{name};{path}"), bytes)));
+        found.extend(
+            child["self_bytes"]
+                .as_u64()
+                .filter(|&own| own > 0)
+                .map(|own| (name.to_owned(), own)),
+        );
+        found.extend(
+            leaves(child)
+                .into_iter()
+                .map(|(path, bytes)| (format!("{name};{path}"), bytes)),
+        );
     }
     found
 }
 
 /// The paths of a report's tree.
 pub fn paths(report: &Value) -> Vec<String> {
-    leaves(&report["breakdown"]["tree"]).into_iter().map(|(path, _)| path).collect()
+    leaves(&report["breakdown"]["tree"])
+        .into_iter()
+        .map(|(path, _)| path)
+        .collect()
 }
 
 pub fn notes(report: &Value) -> String {
@@ -186,16 +223,26 @@ macro_rules! assert_has {
 
 /// The compressed data of an interactive report, as text.
 pub fn page_data(page: &str) -> String {
-    let parts =
-        page.lines().filter(|line| line.contains(" data-opens=")).map(|line| line.split(['<', '>']).nth(2).unwrap());
-    let unpack = |part| gunzip(&base64::Engine::decode(&base64::engine::general_purpose::STANDARD, part).unwrap());
-    parts.map(|part| String::from_utf8_lossy(&unpack(part)).into_owned()).collect()
+    let parts = page
+        .lines()
+        .filter(|line| line.contains(" data-opens="))
+        .map(|line| line.split(['<', '>']).nth(2).unwrap());
+    let unpack = |part| {
+        gunzip(&base64::Engine::decode(&base64::engine::general_purpose::STANDARD, part).unwrap())
+    };
+    parts
+        .map(|part| String::from_utf8_lossy(&unpack(part)).into_owned())
+        .collect()
 }
 
 /// Every node of a diff's JSON tree has no change.
 pub fn assert_no_change(node: &Value) {
     assert_eq!(node["delta"], 0, "{}", node["name"]);
-    node["children"].as_array().unwrap().iter().for_each(assert_no_change);
+    node["children"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .for_each(assert_no_change);
 }
 
 /// The `pickle` output reads back to the same breakdown and peaks.
@@ -207,10 +254,27 @@ pub fn assert_saves_whole(input: &[u8], arguments: &[&str]) {
     };
     assert_eq!(by_module(&state, &[]), by_module(input, arguments));
     let saved = report(&state, &[]);
-    for key in ["device", "metric", "event", "bytes", "blocks", "tree", "categories", "phase"] {
-        assert_eq!(saved["breakdown"][key], original["breakdown"][key], "{key} under {arguments:?}");
+    for key in [
+        "device",
+        "metric",
+        "event",
+        "bytes",
+        "blocks",
+        "tree",
+        "categories",
+        "phase",
+    ] {
+        assert_eq!(
+            saved["breakdown"][key], original["breakdown"][key],
+            "{key} under {arguments:?}"
+        );
     }
     let devices = original["files"][0]["devices"].as_array().unwrap();
-    let shown = devices.iter().find(|device| device["device"] == original["breakdown"]["device"]);
-    assert_eq!(&saved["files"][0]["devices"][0]["peaks"], shown.map_or(&Value::Null, |device| &device["peaks"]));
+    let shown = devices
+        .iter()
+        .find(|device| device["device"] == original["breakdown"]["device"]);
+    assert_eq!(
+        &saved["files"][0]["devices"][0]["peaks"],
+        shown.map_or(&Value::Null, |device| &device["peaks"])
+    );
 }

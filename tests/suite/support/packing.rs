@@ -3,7 +3,8 @@
 use std::io::{Cursor, Write};
 
 pub fn xz(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(1)).unwrap();
+    let mut encoder =
+        lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(1)).unwrap();
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
 }
@@ -17,7 +18,9 @@ pub fn bzip2(bytes: &[u8]) -> Vec<u8> {
 pub fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in members {
-        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive
+            .start_file(*name, zip::write::SimpleFileOptions::default())
+            .unwrap();
         archive.write_all(bytes).unwrap();
     }
     archive.finish().unwrap().into_inner()
@@ -35,11 +38,19 @@ pub fn tar(members: &[(&str, &[u8])]) -> Vec<u8> {
 
 /// The layout that `torch.save` gives a pickle.
 pub fn torch_save(pickle: &[u8]) -> Vec<u8> {
-    zip(&[("archive/data.pkl", pickle), ("archive/data/0", b"\x80\x04 a tensor's bytes"), ("archive/version", b"3\n")])
+    zip(&[
+        ("archive/data.pkl", pickle),
+        ("archive/data/0", b"\x80\x04 a tensor's bytes"),
+        ("archive/version", b"3\n"),
+    ])
 }
 
 /// The pickle of a dict, as that of an `OrderedDict`.
 pub fn with_ordered_dict(pickle: &[u8]) -> Vec<u8> {
     assert_eq!(pickle[2], b'}');
-    [b"\x80\x02ccollections\nOrderedDict\nq\0)Rq\x01", &pickle[3..]].concat()
+    [
+        b"\x80\x02ccollections\nOrderedDict\nq\0)Rq\x01",
+        &pickle[3..],
+    ]
+    .concat()
 }

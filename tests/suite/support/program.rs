@@ -12,13 +12,22 @@ const ENGINE: &str = "torch::autograd::Engine::evaluate_function()";
 /// alone is a module's `_call_impl`.
 pub fn frames(text: &str) -> Value {
     let frame = |step: &str| {
-        let step = if step == "call" { "_call_impl $T/nn/modules/module.py:1784" } else { step }.replace("$T", TORCH);
-        let located =
-            step.rsplit_once(':').and_then(|(head, line)| Some((head.split_once(' ')?, line.parse::<u32>().ok()?)));
+        let step = if step == "call" {
+            "_call_impl $T/nn/modules/module.py:1784"
+        } else {
+            step
+        }
+        .replace("$T", TORCH);
+        let located = step
+            .rsplit_once(':')
+            .and_then(|(head, line)| Some((head.split_once(' ')?, line.parse::<u32>().ok()?)));
         let ((name, file), line) = located.unwrap_or(((&step, "??"), 0));
         json!({"name": name, "filename": file, "line": line})
     };
-    text.rsplit(" > ").filter(|step| !step.is_empty()).map(frame).collect()
+    text.rsplit(" > ")
+        .filter(|step| !step.is_empty())
+        .map(frame)
+        .collect()
 }
 
 impl Allocator {
@@ -58,25 +67,46 @@ impl Training {
     pub fn run(self, mut extra: impl FnMut(&mut Allocator, usize)) -> (Allocator, usize) {
         let mut gpu = Allocator::default();
         let op = |stack: &str, op: &str| {
-            if self.python_only { stack.to_owned() } else { format!("{stack} > at::_ops::{op}::call()") }
+            if self.python_only {
+                stack.to_owned()
+            } else {
+                format!("{stack} > at::_ops::{op}::call()")
+            }
         };
         let backward = if self.python_only {
             String::new()
         } else {
-            op(&format!("{ENGINE} > torch::autograd::generated::MmBackward0::apply()"), "mm")
+            op(
+                &format!("{ENGINE} > torch::autograd::generated::MmBackward0::apply()"),
+                "mm",
+            )
         };
         let model = "main /p/train.py:21 > call > forward /p/model.py:40";
         let optimizer = "main /p/train.py:23 > step $T/optim/adam.py:200";
         let edge = |gpu: &mut Allocator, stage, name| self.annotated.then(|| gpu.edge(stage, name));
 
-        let mut weights =
-            WEIGHTS.map(|size| gpu.at(&op("main /p/train.py:10 > __init__ /p/model.py:9", "empty")).alloc(size));
+        let mut weights = WEIGHTS.map(|size| {
+            gpu.at(&op("main /p/train.py:10 > __init__ /p/model.py:9", "empty"))
+                .alloc(size)
+        });
         let mut second_step = 0;
         for step in 0..self.steps {
-            second_step = if step == 1 { gpu.events.len() } else { second_step };
-            let batch = gpu.at(&op("main /p/train.py:20 > get_batch /p/data.py:5", "to_dtype")).alloc(4096);
+            second_step = if step == 1 {
+                gpu.events.len()
+            } else {
+                second_step
+            };
+            let batch = gpu
+                .at(&op(
+                    "main /p/train.py:20 > get_batch /p/data.py:5",
+                    "to_dtype",
+                ))
+                .alloc(4096);
             edge(&mut gpu, "START", "forward");
-            let layer = op(&format!("{model} > call > forward $T/nn/modules/linear.py:134"), "linear");
+            let layer = op(
+                &format!("{model} > call > forward $T/nn/modules/linear.py:134"),
+                "linear",
+            );
             let saved = WEIGHTS.map(|_| {
                 let (scratch, output) = (gpu.at(&layer).alloc(TEMPORARY), gpu.alloc(ACTIVATION));
                 gpu.at(model).free(scratch);
@@ -87,7 +117,10 @@ impl Training {
             }
             edge(&mut gpu, "END", "forward");
             let gradients = [2, 1, 0].map(|layer| {
-                let (passing, gradient) = (gpu.at(&backward).alloc(TEMPORARY), gpu.alloc(WEIGHTS[layer]));
+                let (passing, gradient) = (
+                    gpu.at(&backward).alloc(TEMPORARY),
+                    gpu.alloc(WEIGHTS[layer]),
+                );
                 gpu.free(passing);
                 gpu.free(saved[layer]);
                 gradient
@@ -95,7 +128,11 @@ impl Training {
             edge(&mut gpu, "START", "Optimizer.step#Adam.step");
             for (weight, size) in weights.iter_mut().zip(WEIGHTS) {
                 if step == 0 {
-                    gpu.at(&op(&format!("{optimizer} > _init_group $T/optim/adam.py:179"), "zeros_like")).alloc(size);
+                    gpu.at(&op(
+                        &format!("{optimizer} > _init_group $T/optim/adam.py:179"),
+                        "zeros_like",
+                    ))
+                    .alloc(size);
                 }
                 let mut update = gpu.at(&op(optimizer, "sqrt")).alloc(size);
                 if self.replaces_weights {
@@ -107,7 +144,9 @@ impl Training {
             extra(&mut gpu, step);
             if step + 1 < self.steps {
                 gpu.at("main /p/train.py:24 > zero_grad $T/optim/optimizer.py:998");
-                gradients.into_iter().for_each(|gradient| gpu.free(gradient));
+                gradients
+                    .into_iter()
+                    .for_each(|gradient| gpu.free(gradient));
             }
             gpu.at("main /p/train.py:20").free(batch);
         }
