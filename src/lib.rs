@@ -17,8 +17,27 @@
 //! ```
 //!
 //! An [`Analysis`] is a replayed file. A [`Report`], [`Diff`] or [`Leaks`] is its answer to a [`Query`], and can be
-//! written in any [`Format`]. None of them prints or exits.
+//! written in any [`Format`]. None of them prints or exits. Answers own their data, so they may outlive the analysis
+//! and move between threads. Notes, verdicts and advice are enums, whose `Display` gives the words of the reports.
+//!
+//! A [`Query`] or a [`Style`] is made from its default:
+//!
+//! ```
+//! use stormlog_peak::{Advice, Analysis, At, By, Query};
+//!
+//! let mut query = Query::default();
+//! query.at = At::Oom;
+//! query.by = By::Category;
+//! let report = Analysis::open("fixtures/simulated-oom.pickle.gz")?.report(&query)?;
+//!
+//! let oom = &report.files[0].devices[0].ooms[0];
+//! if oom.advice != Advice::UseExpandableSegments {
+//!     println!("{} {}", oom.verdict, oom.advice);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod allocator;
 mod analysis;
 mod attribute;
 #[doc(hidden)]
@@ -29,11 +48,11 @@ mod render;
 mod replay;
 
 pub use analysis::{
-    Allowance, Amount, Analysis, At, Breakdown, By, Cause, DeviceSummary, Diff, Excess,
-    FileSummary, Gap, Gate, Leak, Leaks, Measured, Node, NodeId, Oom, Query, QueryError, Report,
-    Tree, Unjudged,
+    Advice, Allowance, Amount, Analysis, At, Breakdown, By, DeviceSummary, Diff, DiffSide, Excess,
+    FileSummary, Gap, Gate, Lack, Leak, Leaks, Measured, Node, NodeId, Note, Oom, Query,
+    QueryError, Report, Rule, StepSource, Tree, Unjudged, Verdict,
 };
-pub use attribute::{CategoryRule, Frames, Label, Naming, Pattern};
-pub use model::{DeviceId, Metric, Peaks, Phase, Role};
+pub use attribute::{CategoryRule, Expression, Label, Naming, Pattern};
+pub use model::{Cause, DeviceId, Frames, Metric, Peaks, Phase, Role, Shortage, Text};
 pub use read::ReadError;
 pub use render::{Format, Style};

@@ -2,18 +2,15 @@
 //! whatever could not be read or measured keeps it from passing.
 
 use std::cmp::Reverse;
-use std::fmt;
-
-use serde::Serialize;
 
 use super::measure::{Gap, Measure, Measured};
-use crate::model::units::{grouped, size};
-use crate::model::{DeviceId, Metric};
+use crate::model::{DeviceId, Metric, Set, Text};
 
 /// How much a peak may grow.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Allowance {
-    #[allow(missing_docs)]
+    /// A fixed size.
     Bytes(u64),
     /// Of the peak before.
     Percent(f64),
@@ -28,46 +25,52 @@ impl Allowance {
     }
 }
 
-impl fmt::Display for Allowance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Bytes(bytes) => f.write_str(&size(*bytes)),
-            Self::Percent(percent) => write!(f, "{percent}%"),
-        }
-    }
+/// What a gate holds a run to. `Display` gives the words that reports show.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Rule {
+    /// No peak of this counter may be above this many bytes.
+    Budget(Metric, u64),
+    /// No peak of this counter may grow by more than this.
+    Increase(Metric, Allowance),
 }
 
 /// A device whose peak is above its limit.
-#[derive(Clone, Debug, Serialize)]
-#[allow(missing_docs)]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Excess {
     /// Its position among the files.
-    #[serde(skip)]
-    pub(crate) file: usize,
-    pub path: String,
+    pub(super) file: usize,
+    /// The input's name.
+    pub path: Text,
+    /// Which of its devices.
     pub device: DeviceId,
+    /// In bytes, as are the others.
     pub peak: u64,
     /// The highest peak that would have passed.
     pub limit: u64,
+    /// The peak less the limit.
     pub over: u64,
 }
 
 /// A file or device that a gate had no figure for.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Unjudged {
     /// The input's name.
-    pub path: String,
+    pub path: Text,
     /// `None` if it concerns the whole file.
     pub device: Option<DeviceId>,
     /// What is missing.
     pub reason: Gap,
 }
 
-/// The verdict of a budget on every device of every input.
-#[derive(Clone, Debug, Serialize)]
+/// The verdict of a budget on every device of every input. `Display` gives the sentence that reports show.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Gate {
-    /// The rule in words.
-    pub rule: String,
+    /// What was checked.
+    pub rule: Rule,
     /// Largest first.
     pub exceeded: Vec<Excess>,
     /// In the order of the inputs.
@@ -77,18 +80,16 @@ pub struct Gate {
 impl Gate {
     /// No figure of `files` may be above `budget` bytes.
     pub fn budget(files: &[Measured], metric: Metric, budget: u64) -> Self {
-        let mut gate = Self::new(format!("a budget of {} {metric}", size(budget)));
+        let mut gate = Self::new(Rule::Budget(metric, budget));
         for (position, file) in files.iter().enumerate() {
             gate.note_gap(file, None, file.gap.clone());
             for measure in &file.devices {
-                if !gate.judge(position, file, measure, budget) && measure.at_most > budget {
-                    gate.note_gap(
-                        file,
-                        Some(&measure.device),
-                        Some(Gap::OpenSizes {
-                            at_most: measure.at_most,
-                        }),
-                    );
+                let fails = gate.judge(position, file, measure, budget);
+                if !fails && measure.at_most > budget {
+                    let gap = Gap::OpenSizes {
+                        at_most: measure.at_most,
+                    };
+                    gate.note_gap(file, Some(&measure.device), Some(gap));
                 }
             }
         }
@@ -104,7 +105,7 @@ impl Gate {
         metric: Metric,
         allowance: Allowance,
     ) -> Self {
-        let mut gate = Self::new(format!("an allowed increase of {allowance} {metric}"));
+        let mut gate = Self::new(Rule::Increase(metric, allowance));
         for (position, file) in after.iter().enumerate() {
             gate.note_gap(file, None, file.gap.clone());
             let peers = Self::counterpart(before, after, position)
@@ -120,7 +121,7 @@ impl Gate {
     }
 
     /// The position in `before` of the file that `after[file]` is held against.
-    pub(crate) fn counterpart(
+    pub(super) fn counterpart(
         before: &[Measured],
         after: &[Measured],
         file: usize,
@@ -142,8 +143,8 @@ impl Gate {
     }
 
     /// Adds inputs that may be recordings, and could not be read.
-    pub(crate) fn with_unreadable(mut self, names: &[String]) -> Self {
-        let unjudged = |name: &String| Unjudged {
+    pub(super) fn with_unreadable(mut self, names: &[Text]) -> Self {
+        let unjudged = |name: &Text| Unjudged {
             path: name.clone(),
             device: None,
             reason: Gap::Unreadable,
@@ -152,7 +153,7 @@ impl Gate {
         self
     }
 
-    fn new(rule: String) -> Self {
+    fn new(rule: Rule) -> Self {
         Self {
             rule,
             exceeded: Vec::new(),
@@ -162,7 +163,7 @@ impl Gate {
 
     fn sorted(mut self) -> Self {
         self.exceeded.sort_by_key(|excess| Reverse(excess.over));
-        let mut seen = crate::model::Set::default();
+        let mut seen = Set::default();
         self.unjudged
             .retain(|unjudged| seen.insert((unjudged.path.clone(), unjudged.device.clone())));
         self
@@ -239,48 +240,4 @@ fn baseline_for<'a>(
     let alike =
         all.filter(|(_, measure)| (measure.device == DeviceId::Cpu) == (*device == DeviceId::Cpu));
     alike.max_by_key(|(_, measure)| measure.bytes)
-}
-
-/// Whether it was passed, and if not, by how much and where.
-impl fmt::Display for Gate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const LISTED: usize = 3;
-        if let Some(worst) = self.exceeded.first() {
-            let (over, exact, peak) = (size(worst.over), grouped(worst.over), size(worst.peak));
-            let (rule, path, device) = (&self.rule, &worst.path, &worst.device);
-            write!(
-                f,
-                "Over {rule} by {over} ({exact} bytes): {path} device {device} peaks at {peak}"
-            )?;
-            for excess in self.exceeded.iter().take(LISTED).skip(1) {
-                write!(
-                    f,
-                    "; {} device {} is over by {}",
-                    excess.path,
-                    excess.device,
-                    size(excess.over)
-                )?;
-            }
-            return match self.exceeded.len().saturating_sub(LISTED) {
-                0 => f.write_str("."),
-                more => write!(f, "; {more} more are over."),
-            };
-        }
-        let Some(first) = self.unjudged.first() else {
-            return write!(f, "Within {}.", self.rule);
-        };
-        let device = first
-            .device
-            .as_ref()
-            .map_or(String::new(), |device| format!(" device {device}"));
-        write!(
-            f,
-            "Cannot check {}: {}{device} {}.",
-            self.rule, first.path, first.reason
-        )?;
-        match self.unjudged.len() - 1 {
-            0 => Ok(()),
-            more => write!(f, " {more} more cannot be checked either."),
-        }
-    }
 }

@@ -1,25 +1,40 @@
-//! Folds live allocations into a tree, as `--by`, `--focus` and `--hide` ask.
+//! Where in the tree an allocation goes, as `--by`, `--focus` and `--hide` ask. The command line and the page both
+//! build their trees from these rows.
+//!
+//! ```text
+//! call path       main › step › forward › aten::mm          (the site is `forward`)
+//! --by site       forward › step › main
+//! --by category   activation › main › step › forward › aten::mm
+//! --by module     Linear › forward › aten::mm
+//! ```
 
-use super::breakdown::Live;
-use super::reserved::Reserved;
+use std::ops::Range;
+
+use super::reserved::{Cache, Reserved};
 use super::{Amount, By, Query, Tree};
-use crate::attribute::{Attribution, LabelId, Labeller, Modules, PathId};
-use crate::model::{IndexMap, Map, Metric, Moment, Role, StackId};
+use crate::attribute::{Attribution, LabelId, Origin, describe_tensor};
+use crate::model::{Map, Role};
 
-/// What allocations share when they end up on one path of the tree.
-#[derive(PartialEq, Eq, Hash)]
-struct Group {
-    path: PathId,
-    /// The label above the path, if `--by` puts one there.
-    heading: Option<LabelId>,
-    /// Only where the raw stack matters.
-    stacks: Option<(StackId, StackId)>,
-    pending: bool,
+/// The row of reserved bytes that no block holds.
+pub const CACHED_ROW: &str = "[cached]";
+
+/// The live allocations that have one origin, and are all pending or all not.
+#[derive(Clone, Copy)]
+pub struct Share {
+    pub origin: Origin,
+    /// Freed by the program. Only the tree of reserved bytes sets such blocks apart.
+    pub is_pending: bool,
+    pub amount: Amount,
 }
 
-const NOT_IN_FOCUS: &str = "[not in focus]";
+/// A call path after `--focus` and `--hide`.
+pub struct Filtered {
+    /// Never empty: what is filtered out entirely becomes a labelled step.
+    pub steps: Vec<LabelId>,
+    in_focus: bool,
+}
 
-/// Applies `--focus` and `--hide` to call paths.
+/// Applies `--focus` and `--hide`.
 pub struct Filter<'a> {
     query: &'a Query,
     hidden: Map<LabelId, bool>,
@@ -33,28 +48,94 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// Never empty: what is filtered out entirely becomes a labelled row.
-    pub fn apply(&mut self, labeller: &mut Labeller, path: PathId, stack: StackId) -> Vec<LabelId> {
-        if self
-            .query
-            .focus
-            .as_ref()
-            .is_some_and(|focus| !labeller.matches(focus, path, stack))
+    pub fn apply(&mut self, attribution: &mut Attribution, origin: &Origin) -> Filtered {
+        if let Some(focus) = &self.query.focus
+            && !attribution.matches(focus, origin)
         {
-            return vec![labeller.labels.group(NOT_IN_FOCUS)];
+            return Filtered {
+                steps: vec![attribution.group("[not in focus]")],
+                in_focus: false,
+            };
         }
-        let labels = &mut labeller.labels;
-        let mut path = labels.path(path).to_vec();
+        let labels = attribution.labels();
+        let mut steps = labels.path(origin.path).to_vec();
         if let Some(hide) = &self.query.hide {
-            path.retain(|&id| {
+            steps.retain(|&step| {
                 !*self
                     .hidden
-                    .entry(id)
-                    .or_insert_with(|| hide.is_match(&labels.get(id).to_string()))
+                    .entry(step)
+                    .or_insert_with(|| hide.matches_label(labels.get(step)))
             });
-            path.extend(path.is_empty().then(|| labels.group("[hidden]")));
         }
-        path
+        if steps.is_empty() {
+            steps.push(attribution.group("[hidden]"));
+        }
+        Filtered {
+            steps,
+            in_focus: true,
+        }
+    }
+}
+
+/// A path of the tree, as a heading and a part of a filtered call path. `Id` names a label.
+pub struct Row<Id> {
+    /// A step that equals the heading is left out.
+    pub heading: Option<Id>,
+    pub steps: Range<usize>,
+    /// The steps run from the innermost outwards.
+    pub is_inverted: bool,
+}
+
+impl Filtered {
+    /// `self` was made from `origin`.
+    pub fn row(&self, attribution: &mut Attribution, origin: &Origin, by: By) -> Row<LabelId> {
+        let mut row = Row {
+            heading: None,
+            steps: 0..self.steps.len(),
+            is_inverted: false,
+        };
+        if !self.in_focus || by == By::Stack {
+            return row;
+        }
+        let site = attribution.labels().site_depth(&self.steps);
+        match by {
+            By::Stack => {}
+            // A stackless path has no callers, and is most useful as it stands.
+            By::Site if attribution.labels().get(self.steps[site]).role == Role::Group => {}
+            By::Site => {
+                row.steps.end = site + 1;
+                row.is_inverted = true;
+            }
+            By::Category => {
+                let name = attribution.category_name(origin.category).clone();
+                row.heading = Some(attribution.group(&name));
+            }
+            By::Module => {
+                let innermost = attribution
+                    .modules_around(origin)
+                    .last()
+                    .map(|module| module.kind);
+                row.heading = Some(innermost.unwrap_or_else(|| attribution.group("[no module]")));
+                row.steps.start = site;
+            }
+            By::Tensor => {
+                let shapes = attribution.input_shapes(origin);
+                let tensor = describe_tensor(attribution.tensor(origin), shapes.as_ref());
+                row.heading =
+                    Some(attribution.group(tensor.as_deref().unwrap_or("[no tensor name]")));
+                row.steps.start = site;
+            }
+        }
+        row
+    }
+
+    /// What stands above the row while the block is pending, in the tree of reserved bytes.
+    pub fn pending_heading(&self, attribution: &mut Attribution) -> Option<LabelId> {
+        if self.in_focus {
+            Some(attribution.group("[pending free]"))
+        } else {
+            None
+        }
     }
 }
 
@@ -62,101 +143,62 @@ impl<'a> Filter<'a> {
 pub fn tree(
     attribution: &mut Attribution,
     query: &Query,
-    metric: Metric,
-    moment: Moment,
-    live: &[Live],
+    shares: &[Share],
     cached: u64,
     reserved: Option<&Reserved>,
 ) -> Tree {
-    let mut groups: IndexMap<Group, Amount> = IndexMap::default();
-    let category_names: Vec<String> = attribution.category_names().map(String::from).collect();
-    let (mut headings, mut nameless) = (vec![None; category_names.len()], None);
-    for live in live {
-        let allocation = &attribution.history.allocations[live.index as usize];
-        let heading = match query.by {
-            By::Category => {
-                let index = live.category.0 as usize;
-                Some(*headings[index].get_or_insert_with(|| {
-                    attribution.labeller.labels.group(&category_names[index])
-                }))
-            }
-            By::Tensor => Some(match attribution.describe(allocation) {
-                Some(tensor) => attribution.labeller.labels.group(&tensor),
-                None => *nameless
-                    .get_or_insert_with(|| attribution.labeller.labels.group("[no tensor name]")),
-            }),
-            _ => None,
-        };
-        let needs_stack = query.by == By::Module || query.focus.is_some();
-        let stacks =
-            needs_stack.then(|| (allocation.stack, attribution.context(allocation).forward));
-        let pending = metric == Metric::Reserved && allocation.released <= moment;
-        *groups
-            .entry(Group {
-                path: live.path,
-                heading,
-                stacks,
-                pending,
-            })
-            .or_default() += Amount::new(live.bytes, 1);
-    }
-
-    let modules = (query.by == By::Module).then(|| Modules::new(&attribution.labeller));
-    let labeller = &mut attribution.labeller;
     let mut filter = Filter::new(query);
-    let mut paths = Vec::with_capacity(groups.len());
-    for (group, amount) in groups {
-        let (stack, forward) = group.stacks.unwrap_or_default();
-        let mut path = filter.apply(labeller, group.path, stack);
-        if labeller.labels.get(path[0]).name == NOT_IN_FOCUS {
-            paths.push((path, amount));
-            continue;
+    let mut paths = Vec::with_capacity(shares.len());
+    for share in shares {
+        let filtered = filter.apply(attribution, &share.origin);
+        let row = filtered.row(attribution, &share.origin, query.by);
+        let pending_heading = if share.is_pending {
+            filtered.pending_heading(attribution)
+        } else {
+            None
+        };
+
+        let mut path = filtered.steps;
+        path.truncate(row.steps.end);
+        path.drain(..row.steps.start);
+        if row.is_inverted {
+            path.reverse();
         }
-        let mut heading = group.heading;
-        match (query.by, &modules) {
-            (By::Site, _) => {
-                // A stackless path has no callers, and is most useful as it stands.
-                let site = labeller.labels.site_depth(&path);
-                if labeller.labels.get(path[site]).role != Role::Group {
-                    path.truncate(site + 1);
-                    path.reverse();
-                }
-            }
-            (_, Some(modules)) => {
-                let innermost = modules
-                    .around(labeller, (stack, forward))
-                    .last()
-                    .map(|module| module.kind);
-                heading = Some(innermost.unwrap_or_else(|| labeller.labels.group("[no module]")));
-                path.drain(..labeller.labels.site_depth(&path));
-            }
-            (By::Tensor, _) => drop(path.drain(..labeller.labels.site_depth(&path))),
-            _ => {}
+        path.retain(|&step| Some(step) != row.heading);
+        path.splice(0..0, pending_heading.into_iter().chain(row.heading));
+        paths.push((path, share.amount));
+    }
+    add_cache(attribution, cached, reserved, &mut paths);
+    Tree::fold("all", attribution.labels(), paths)
+}
+
+/// In an inconsistent file the split may not add up to `cached`, which is what the tree must hold.
+fn add_cache(
+    attribution: &mut Attribution,
+    cached: u64,
+    reserved: Option<&Reserved>,
+    paths: &mut Vec<(Vec<LabelId>, Amount)>,
+) {
+    let mut unexplained = cached;
+    for cache in Cache::ALL {
+        let bytes = reserved
+            .map_or(0, |reserved| reserved.cached(cache))
+            .min(unexplained);
+        if bytes > 0 {
+            paths.push((
+                vec![
+                    attribution.group(CACHED_ROW),
+                    attribution.group(cache.name()),
+                ],
+                Amount::new(bytes, 0),
+            ));
+            unexplained -= bytes;
         }
-        path.retain(|&label| Some(label) != heading);
-        let pending = group
-            .pending
-            .then(|| labeller.labels.group("[pending free]"));
+    }
+    if unexplained > 0 {
         paths.push((
-            pending.into_iter().chain(heading).chain(path).collect(),
-            amount,
+            vec![attribution.group(CACHED_ROW)],
+            Amount::new(unexplained, 0),
         ));
     }
-
-    let labels = &mut labeller.labels;
-    let mut unexplained = cached;
-    for (name, bytes) in reserved.map(Reserved::cache).into_iter().flatten() {
-        let bytes = bytes.min(unexplained);
-        unexplained -= bytes;
-        paths.extend((bytes > 0).then(|| {
-            (
-                vec![labels.group("[cached]"), labels.group(name)],
-                Amount::new(bytes, 0),
-            )
-        }));
-    }
-    paths.extend(
-        (unexplained > 0).then(|| (vec![labels.group("[cached]")], Amount::new(unexplained, 0))),
-    );
-    Tree::fold("all", labels, paths.into_iter())
 }

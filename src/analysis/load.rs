@@ -34,7 +34,7 @@ pub struct Piece {
 
 pub enum Content {
     /// Still without a name.
-    Recording(Box<Analysis>),
+    Recording(Analysis),
     TensorIndex(Result<TensorIndex, ReadError>),
     Unread(Unread),
 }
@@ -236,11 +236,7 @@ impl Sink for Collector<'_> {
                 Ok(recording) => {
                     let histories =
                         replay(&recording, std::mem::take(&mut pairer), self.use_threads);
-                    Content::Recording(Box::new(Analysis {
-                        name: String::new(),
-                        recording,
-                        histories,
-                    }))
+                    Content::Recording(Analysis::new(recording, histories))
                 }
                 Err(error @ ReadError::NoMemoryEvents) => {
                     Content::Unread(Unread::new(Likeness::Possible, error))

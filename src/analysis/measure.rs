@@ -1,14 +1,12 @@
 //! The figures of one input that a gate judges, and what is missing from them.
 
-use std::fmt;
-
-use serde::{Serialize, Serializer};
+use std::sync::Arc;
 
 use super::{Analysis, FileSummary, Query};
-use crate::model::units::size;
-use crate::model::{Certainty, DeviceId, Event, Metric, Moment, Peaks};
+use crate::model::{Certainty, DeviceId, DevicePeaks, Event, Metric, Moment, Text};
+use crate::replay::History;
 
-/// Why a figure is no evidence for a gate.
+/// Why a figure is no evidence for a gate. `Display` gives the rest of a sentence that starts with the file or device.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Gap {
@@ -28,7 +26,7 @@ pub enum Gap {
         at_most: u64,
     },
     /// The file does not have the moment that was asked for. The text says why.
-    NoMoment(String),
+    NoMoment(Text),
     /// A saved state shows another moment than the peak.
     SavedElsewhere,
     /// The baseline has no device of this kind.
@@ -38,33 +36,6 @@ pub enum Gap {
 impl Gap {
     pub(super) fn leaves_the_peak_known(&self) -> bool {
         *self == Self::SavedElsewhere
-    }
-}
-
-/// The rest of a sentence that starts with the file or device.
-impl fmt::Display for Gap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unreadable => f.write_str("could not be read"),
-            Self::NoDevice => f.write_str("holds no device memory"),
-            Self::NoGpuMemory => f.write_str("did not record the GPU's memory. To check the CPU's, add --device cpu"),
-            Self::NoHistory => f.write_str("has no history, so its peak is not known"),
-            Self::NoMetric(metric) => write!(f, "does not record {metric} bytes"),
-            Self::OpenSizes { at_most } => {
-                write!(f, "peaks at up to {} if max_split_size_mb was set, which it does not say", size(*at_most))
-            }
-            Self::NoMoment(why) => write!(f, "lacks that moment: {why}"),
-            Self::SavedElsewhere => f.write_str(
-                "was saved at another moment than its peak. Save it with this --metric, and without --at or --within",
-            ),
-            Self::NoBaseline => f.write_str("has nothing of its kind in the baseline to be compared with"),
-        }
-    }
-}
-
-impl Serialize for Gap {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }
 
@@ -79,33 +50,81 @@ pub struct Measure {
     pub gap: Option<Gap>,
 }
 
+impl Measure {
+    fn exact(device: &DeviceId, bytes: u64) -> Self {
+        Self {
+            device: device.clone(),
+            bytes,
+            at_most: bytes,
+            gap: None,
+        }
+    }
+
+    fn at_least(device: &DeviceId, bytes: u64, gap: Gap) -> Self {
+        Self {
+            gap: Some(gap),
+            ..Self::exact(device, bytes)
+        }
+    }
+
+    fn of_peak(
+        DevicePeaks {
+            device,
+            peaks,
+            certainty,
+        }: &DevicePeaks,
+        metric: Metric,
+    ) -> Self {
+        let Some(bytes) = peaks.get(metric) else {
+            // Active and reserved bytes are never below allocated ones.
+            let known = if metric == Metric::Requested {
+                0
+            } else {
+                peaks.allocated
+            };
+            return Self::at_least(device, known, Gap::NoMetric(metric));
+        };
+        match (*certainty, metric) {
+            (Certainty::NoHistory, _) => Self::at_least(device, bytes, Gap::NoHistory),
+            (Certainty::UpTo(excess), Metric::Allocated | Metric::Active) => Self {
+                at_most: bytes.saturating_add(excess),
+                ..Self::exact(device, bytes)
+            },
+            _ => Self::exact(device, bytes),
+        }
+    }
+}
+
 /// What a gate needs of one input.
 #[derive(Clone, Debug)]
 pub struct Measured {
-    pub(crate) path: String,
+    pub(super) path: Text,
     /// Pairs it with a file of another run. Never shown.
-    pub(crate) key: String,
-    pub(crate) devices: Vec<Measure>,
+    pub(super) key: String,
+    pub(super) devices: Vec<Measure>,
     /// Concerns the whole file.
-    pub(crate) gap: Option<Gap>,
+    pub(super) gap: Option<Gap>,
 }
 
 /// What is kept of a file for gates, whichever metric they turn out to be on.
 #[derive(Clone, Debug)]
 pub struct Evidence {
-    devices: Vec<(DeviceId, Peaks, Certainty)>,
+    /// Every device of the run. A saved state's own comes first.
+    pub devices: Vec<DevicePeaks>,
     lacks_gpu_memory: bool,
-    /// For a saved state, its device and the counters at its moment, by metric.
-    saved_levels: Option<(DeviceId, [u64; 4])>,
+    /// For a saved state, the counters at its moment, by metric.
+    saved_levels: Option<[u64; Metric::ALL.len()]>,
 }
 
 impl FileSummary {
     /// The peak of `metric` on every device of the run. Of `query`, it only matters whether it names the CPU.
     pub fn measure_peaks(&self, metric: Metric, query: &Query) -> Measured {
-        let mut devices = Vec::new();
-        for (device, peaks, certainty) in &self.evidence.devices {
-            devices.push(peak_measure(device.clone(), peaks, *certainty, metric));
-        }
+        let mut devices: Vec<Measure> = self
+            .evidence
+            .devices
+            .iter()
+            .map(|device| Measure::of_peak(device, metric))
+            .collect();
         // The host has no reserved bytes, which is no gap as long as some accelerator is judged.
         if devices
             .iter()
@@ -129,18 +148,16 @@ impl FileSummary {
     }
 
     /// The peaks, for a diff of peaks. A saved state that would show another figure there has a gap.
-    pub(crate) fn measure_shown_peaks(&self, metric: Metric, query: &Query) -> Measured {
+    pub(super) fn measure_shown_peaks(&self, metric: Metric, query: &Query) -> Measured {
         let mut measured = self.measure_peaks(metric, query);
-        if let Some((device, levels)) = &self.evidence.saved_levels {
-            for measure in measured
+        if let (Some(levels), Some(held)) = (self.evidence.saved_levels, self.devices.first())
+            && let Some(measure) = measured
                 .devices
                 .iter_mut()
-                .filter(|measure| measure.device == *device)
-            {
-                if measure.gap.is_none() && levels[metric as usize] != measure.bytes {
-                    measure.gap = Some(Gap::SavedElsewhere);
-                }
-            }
+                .find(|measure| measure.device == held.device)
+            && measure.bytes != levels[metric as usize]
+        {
+            measure.gap.get_or_insert(Gap::SavedElsewhere);
         }
         measured
     }
@@ -148,29 +165,19 @@ impl FileSummary {
 
 impl Analysis {
     pub(super) fn evidence(&self) -> Evidence {
-        let held = self
-            .recording
-            .devices
-            .first()
-            .filter(|_| self.recording.saved().is_some());
-        let levels = || {
-            [
-                Metric::Allocated,
-                Metric::Active,
-                Metric::Requested,
-                Metric::Reserved,
-            ]
-            .map(|metric| self.level(0, metric, Moment::START))
-        };
+        let mut saved_levels = None;
+        if self.excerpt().is_some() && !self.histories.is_empty() {
+            saved_levels = Some(Metric::ALL.map(|metric| self.level(0, metric, Moment::START)));
+        }
         Evidence {
-            devices: self.run_devices(),
-            lacks_gpu_memory: self.recording.lacks_gpu_memory,
-            saved_levels: held.map(|device| (device.id.clone(), levels())),
+            devices: self.run_devices().to_vec(),
+            lacks_gpu_memory: self.recording.capabilities.lacks_gpu_memory,
+            saved_levels,
         }
     }
 
     /// The level of every device at the moment that `query` asks for. `summary` is this file's.
-    pub(crate) fn measure_moment(
+    pub(super) fn measure_moment(
         &self,
         summary: &FileSummary,
         metric: Metric,
@@ -178,11 +185,9 @@ impl Analysis {
     ) -> Measured {
         let mut measured = summary.measure_peaks(metric, query);
         // Each device has moments of its own, so one that was chosen is judged alone.
-        if let Some(only) = &query.device {
-            measured
-                .devices
-                .retain(|measure| measure.device.answers_to(only));
-        }
+        measured
+            .devices
+            .retain(|measure| query.allows(&measure.device));
         let query = Query {
             metric: Some(metric),
             ..query.clone()
@@ -192,112 +197,68 @@ impl Analysis {
             .iter_mut()
             .filter(|measure| measure.gap.is_none())
         {
-            match self.level_at_moment(&measure.device, &query) {
-                Ok(bytes) => (measure.bytes, measure.at_most) = (bytes, bytes),
-                Err(why) => (measure.bytes, measure.gap) = (0, Some(Gap::NoMoment(why))),
-            }
+            *measure = match self.level_at_moment(&measure.device, &query) {
+                Ok(bytes) => Measure::exact(&measure.device, bytes),
+                Err(why) => {
+                    Measure::at_least(&measure.device, 0, Gap::NoMoment(Text::verbatim(&why)))
+                }
+            };
         }
         measured
     }
 
     fn level_at_moment(&self, device: &DeviceId, query: &Query) -> Result<u64, String> {
-        let position = self
+        let Some(device) = self
             .recording
             .devices
             .iter()
-            .position(|held| held.id == *device);
-        let position = position
-            .ok_or("the saved state holds another device. Choose that one with --device")?;
-        let attribution = self.attribution(position, &query.naming);
-        let moment = self
-            .choose_moment(&attribution, query)
-            .map_err(|error| error.0)?;
-        Ok(self.level(position, self.metric(query), moment))
-    }
-
-    /// The counter's value at a moment. `device` is a position among the recording's devices.
-    pub(crate) fn level(&self, device: usize, metric: Metric, moment: Moment) -> u64 {
-        let history = &self.histories[device];
-        match self.recording.saved() {
-            Some(saved) if metric == Metric::Reserved && !saved.has_segments => {
-                history.levels_at(Metric::Active, vec![moment])[0] + saved.cached
-            }
-            _ => history.levels_at(metric, vec![moment])[0],
-        }
+            .position(|held| held.id == *device)
+        else {
+            return Err(
+                "the saved state holds another device. Choose that one with --device".into(),
+            );
+        };
+        let moment = self.with_attribution(device, &query.naming, |attribution| {
+            self.choose_moment(&attribution.clues, query)
+        });
+        Ok(self.level(
+            device,
+            self.metric(query),
+            moment.map_err(|error| error.to_string())?,
+        ))
     }
 
     /// Every device of the run, with those that a saved state does not hold.
-    pub(crate) fn run_devices(&self) -> Vec<(DeviceId, Peaks, Certainty)> {
-        let held = self.recording.devices.iter().zip(&self.histories);
-        let Some(saved) = self.recording.saved() else {
-            // Releases that stamp their events record every device, so one with no events stayed as it was.
-            let covers_all = held.clone().any(|(device, history)| {
-                history.has_history() && self.recording.events_of(device)[0].time != Event::NO_TIME
-            });
-            let certainty = |history: &crate::replay::History| match history.possible_excess() {
-                _ if !history.has_history() && (history.skipped.is_some() || !covers_all) => {
-                    Certainty::NoHistory
-                }
-                0 => Certainty::Exact,
-                excess => Certainty::UpTo(excess),
-            };
-            return held
-                .map(|(device, history)| (device.id.clone(), history.peaks, certainty(history)))
-                .collect();
-        };
-        let held = held.map(|(device, history)| (device.id.clone(), history.peaks));
-        let others = saved
-            .other_peaks
-            .iter()
-            .filter_map(|(device, peaks)| Some((device.parse().ok()?, *peaks)));
-        let stored: crate::model::Map<&str, Certainty> = saved
-            .certainty
-            .iter()
-            .map(|(device, certainty)| (device.as_str(), *certainty))
-            .collect();
-        let in_version_1 = if saved.has_history {
-            Certainty::Exact
-        } else {
-            Certainty::NoHistory
-        };
-        let with_certainty = |(device, peaks): (DeviceId, Peaks)| {
-            let certainty = stored
-                .get(device.to_string().as_str())
-                .copied()
-                .unwrap_or(in_version_1);
-            (device, peaks, certainty)
-        };
-        held.chain(others).map(with_certainty).collect()
+    pub(super) fn run_devices(&self) -> &[DevicePeaks] {
+        match self.excerpt() {
+            Some(excerpt) => &excerpt.devices,
+            None => self.replayed_peaks.get_or_init(|| self.judge_peaks()),
+        }
+    }
+
+    fn judge_peaks(&self) -> Arc<[DevicePeaks]> {
+        let devices = self.recording.devices.iter().zip(&*self.histories);
+        // Releases that stamp their events record every device, so one with no events stayed as it was.
+        let records_every_device = devices.clone().any(|(device, history)| {
+            history.has_history() && self.recording.events_of(device)[0].time != Event::NO_TIME
+        });
+        devices
+            .map(|(device, history)| DevicePeaks {
+                device: device.id.clone(),
+                peaks: history.peaks,
+                certainty: certainty(history, records_every_device),
+            })
+            .collect()
     }
 }
 
-fn peak_measure(device: DeviceId, peaks: &Peaks, certainty: Certainty, metric: Metric) -> Measure {
-    let Some(bytes) = peaks.get(metric) else {
-        // Active and reserved bytes are never below allocated ones.
-        let bytes = if metric == Metric::Requested {
-            0
-        } else {
-            peaks.allocated
-        };
-        return Measure {
-            device,
-            bytes,
-            at_most: bytes,
-            gap: Some(Gap::NoMetric(metric)),
-        };
-    };
-    let mut measure = Measure {
-        device,
-        bytes,
-        at_most: bytes,
-        gap: None,
-    };
-    match (certainty, metric) {
-        (Certainty::NoHistory, _) => measure.gap = Some(Gap::NoHistory),
-        (Certainty::UpTo(excess), Metric::Allocated | Metric::Active) => {
-            measure.at_most = bytes.saturating_add(excess)
-        }
-        _ => {}
+fn certainty(history: &History, records_every_device: bool) -> Certainty {
+    let stayed_as_it_was = records_every_device && history.skipped.is_none();
+    if !history.has_history() && !stayed_as_it_was {
+        return Certainty::NoHistory;
     }
-    measure
+    match history.possible_excess() {
+        0 => Certainty::Exact,
+        excess => Certainty::UpTo(excess),
+    }
 }

@@ -1,137 +1,86 @@
 //! Answers: the call tree at a moment, out-of-memory verdicts, phases, leaks, diffs and ranks.
+//!
+//! An answer is owned data in which everything is decided and named. How it is worded is left to `render`.
 
 mod breakdown;
 mod diff;
+mod explorer;
 mod gate;
 mod grouping;
+mod highest;
+mod job;
 mod leaks;
+mod listing;
 mod load;
-mod matching;
 mod measure;
 mod modules;
+mod moments;
 mod notes;
 mod oom;
+mod open;
 mod phases;
 mod query;
-mod ranks;
 mod report;
 mod reserved;
-mod steps;
+mod state;
 mod summary;
+mod timeline;
 mod tree;
 
-pub use breakdown::{Breakdown, CACHED, Live, Offender, Position};
-pub use diff::Diff;
-pub use gate::{Allowance, Excess, Gate, Unjudged};
-pub use grouping::Filter;
-pub use leaks::{Leak, Leaks};
+pub use breakdown::{Breakdown, CACHED, Group, Live, Offender, Position};
+pub use diff::{Diff, DiffSide};
+pub use explorer::{Explorer, Names, OtherEvent};
+pub use gate::{Allowance, Excess, Gate, Rule, Unjudged};
+pub use grouping::{CACHED_ROW, Row};
+pub use job::{Job, Limits, Rank, Ranks, Recordings, Refusal, compare_jobs, report_on_job};
+pub use leaks::{Leak, Leaks, StepSource};
 pub use load::{Content, Loader, Piece};
 pub use measure::{Gap, Measured};
-pub use modules::ModuleRow;
-pub use notes::NO_GPU_MEMORY;
-pub use oom::{Cause, Oom};
-pub use phases::{PhaseRow, table as phase_table};
+pub use modules::{Instances, ModuleRow};
+pub use notes::Note;
+pub use oom::{Advice, Lack, Oom, Verdict};
+pub use phases::PhaseRow;
 pub use query::{At, By, Query, QueryError};
-pub use ranks::{Rank, Ranks, Severity};
 pub use report::Report;
-pub use reserved::Reserved;
+pub use reserved::{Cache, Reserved};
+pub use state::{BlockNames, State};
 pub use summary::{DeviceSummary, FileSummary};
+pub use timeline::Timeline;
 pub use tree::{Amount, Node, NodeId, Tree};
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use crate::attribute::{Attribution, Naming, clean};
-use crate::model::Recording;
-use crate::read::{self, Likeness, ReadError, Source, Unread};
+use crate::attribute::{Attribution, Clues, Naming, Tensors};
+use crate::model::{DevicePeaks, Excerpt, Metric, Moment, Recording, TensorIndex, Text};
 use crate::replay::History;
 
-/// One recording, with every device replayed.
+/// One recording, with every device replayed. A clone shares all of that, and costs next to nothing.
+#[derive(Clone)]
 pub struct Analysis {
-    name: String,
-    pub(crate) recording: Recording,
-    /// One per device of the recording.
-    pub(crate) histories: Vec<History>,
+    name: Text,
+    recording: Arc<Recording>,
+    /// One per device of the recording. Inside `analysis`, a device is a position among them.
+    histories: Arc<[Arc<History>]>,
+    /// The histories' peaks with their certainty, which is costly to work out.
+    replayed_peaks: OnceLock<Arc<[DevicePeaks]>>,
+    tensor_index: Arc<TensorIndex>,
+    /// Why the tensor index that belongs to the recording could not be read.
+    tensor_index_problem: Option<Text>,
+    /// The one that was used last. The parts of one answer all ask for the same.
+    attribution: Arc<Mutex<Option<Attribution>>>,
 }
 
 impl Analysis {
-    /// Reads and replays a file that holds one recording. Reports call it by its file name.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, ReadError> {
-        only(Self::open_all(path)?)
-    }
-
-    /// Reads and replays every recording of a file: an archive, a list of ranks, or dumps that were appended.
-    /// Fails if any part of it may be a recording and cannot be read.
-    pub fn open_all(path: impl AsRef<Path>) -> Result<Vec<Self>, ReadError> {
-        let name = path
-            .as_ref()
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let file = File::open(&path).map_err(ReadError::Io)?;
-        let metadata = file.metadata().map_err(ReadError::Io)?;
-        let source = if metadata.is_file() {
-            Source::File {
-                bytes: Box::new(file),
-                size: metadata.len(),
-            }
-        } else {
-            Source::Pipe(Box::new(file))
-        };
-        Self::load_all(&name, source)
-    }
-
-    /// Reads and replays one snapshot (pickle, JSON or `trace_plot` page) or profiler trace, plain or compressed.
-    /// Reports call it `name`.
-    pub fn read(name: &str, bytes: impl Read) -> Result<Self, ReadError> {
-        only(Self::load_all(name, Source::Pipe(Box::new(bytes)))?)
-    }
-
-    fn load_all(name: &str, source: Source) -> Result<Vec<Self>, ReadError> {
-        let (mut analyses, mut errors) = (Vec::new(), Vec::new());
-        let mut deliver = |piece: Piece| match piece.content {
-            Content::Recording(analysis)
-                if piece.member.is_empty() || !analysis.recording.is_bare_and_empty =>
-            {
-                analyses.push(*analysis);
-            }
-            Content::Unread(unread) => {
-                let is_unrelated = matches!(unread.likeness, Likeness::Other | Likeness::Blank);
-                if piece.member.is_empty() || !is_unrelated {
-                    errors.push(unread.error);
-                }
-            }
-            _ => {}
-        };
-        Loader {
-            use_threads: true,
-            wanted: &|_| true,
-            deliver: &mut deliver,
+    fn new(mut recording: Recording, histories: Vec<History>) -> Self {
+        Self {
+            name: Text::default(),
+            tensor_index: Arc::new(std::mem::take(&mut recording.tensors)),
+            recording: Arc::new(recording),
+            histories: histories.into_iter().map(Arc::new).collect(),
+            replayed_peaks: OnceLock::new(),
+            tensor_index_problem: None,
+            attribution: Arc::default(),
         }
-        .load(source);
-        if let Some(error) = errors.into_iter().next() {
-            return Err(error);
-        }
-        let is_alone = analyses.len() == 1;
-        for (position, analysis) in analyses.iter_mut().enumerate() {
-            analysis.rename(&if is_alone {
-                name.to_owned()
-            } else {
-                format!("{name}[{position}]")
-            });
-        }
-        Ok(analyses)
-    }
-
-    pub(crate) fn rename(&mut self, name: &str) {
-        self.name = clean(name).into();
-    }
-
-    /// Adds tensor names, shapes and dtypes from Stormlog's `cuda_tensor_attribution.json`.
-    pub fn read_tensor_index(&mut self, bytes: impl Read) -> Result<(), ReadError> {
-        self.recording.tensors = read::read_tensor_index(bytes)?;
-        Ok(())
     }
 
     /// What reports call this input.
@@ -139,21 +88,81 @@ impl Analysis {
         &self.name
     }
 
-    /// `device` is a position among the recording's devices.
-    pub(crate) fn attribution(&self, device: usize, naming: &Naming) -> Attribution<'_> {
-        Attribution::new(
-            &self.recording,
-            &self.recording.devices[device],
-            &self.histories[device],
-            naming,
-        )
+    pub(crate) fn rename(&mut self, name: Text) {
+        self.name = name;
     }
-}
 
-fn only(mut analyses: Vec<Analysis>) -> Result<Analysis, ReadError> {
-    match analyses.len() {
-        0 => Err(Unread::archive_of_others().error),
-        1 => Ok(analyses.remove(0)),
-        count => Err(ReadError::Several(count)),
+    pub(crate) fn set_tensor_index(&mut self, index: TensorIndex) {
+        self.tensor_index = Arc::new(index);
+        self.attribution = Arc::default();
+    }
+
+    pub(crate) fn note_unread_tensor_index(&mut self, why: &str) {
+        self.tensor_index_problem = Some(Text::redacted(why));
+    }
+
+    /// It is only an empty list, which a file of any kind may be.
+    pub(crate) fn is_bare_and_empty(&self) -> bool {
+        self.recording.is_bare_and_empty
+    }
+
+    /// Of all devices. An analysis takes memory in proportion to them.
+    pub(crate) fn stored_events(&self) -> usize {
+        self.recording.events.len()
+    }
+
+    pub(crate) fn is_saved_state(&self) -> bool {
+        self.excerpt().is_some()
+    }
+
+    fn excerpt(&self) -> Option<&Excerpt> {
+        self.recording.excerpt.as_deref()
+    }
+
+    /// A counter's value at a moment.
+    fn level(&self, device: usize, metric: Metric, moment: Moment) -> u64 {
+        let level_of = |metric| self.histories[device].levels_at(metric, vec![moment])[0];
+        if metric == Metric::Reserved
+            && !self.recording.capabilities.has_segments
+            && let Some(excerpt) = self.excerpt()
+        {
+            return level_of(Metric::Active).saturating_add(excerpt.cached.unwrap_or(0));
+        }
+        level_of(metric)
+    }
+
+    /// Runs `work` with the names of one device's allocations. Ids from one call mean nothing in another.
+    fn with_attribution<T>(
+        &self,
+        device: usize,
+        naming: &Naming,
+        work: impl FnOnce(&mut Attribution) -> T,
+    ) -> T {
+        // It is taken out, so that other threads need not wait for `work`.
+        let last_used = self.last_attribution().take();
+        let mut attribution = match last_used.filter(|last| last.clues.device_index == device) {
+            Some(last) if last.naming() == naming => last,
+            Some(last) => Attribution::new(last.clues, naming),
+            None => Attribution::new(self.clues(device), naming),
+        };
+        let outcome = work(&mut attribution);
+        *self.last_attribution() = Some(attribution);
+        outcome
+    }
+
+    fn last_attribution(&self) -> MutexGuard<'_, Option<Attribution>> {
+        self.attribution
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn clues(&self, device: usize) -> Clues {
+        let history = self.histories[device].clone();
+        let tensors = Tensors::from_index(
+            &self.tensor_index,
+            &self.recording.devices[device].id,
+            &history,
+        );
+        Clues::new(self.recording.clone(), device, history, tensors)
     }
 }

@@ -1,224 +1,243 @@
 //! What the file cannot settle, and by how much.
 
-use super::{Breakdown, Position};
-use crate::attribute::NO_FRAMES;
-use crate::model::units::{count, share, size};
-use crate::model::{Certainty, DeviceId, Metric, Moment, Origin, Recording};
-use crate::replay::{MIB, Skipped};
+use super::{Analysis, Breakdown, Position};
+use crate::allocator::KEPT_REMAINDER;
+use crate::attribute::{Clues, NO_FRAMES};
+use crate::model::{Certainty, DeviceId, Metric, Moment, Omission, Stacks, Text};
+use crate::replay::{History, Skipped};
 
-pub const NO_GPU_MEMORY: &str = "GPU memory was not recorded: kernels ran, but the trace has memory events of the \
-    CPU only. Record a memory snapshot to see the GPU.";
+/// Something that a reader of an answer should know. `Display` gives the sentences that reports show.
+///
+/// All sizes are bytes.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's comment explains its fields")]
+pub enum Note {
+    /// The file is a saved state, which holds one moment.
+    SavedState,
+    /// The file is a state that was saved at the peak of another counter than the one asked for.
+    SavedForOtherMetric { saved: Metric, asked: Metric },
+    /// The trace lacks its allocations, so only the state at the dump is known.
+    AllocationsSkipped,
+    /// The trace lacks its frees, so only the state at the dump is known.
+    FreesSkipped,
+    /// The trace lacks the events of segments, so reserved memory is not known.
+    SegmentsSkipped,
+    /// At this many events, the totals that the trace states are not the sum of its events.
+    TotalsDisagree { events: usize },
+    /// The trace and the final state disagree this many times on each of these, or time runs backwards.
+    Inconsistent {
+        blocks: usize,
+        sizes: usize,
+        segments: usize,
+        checksums: usize,
+        order: bool,
+    },
+    /// The file has no trace, so only the state at the dump is known.
+    NoHistory,
+    /// `at_start` was allocated before the trace. Of the breakdown's `total`, `live` is that old. It holds
+    /// `copies_per_gradient` blocks of each gradient's size, if that is more than one.
+    OlderMemory {
+        at_start: u64,
+        live: u64,
+        total: u64,
+        copies_per_gradient: Option<usize>,
+    },
+    /// This many live blocks that are older than the trace may be larger, by `at_most` in all.
+    OpenRounding { blocks: usize, at_most: u64 },
+    /// If `max_split_size_mb` was set, the peak is up to `excess` higher, at `at_most`.
+    OpenSizes { excess: u64, at_most: u64 },
+    /// The profiler did not record Python frames.
+    NoPythonFrames,
+    /// This much has no stack. If `is_backward`, that is because only Python frames were recorded.
+    NoFrames { bytes: u64, is_backward: bool },
+    /// Kernels ran on a GPU whose memory was not recorded.
+    NoGpuMemory,
+    /// Only the tensors that profiled operators used are counted.
+    UsedTensorsOnly,
+    /// The CPU's memory is counted from the start of the profile.
+    OlderCpuMemoryUncounted,
+    /// This many blocks of shared CPU memory are left out.
+    SharedCpuMemory { blocks: usize },
+    /// This many spans were invalid JSON, and are missing from the stacks.
+    InvalidSpans { spans: usize },
+    /// The tensor index beside the file could not be read, for this reason.
+    TensorIndexUnread(Text),
+    /// The file records pinned host memory and nothing else.
+    PinnedMemoryOnly,
+    /// The file has no memory and no events.
+    Empty,
+    /// The saved state `first`, and `more` others, lay among a job's recordings and are not ranks of it.
+    SavedStatesPassedOver { first: Text, more: usize },
+    /// The later run of a diff has fewer files than the earlier one.
+    FewerFiles { before: usize, after: usize },
+}
 
-const HOW_TO_RECORD: &str = "call torch.cuda.memory._record_memory_history() before the work, and \
-    torch.cuda.memory._dump_snapshot(\"snapshot.pickle\") before recording stops";
-
-pub fn of(breakdown: &Breakdown) -> Vec<String> {
-    let recording = &breakdown.analysis.recording;
+pub fn of(analysis: &Analysis, clues: &Clues, breakdown: &Breakdown) -> Vec<Note> {
+    let capabilities = &analysis.recording.capabilities;
     let mut notes = Vec::new();
-    match recording.saved() {
-        Some(saved) if saved.metric != breakdown.metric => notes.push(format!(
-            "This is a state saved for {} bytes, so the tree is not at the peak of {} bytes.",
-            saved.metric, breakdown.metric
-        )),
-        Some(_) => notes.push(
-            "This is a saved state: one moment of the run, with the peaks of the whole.".into(),
-        ),
-        None => {
-            notes.extend(skipped(breakdown));
-            notes.extend(inconsistency(breakdown));
-            notes.extend(no_history(breakdown));
-            notes.extend(older(breakdown));
-            notes.extend(uncertain(breakdown));
-            notes.extend(frameless(breakdown));
-        }
+    match analysis.excerpt() {
+        Some(excerpt) if excerpt.metric == breakdown.metric => notes.push(Note::SavedState),
+        Some(excerpt) => notes.push(Note::SavedForOtherMetric {
+            saved: excerpt.metric,
+            asked: breakdown.metric,
+        }),
+        None => notes.extend(of_trace(clues, breakdown).into_iter().flatten()),
     }
-    notes.extend(open_sizes(breakdown));
-    notes.extend(host_memory(breakdown));
-    notes.extend(recording.notes.iter().cloned());
+    notes.extend(open_sizes(analysis, breakdown));
+    if capabilities.lacks_gpu_memory {
+        notes.push(Note::NoGpuMemory);
+    }
+    if capabilities.counts_used_tensors_only {
+        notes.push(Note::UsedTensorsOnly);
+    } else if breakdown.device == DeviceId::Cpu {
+        notes.push(Note::OlderCpuMemoryUncounted);
+    }
+    notes.extend(of_reading(analysis));
     notes
 }
 
 /// For a recording with no device.
-pub fn of_empty(recording: &Recording) -> Vec<String> {
-    let mut notes = recording.notes.clone();
-    notes.push(if recording.lacks_gpu_memory {
-        NO_GPU_MEMORY.into()
-    } else if recording.has_pinned_memory {
-        "This file holds pinned host memory only, which is not reported. No device memory was recorded.".into()
+pub fn of_empty(analysis: &Analysis) -> Vec<Note> {
+    let mut notes = of_reading(analysis);
+    if analysis.recording.capabilities.lacks_gpu_memory {
+        notes.push(Note::NoGpuMemory);
+    } else if analysis.recording.has_pinned_memory {
+        notes.push(Note::PinnedMemoryOnly);
     } else {
-        format!("This file holds no device memory and no events. To record some, {HOW_TO_RECORD}.")
-    });
+        notes.push(Note::Empty);
+    }
     notes
 }
 
-fn skipped(breakdown: &Breakdown) -> Option<String> {
-    let without = |events: &str| {
-        format!(
-            "The trace lacks its {events}, as when it is recorded with skip_actions. The peak cannot be recovered, \
-             so this is the state at the dump. Record again without skip_actions."
-        )
-    };
-    Some(match breakdown.attribution.history.skipped? {
-        Skipped::Allocations => without("allocations"),
-        Skipped::Frees => without("frees"),
-        Skipped::Segments => {
-            "The file is inconsistent: its blocks and its segments do not fit together, as when \
-            skip_actions leaves out the events of segments. Reserved memory cannot be recovered."
-                .into()
-        }
-    })
-}
-
-fn open_sizes(breakdown: &Breakdown) -> Option<String> {
-    let devices = breakdown.analysis.run_devices();
-    let (_, peaks, certainty) = devices
-        .iter()
-        .find(|(device, ..)| *device == breakdown.device)?;
-    let (Certainty::UpTo(excess), Metric::Allocated | Metric::Active) =
-        (*certainty, breakdown.metric)
-    else {
-        return None;
-    };
-    Some(format!(
-        "The file does not store the allocator's settings. If max_split_size_mb was set, the peak is up to {} \
-         higher, at {}.",
-        size(excess),
-        size(peaks.get(breakdown.metric)?.saturating_add(excess))
-    ))
-}
-
-fn host_memory(breakdown: &Breakdown) -> Vec<String> {
-    let recording = &breakdown.analysis.recording;
+fn of_reading(analysis: &Analysis) -> Vec<Note> {
     let mut notes = Vec::new();
-    if recording.lacks_gpu_memory {
-        notes.push(NO_GPU_MEMORY.into());
-    }
-    if matches!(recording.origin, Origin::Converted) {
-        notes.push("profile_plot made this file, so it counts only tensors that the profiled operators used.".into());
-    } else if breakdown.device == DeviceId::Cpu {
-        notes.push(
-            "On the CPU, memory that is older than the profile, such as the model's weights, is not counted.".into(),
-        );
-    }
-    notes
-}
-
-fn inconsistency(breakdown: &Breakdown) -> Option<String> {
-    let history = breakdown.attribution.history;
-    let found = &history.mismatches;
-    if matches!(breakdown.analysis.recording.origin, Origin::Profiler) {
-        let events = count(found.checksums, "event");
-        return (found.checksums > 0).then(|| {
-            format!("The trace is inconsistent with its own totals at {events}, as when threads that it does not follow allocate.")
+    for &omission in &analysis.recording.omissions {
+        notes.push(match omission {
+            Omission::SharedCpuBlocks(blocks) => Note::SharedCpuMemory { blocks },
+            Omission::InvalidSpans(spans) => Note::InvalidSpans { spans },
         });
     }
-    let counts = [
-        (found.blocks, "block"),
-        (found.sizes, "block size"),
-        (found.segments, "segment"),
-        (found.checksums, "checksum"),
-    ];
-    let mut parts: Vec<_> = counts
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|&(number, noun)| count(number, noun))
-        .collect();
-    parts.extend(
-        history
-            .time_runs_backwards
-            .then(|| "the order of events".to_owned()),
+    notes.extend(
+        analysis
+            .tensor_index_problem
+            .clone()
+            .map(Note::TensorIndexUnread),
     );
-    (!parts.is_empty()).then(|| {
-        format!(
-            "The file is inconsistent: its trace and final state disagree on {}. Figures may be off.",
-            parts.join(", ")
-        )
+    notes
+}
+
+fn of_trace(clues: &Clues, breakdown: &Breakdown) -> [Option<Note>; 6] {
+    let history = &clues.history;
+    let skipped = history.skipped.map(|skipped| match skipped {
+        Skipped::Allocations => Note::AllocationsSkipped,
+        Skipped::Frees => Note::FreesSkipped,
+        Skipped::Segments => Note::SegmentsSkipped,
+    });
+    let has_no_history = breakdown.position == Position::Dump && skipped.is_none();
+    [
+        skipped,
+        inconsistency(clues),
+        has_no_history.then_some(Note::NoHistory),
+        older_memory(clues, breakdown),
+        open_rounding(history, breakdown),
+        missing_frames(clues, breakdown),
+    ]
+}
+
+fn inconsistency(clues: &Clues) -> Option<Note> {
+    let found = &clues.history.mismatches;
+    if clues.recording().capabilities.has_running_totals {
+        return (found.checksums > 0).then_some(Note::TotalsDisagree {
+            events: found.checksums,
+        });
+    }
+    let order = clues.history.time_runs_backwards;
+    if found.blocks + found.sizes + found.segments + found.checksums == 0 && !order {
+        return None;
+    }
+    Some(Note::Inconsistent {
+        blocks: found.blocks,
+        sizes: found.sizes,
+        segments: found.segments,
+        checksums: found.checksums,
+        order,
     })
 }
 
-fn no_history(breakdown: &Breakdown) -> Option<String> {
-    (breakdown.position == Position::Dump && breakdown.attribution.history.skipped.is_none()).then(|| {
-        format!(
-            "This file has no history, so this is the state at the dump, not a peak. To record one, {HOW_TO_RECORD}."
-        )
-    })
-}
-
-fn older(breakdown: &Breakdown) -> Option<String> {
-    let history = breakdown.attribution.history;
-    let older = history.allocations[history.traced..]
-        .iter()
-        .filter(|older| older.is_live(Metric::Allocated, Moment::START));
-    let at_start: u64 = older.map(|older| older.size).sum();
+fn older_memory(clues: &Clues, breakdown: &Breakdown) -> Option<Note> {
+    let older_bytes = |metric, moment| -> u64 {
+        let untraced = clues.history.allocations[clues.history.traced..].iter();
+        let live = untraced
+            .filter(|allocation| allocation.is_older() && allocation.is_live(metric, moment));
+        live.map(|allocation| allocation.bytes(metric)).sum()
+    };
+    let at_start = older_bytes(Metric::Allocated, Moment::START);
     if breakdown.position == Position::Dump || at_start == 0 {
         return None;
     }
-    let bytes: u64 = breakdown
-        .live
-        .iter()
-        .filter(|live| breakdown.allocation(live).is_older())
-        .map(|live| live.bytes)
-        .sum();
-    let amount = match bytes {
-        0 => format!("{} was allocated before recording began", size(at_start)),
-        _ => format!(
-            "{} ({}) was allocated before recording began",
-            size(bytes),
-            share(bytes, breakdown.bytes())
-        ),
-    };
-    let copies = match breakdown.attribution.older_copies() {
-        copies @ 2.. => {
-            format!(
-                " It holds {copies} blocks of each gradient's size, as weights and optimizer state would."
-            )
-        }
-        _ => String::new(),
-    };
-    Some(format!(
-        "{amount}; an earlier peak may lie outside the trace.{copies}"
-    ))
-}
-
-fn uncertain(breakdown: &Breakdown) -> Option<String> {
-    let history = breakdown.attribution.history;
-    let is_live = |&&index: &&u32| {
-        history.allocations[index as usize].is_live(breakdown.metric, breakdown.moment)
-    };
-    let blocks = history.uncertain.iter().filter(is_live).count();
-    (blocks > 0 && matches!(breakdown.metric, Metric::Allocated | Metric::Active)).then(|| {
-        let most = size(blocks as u64 * MIB);
-        format!(
-            "The file leaves the rounding of {} open: at most {most} more, and nearly always none.",
-            count(blocks, "older block")
-        )
+    Some(Note::OlderMemory {
+        at_start,
+        live: older_bytes(breakdown.metric, breakdown.moment),
+        total: breakdown.bytes(),
+        copies_per_gradient: clues
+            .older_copies_per_gradient()
+            .filter(|&copies| copies > 1),
     })
 }
 
-fn frameless(breakdown: &Breakdown) -> Option<String> {
-    let attribution = &breakdown.attribution;
-    let bytes = breakdown.bytes_under(NO_FRAMES);
-    let is_profile = matches!(attribution.recording.origin, Origin::Profiler);
-    if is_profile
-        && attribution
-            .recording
-            .tables
-            .frames()
-            .all(|frame| frame.role.is_some())
-    {
-        return Some(
-            "The trace has no Python frames; record it with with_stack=True to see your code."
-                .into(),
-        );
+fn counts_block_sizes(metric: Metric) -> bool {
+    matches!(metric, Metric::Allocated | Metric::Active)
+}
+
+fn open_rounding(history: &History, breakdown: &Breakdown) -> Option<Note> {
+    let uncertain = history
+        .uncertain
+        .iter()
+        .map(|&index| &history.allocations[index as usize]);
+    let blocks = uncertain
+        .filter(|block| block.is_live(breakdown.metric, breakdown.moment))
+        .count();
+    if blocks == 0 || !counts_block_sizes(breakdown.metric) {
+        return None;
     }
-    let why = match () {
-        _ if bytes == 0 || breakdown.position == Position::Dump || is_profile => return None,
-        _ if attribution.stages.python_only => {
-            "backward runs outside Python. Record with stacks=\"all\" to name its nodes"
-        }
-        _ => {
-            "record with _record_memory_history(context=\"all\", stacks=\"all\") to see where it was made"
-        }
-    };
-    Some(format!("{} has no frames: {why}.", size(bytes)))
+    Some(Note::OpenRounding {
+        blocks,
+        at_most: blocks as u64 * KEPT_REMAINDER,
+    })
+}
+
+fn open_sizes(analysis: &Analysis, breakdown: &Breakdown) -> Option<Note> {
+    let device = analysis
+        .run_devices()
+        .iter()
+        .find(|device| device.device == breakdown.device)?;
+    match device.certainty {
+        Certainty::UpTo(excess) if counts_block_sizes(breakdown.metric) => Some(Note::OpenSizes {
+            excess,
+            at_most: device.peaks.get(breakdown.metric)?.saturating_add(excess),
+        }),
+        _ => None,
+    }
+}
+
+fn missing_frames(clues: &Clues, breakdown: &Breakdown) -> Option<Note> {
+    let recording = clues.recording();
+    if recording.capabilities.stacks == Stacks::Spans {
+        // Among spans, only Python frames have no stated role.
+        let has_python = recording.tables.frames().any(|frame| frame.role.is_none());
+        return if has_python {
+            None
+        } else {
+            Some(Note::NoPythonFrames)
+        };
+    }
+    let bytes = breakdown.bytes_under(NO_FRAMES);
+    if bytes == 0 || breakdown.position == Position::Dump {
+        return None;
+    }
+    Some(Note::NoFrames {
+        bytes,
+        is_backward: clues.stages().python_only,
+    })
 }

@@ -2,84 +2,65 @@
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
+use super::highest::Highest;
+use crate::attribute::{Clues, Stage};
+use crate::model::{Event, Metric, Moment, Phase, Text};
+use crate::replay::{Annotation, History};
 
-use crate::attribute::{Attribution, Stage, scrub, scrub_remark};
-use crate::model::{Metric, Moment, Phase, StrId};
-use crate::replay::Annotation;
-
-/// More annotations than this are open at once only when ends are missing; the innermost are kept.
-const MAX_OPEN: usize = 16;
-
-pub fn at(attribution: &Attribution, moment: Moment) -> Phase {
-    let Some(event) = moment.event().map(|event| &attribution.events()[event]) else {
+pub fn at(clues: &Clues, moment: Moment) -> Phase {
+    let Some(event) = moment.event().map(|event| &clues.events()[event]) else {
         return Phase::default();
     };
-    let (history, tables) = (attribution.history, &attribution.recording.tables);
-    let open = attribution
-        .annotations
+    let tables = &clues.recording().tables;
+    let innermost_first = clues
+        .annotations()
         .iter()
         .rev()
         .filter(|annotation| annotation.is_open(moment));
-    let mut annotations: Vec<_> = open
-        .take(MAX_OPEN)
-        .map(|annotation| scrub(tables.str(annotation.name)))
+    let mut annotations: Vec<Text> = innermost_first
+        .take(Phase::MAX_ANNOTATIONS)
+        .map(|annotation| tables.text(annotation.name))
         .collect();
     annotations.reverse();
     annotations.dedup();
 
-    let latest = history
-        .traced()
-        .partition_point(|allocation| allocation.born <= moment)
-        .checked_sub(1);
-    let made_now = latest.filter(|&latest| history.allocations[latest].born == moment);
-    let by_stack = || {
-        attribution
-            .stages
-            .facts(&attribution.labeller, event.stack)
-            .stage
-    };
-    let stage = match made_now.map_or_else(by_stack, |latest| attribution.stages.of_traced[latest])
-    {
-        _ if made_now.is_none() && history.frees_repeat_allocations => None,
+    let context = tables.context(event.context());
+    Phase {
+        stage: stage_name(stage_at(clues, event, moment)).map(Text::name),
+        annotations,
+        compile_context: tables.remark(context.compile_context),
+        user_metadata: tables.remark(context.user_metadata),
+    }
+}
+
+/// `event` is the one that led to `moment`.
+fn stage_at(clues: &Clues, event: &Event, moment: Moment) -> Stage {
+    let traced = clues.history.traced();
+    let born_so_far = traced.partition_point(|allocation| allocation.born <= moment);
+    if born_so_far > 0 && traced[born_so_far - 1].born == moment {
+        clues.stages().of_traced[born_so_far - 1]
+    } else if clues.history.frees_repeat_allocations {
+        // The event's stack tells of an earlier time.
+        Stage::Other
+    } else {
+        clues.stack_facts(event.stack).stage
+    }
+}
+
+fn stage_name(stage: Stage) -> Option<&'static str> {
+    match stage {
         Stage::Setup => Some("setup"),
         Stage::Forward => Some("forward"),
         Stage::Backward => Some("backward"),
         Stage::Optimizer => Some("optimizer"),
         Stage::Other => None,
-    };
-    let context = tables.context(event.context());
-    let text = |id: StrId| scrub_remark(tables.str(id));
-    Phase {
-        stage: stage.map(String::from),
-        annotations,
-        compile_context: text(context.compile_context),
-        user_metadata: text(context.user_metadata),
-    }
-}
-
-/// For one read back from a saved state, whose text anyone may have written.
-pub fn cleaned(phase: &Phase) -> Phase {
-    let [stage, compile_context, user_metadata] =
-        [&phase.stage, &phase.compile_context, &phase.user_metadata]
-            .map(|text| text.as_deref().map(scrub));
-    Phase {
-        stage,
-        annotations: phase
-            .annotations
-            .iter()
-            .take(MAX_OPEN)
-            .map(|name| scrub(name))
-            .collect(),
-        compile_context,
-        user_metadata,
     }
 }
 
 /// All the occurrences of one annotation.
-#[derive(Serialize)]
+#[derive(Clone)]
 pub struct PhaseRow {
-    pub name: String,
+    pub name: Text,
     pub count: usize,
     /// Summed.
     pub wall_us: u64,
@@ -94,127 +75,44 @@ pub struct PhaseRow {
 }
 
 /// Highest peak first.
-pub fn table(attribution: &Attribution, metric: Metric) -> Vec<PhaseRow> {
-    let (history, levels) = (attribution.history, attribution.history.levels(metric));
+pub fn table(clues: &Clues, metric: Metric) -> Vec<PhaseRow> {
+    let kinds = clues.annotations_by_kind();
+    if kinds.is_empty() {
+        return Vec::new();
+    }
+    let levels = clues.history.levels(metric);
     let highest = Highest::new(levels);
-    let row = |(name, annotations): (&str, Vec<&Annotation>)| {
-        let peaks = annotations
-            .iter()
-            .map(|annotation| highest.within(annotation.first.index(), annotation.last.index()));
-        let at = peaks
-            .max_by_key(|&at| (levels[at], Reverse(at)))
-            .unwrap_or(0);
-        let net = annotations.iter().map(|annotation| {
-            levels[annotation.last.index()] as i64 - levels[annotation.first.index()] as i64
-        });
-        let idle = || {
-            history.levels(Metric::Reserved)[at]
-                .saturating_sub(history.levels(Metric::Allocated)[at])
+    let mut rows = Vec::new();
+    for (name, annotations) in kinds {
+        let peak_of = |annotation: &&Annotation| {
+            highest.within(annotation.first.index(), annotation.last.index())
         };
-        PhaseRow {
-            name: scrub(name),
-            count: annotations.len(),
-            wall_us: annotations
-                .iter()
-                .map(|annotation| annotation.wall)
-                .fold(0, u64::saturating_add)
-                / 1000,
-            peak: levels[at],
-            peak_event: Moment(at as u32).event(),
-            net: net.fold(0, i64::saturating_add),
-            idle: history.peaks.reserved.map(|_| idle()),
+        let peak = highest.among(annotations.iter().map(peak_of)).unwrap_or(0);
+        let (mut wall, mut net) = (0u64, 0i64);
+        for annotation in &annotations {
+            wall = wall.saturating_add(annotation.wall);
+            net = net.saturating_add(
+                levels[annotation.last.index()] as i64 - levels[annotation.first.index()] as i64,
+            );
         }
-    };
-    let mut rows: Vec<_> = attribution
-        .annotations_by_kind()
-        .into_iter()
-        .map(row)
-        .collect();
+        rows.push(PhaseRow {
+            name: Text::redacted(name),
+            count: annotations.len(),
+            wall_us: wall / 1000,
+            peak: levels[peak],
+            peak_event: Moment(peak as u32).event(),
+            net,
+            idle: idle_at(&clues.history, peak),
+        });
+    }
     rows.sort_by_key(|row| Reverse(row.peak));
     rows
 }
 
-/// Finds the first highest level of any range in logarithmic time, since annotations nest and overlap.
-struct Highest<'a> {
-    levels: &'a [u64],
-    /// Entry `i` of tier `t` is the position of the first highest of the `FAN^(t + 1)` levels that it covers.
-    tiers: Vec<Vec<usize>>,
-}
-
-const FAN: usize = 64;
-
-impl<'a> Highest<'a> {
-    fn new(levels: &'a [u64]) -> Self {
-        let mut highest = Self {
-            levels,
-            tiers: Vec::new(),
-        };
-        let mut len = levels.len();
-        while len > FAN {
-            let below = highest.tiers.len();
-            let tier = (0..len).step_by(FAN).map(|from| {
-                highest
-                    .scan(below, from, len.min(from + FAN), None)
-                    .unwrap_or(0)
-            });
-            let tier: Vec<usize> = tier.collect();
-            len = tier.len();
-            highest.tiers.push(tier);
-        }
-        highest
-    }
-
-    /// The better of `best` and entries `from..to`, where depth 0 is the levels themselves.
-    fn scan(&self, depth: usize, from: usize, to: usize, best: Option<usize>) -> Option<usize> {
-        let positions = (from..to).map(|entry| {
-            if depth == 0 {
-                entry
-            } else {
-                self.tiers[depth - 1][entry]
-            }
-        });
-        positions
-            .chain(best)
-            .max_by_key(|&position| (self.levels[position], Reverse(position)))
-    }
-
-    fn within(&self, first: usize, last: usize) -> usize {
-        let (mut from, mut to, mut best) = (first, last + 1, None);
-        for depth in 0..=self.tiers.len() {
-            let (inner_from, inner_to) = (from.div_ceil(FAN), to / FAN);
-            if depth == self.tiers.len() || inner_from >= inner_to {
-                return self.scan(depth, from, to, best).unwrap_or(first);
-            }
-            best = self.scan(
-                depth,
-                from,
-                inner_from * FAN,
-                self.scan(depth, inner_to * FAN, to, best),
-            );
-            (from, to) = (inner_from, inner_to);
-        }
-        first
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::replay::first_highest;
-
-    #[test]
-    fn tiers_find_what_a_plain_scan_finds() {
-        let levels: Vec<u64> = (0..9000u64)
-            .map(|i| i.wrapping_mul(2_654_435_761) % 1009)
-            .collect();
-        let highest = Highest::new(&levels);
-        for first in (0..levels.len()).step_by(331) {
-            for last in (first..levels.len()).step_by(257) {
-                assert_eq!(
-                    highest.within(first, last),
-                    first + first_highest(&levels[first..=last]).0.index()
-                );
-            }
-        }
-    }
+fn idle_at(history: &History, moment: usize) -> Option<u64> {
+    history.peaks.reserved?;
+    Some(
+        history.levels(Metric::Reserved)[moment]
+            .saturating_sub(history.levels(Metric::Allocated)[moment]),
+    )
 }

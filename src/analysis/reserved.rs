@@ -1,32 +1,80 @@
 //! Accounts for every reserved byte at one moment.
 
-use serde::Serialize;
-
+use crate::allocator::Rules;
 use crate::model::Moment;
-use crate::replay::{History, Layout, MIB};
+use crate::replay::{History, Layout, SegmentSpan};
+
+/// The kinds of reserved memory that no block holds.
+#[derive(Clone, Copy)]
+pub enum Cache {
+    /// In the pool of a CUDA graph or a `MemPool`.
+    PrivatePools,
+    /// In whole segments or pages that `empty_cache()` would give back.
+    Releasable,
+    /// In a segment or page that is partly in use.
+    Trapped,
+}
+
+impl Cache {
+    /// In the order of declaration.
+    pub const ALL: [Self; 3] = [Self::PrivatePools, Self::Releasable, Self::Trapped];
+
+    /// Its row in a tree.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PrivatePools => "free in private pools",
+            Self::Releasable => "releasable by empty_cache()",
+            Self::Trapped => "trapped in partly used segments",
+        }
+    }
+}
+
+/// What the free bytes of one segment count as.
+pub struct CacheRule {
+    /// The segment is made of pieces of this many bytes, from its start.
+    pub unit: u64,
+    pub in_free_units: Cache,
+    pub elsewhere: Cache,
+}
+
+impl CacheRule {
+    pub fn of(span: &SegmentSpan, rules: &Rules) -> Self {
+        let unit = rules
+            .release_unit(span.size, span.small, span.expandable)
+            .max(1);
+        if span.pool.is_private() {
+            Self {
+                unit,
+                in_free_units: Cache::PrivatePools,
+                elsewhere: Cache::PrivatePools,
+            }
+        } else {
+            Self {
+                unit,
+                in_free_units: Cache::Releasable,
+                elsewhere: Cache::Trapped,
+            }
+        }
+    }
+}
 
 /// The parts add up to the reserved bytes.
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Copy, Default)]
 pub struct Reserved {
     /// What the allocated blocks were asked to hold.
     pub requested: u64,
     /// The rest of the allocated blocks.
     pub rounding: u64,
     pub pending_free: u64,
-    /// Free, but in the pool of a CUDA graph or a `MemPool`.
-    pub private_pools: u64,
-    /// Free, in whole segments or pages that `empty_cache()` would give back.
-    pub releasable: u64,
-    /// Free, but in a segment or page that is partly in use.
-    pub trapped: u64,
+    /// By [`Cache`].
+    cached: [u64; Cache::ALL.len()],
 }
 
 impl Reserved {
-    /// `large_page` is the size of a page of a large expandable segment.
-    pub fn at(history: &History, moment: Moment, large_page: u64) -> Self {
+    pub(super) fn at(history: &History, moment: Moment, rules: &Rules) -> Self {
         let layout = Layout::new(history, moment);
         let mut parts = Self::default();
-        for (_, block) in &layout.blocks {
+        for block in layout.blocks.iter().map(|block| block.allocation) {
             if block.released <= moment {
                 parts.pending_free += block.size;
             } else {
@@ -35,35 +83,21 @@ impl Reserved {
             }
         }
         for segment in &layout.segments {
-            let span = &segment.span;
-            // A mapped run starts on a page boundary.
-            let unit = if !span.expandable {
-                span.size
-            } else if span.small {
-                2 * MIB
-            } else {
-                large_page
-            };
+            let rule = CacheRule::of(&segment.span, rules);
             for gap in layout.gaps(segment) {
-                let (start, end) = (gap.start - span.address, gap.end - span.address);
-                let whole = (end / unit).saturating_sub(start.div_ceil(unit)) * unit;
-                if span.pool.is_private() {
-                    parts.private_pools += end - start;
-                } else {
-                    parts.releasable += whole;
-                    parts.trapped += end - start - whole;
-                }
+                let (start, end) = (
+                    gap.start - segment.span.address,
+                    gap.end - segment.span.address,
+                );
+                let free_units = (end / rule.unit).saturating_sub(start.div_ceil(rule.unit));
+                parts.cached[rule.in_free_units as usize] += free_units * rule.unit;
+                parts.cached[rule.elsewhere as usize] += end - start - free_units * rule.unit;
             }
         }
         parts
     }
 
-    /// The free parts, as the tree names them.
-    pub fn cache(&self) -> [(&'static str, u64); 3] {
-        [
-            ("free in private pools", self.private_pools),
-            ("releasable by empty_cache()", self.releasable),
-            ("trapped in partly used segments", self.trapped),
-        ]
+    pub fn cached(&self, cache: Cache) -> u64 {
+        self.cached[cache as usize]
     }
 }

@@ -1,84 +1,108 @@
 //! What is kept of a file once its trace is dropped: peaks and out-of-memory verdicts.
 
-use serde::{Deserialize, Serialize};
-
 use super::measure::Evidence;
-use super::{Analysis, Oom, oom};
-use crate::attribute::{Labeller, Naming};
-use crate::model::{DeviceId, Peaks};
+use super::{Analysis, Oom, Query, oom};
+use crate::attribute::Naming;
+use crate::model::{DeviceId, Metric, Peaks, Text};
 
 /// The headline figures of one input.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct FileSummary {
     /// The input's name in reports.
-    pub path: String,
+    pub path: Text,
     /// Those with any memory or event, in order.
     pub devices: Vec<DeviceSummary>,
     /// Pairs it with a file of another run. Never shown.
-    #[serde(skip)]
-    pub(crate) key: String,
-    /// The events that the recording stores, of all devices.
-    #[serde(skip)]
-    pub(crate) event_total: usize,
-    #[serde(skip)]
-    pub(crate) evidence: Evidence,
+    pub(super) key: String,
+    /// If it holds one moment of a run, the counter that chose the moment.
+    saved_for: Option<Metric>,
+    pub(super) evidence: Evidence,
 }
 
 /// The headline figures of one device.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct DeviceSummary {
-    #[allow(missing_docs)]
+    /// Which device it is.
     pub device: DeviceId,
     /// Entries in its trace.
     pub events: usize,
     /// Without a history, `peaks` is the state at the dump.
     pub has_history: bool,
-    #[allow(missing_docs)]
+    /// The highest value of each counter.
     pub peaks: Peaks,
     /// In order.
     pub ooms: Vec<Oom>,
 }
 
 impl FileSummary {
-    pub(crate) fn rename(&mut self, path: String, key: String) {
-        (self.path, self.key) = (path, key);
+    pub(crate) fn rename(&mut self, path: Text, key: String) {
+        self.path = path;
+        self.key = key;
+    }
+
+    pub(crate) fn is_saved_state(&self) -> bool {
+        self.saved_for.is_some()
+    }
+
+    /// The counter on which this file answers `query`.
+    pub(super) fn metric(&self, query: &Query) -> Metric {
+        query.metric.or(self.saved_for).unwrap_or_default()
     }
 }
 
 impl Analysis {
     /// The peaks of every device, and a verdict on every out-of-memory.
     pub fn summary(&self, naming: &Naming) -> FileSummary {
-        let (recording, saved) = (&self.recording, self.recording.saved());
-        let mut labeller = None;
-        let devices = recording
+        let mut devices = Vec::new();
+        for ((device, history), ooms) in self
+            .recording
             .devices
             .iter()
-            .zip(&self.histories)
-            .map(|(device, history)| DeviceSummary {
+            .zip(&*self.histories)
+            .zip(self.ooms(naming))
+        {
+            let mut summary = DeviceSummary {
                 device: device.id.clone(),
-                events: saved.map_or(device.events.len(), |saved| saved.events),
-                has_history: saved.map_or(history.has_history(), |saved| saved.has_history),
+                events: device.events.len(),
+                has_history: history.has_history(),
                 peaks: history.peaks,
-                ooms: match history.ooms.is_empty() {
-                    true => Vec::from_iter(
-                        saved
-                            .and_then(|saved| Oom::deserialize(saved.oom.as_ref()?).ok())
-                            .map(Oom::cleaned),
-                    ),
-                    false => oom::diagnose(
-                        recording,
-                        device,
-                        history,
-                        labeller.get_or_insert_with(|| Labeller::new(recording, naming)),
-                    ),
-                },
-            });
+                ooms,
+            };
+            if let Some(excerpt) = self.excerpt() {
+                summary.events = excerpt.events;
+                summary.has_history = excerpt.has_history;
+                summary.ooms.extend(excerpt.oom.as_ref().map(Oom::as_saved));
+            }
+            devices.push(summary);
+        }
         FileSummary {
             path: self.name.clone(),
-            devices: devices.collect(),
-            key: self.name.clone(),
-            event_total: recording.events.len(),
+            devices,
+            key: self.name.to_string(),
+            saved_for: self.excerpt().map(|excerpt| excerpt.metric),
             evidence: self.evidence(),
         }
+    }
+
+    /// By device.
+    fn ooms(&self, naming: &Naming) -> Vec<Vec<Oom>> {
+        let Some(first) = self
+            .histories
+            .iter()
+            .position(|history| !history.ooms.is_empty())
+        else {
+            return vec![Vec::new(); self.histories.len()];
+        };
+        // A stack reads the same on every device, so one attribution names the requests of all.
+        self.with_attribution(first, naming, |attribution| {
+            let devices = self.recording.devices.iter().zip(&*self.histories);
+            devices
+                .map(|(device, history)| {
+                    oom::diagnose(&self.recording, device, history, attribution)
+                })
+                .collect()
+        })
     }
 }

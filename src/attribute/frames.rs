@@ -1,142 +1,176 @@
 //! Sorts each frame of a recording by the tables in [`super::rules`].
 
+use std::sync::Arc;
+
+use super::marks::{Class, Marks};
+use super::native::{node_name, operator_name};
 use super::places::{self, Place};
-use super::rules::*;
-use crate::model::{BACKWARD, Frame, Map, Role, Set, StrId, Tables};
+use super::rules::{
+    FUNCTIONS, LOSS_WORDS, NAMED_FUNCTIONS, NATIVE_FUNCTIONS, PACKAGES, PASS_THROUGH,
+    STANDARD_LIBRARY, initializes_weights,
+};
+use crate::model::{BACKWARD, Frame, FrameId, Map, Recording, Role, Set, StackId, StrId, Tables};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Class {
-    User,
-    Library,
-    /// A function of PyTorch's API that does little but call an operator.
-    Api,
-    /// A method of one of PyTorch's own modules.
-    TorchModule,
-    /// Code that `torch.compile` generated.
-    Compiled,
-    /// Passes a call on.
-    Wrapper,
-    /// Starts the program or a thread.
-    Launcher,
-    Operator,
-    /// An autograd node.
-    Node,
-    Native,
-    /// The file gives its role.
-    Stated(Role),
-}
-
-impl Class {
-    pub fn is_python(self) -> bool {
-        !matches!(
-            self,
-            Self::Operator | Self::Node | Self::Native | Self::Stated(_)
-        )
-    }
-}
-
-/// What a frame shows about the allocations beneath it.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Marks(u16);
-
-impl Marks {
-    pub const NONE: Self = Self(0);
-    pub const FORWARD: Self = Self(1);
-    /// The next frame inwards is a module's `forward`.
-    pub const CALLS_MODULE: Self = Self(1 << 1);
-    /// The forward half of a step, which an optimizer may call as its closure.
-    pub const STEP_BODY: Self = Self(1 << 2);
-    /// The autograd engine is running.
-    pub const ENGINE: Self = Self(1 << 3);
-    /// As the outermost Python frame, the engine called it.
-    pub const ENTERS_BACKWARD: Self = Self(1 << 4);
-    /// The calling thread's side of backward.
-    pub const BACKWARD: Self = Self(1 << 5);
-    pub const OPTIMIZER: Self = Self(1 << 6);
-    /// Makes optimizer state.
-    pub const STATE: Self = Self(1 << 7);
-    pub const ZERO_GRAD: Self = Self(1 << 8);
-    /// A module's constructor.
-    pub const CONSTRUCTS: Self = Self(1 << 9);
-    /// Moves or loads a module's weights.
-    pub const LOADS: Self = Self(1 << 10);
-    /// Makes whole parameters from shards or from another device's.
-    pub const GATHERS: Self = Self(1 << 11);
-    pub const COMMUNICATES: Self = Self(1 << 12);
-    pub const WORKSPACE: Self = Self(1 << 13);
-    pub const INPUT: Self = Self(1 << 14);
-    /// An operator that brings data to the device or makes up tokens.
-    pub const FEEDS: Self = Self(1 << 15);
-
-    pub const fn with(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    /// Whether any of `other` is set.
-    pub fn has(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
+/// A recording, with what each of its frames is.
+pub struct FrameKinds {
+    pub recording: Arc<Recording>,
+    /// By frame id.
+    kinds: Vec<Kind>,
 }
 
 #[derive(Clone, Copy)]
-pub struct FrameInfo {
-    pub class: Class,
-    pub marks: Marks,
-}
-
-struct FileInfo {
+struct Kind {
     class: Class,
-    /// The path from the package's top directory on; empty for code that is not installed.
-    package_path: String,
-    is_optimizer: bool,
-    holds_modules: bool,
+    marks: Marks,
 }
 
-/// One entry per frame id.
-pub fn classify(tables: &Tables) -> Vec<FrameInfo> {
-    let with_forward: Set<StrId> = tables
-        .frames()
-        .filter(|f| tables.str(f.name) == "forward")
-        .map(|f| f.file)
-        .collect();
-    let distinct_files: Set<StrId> = tables.frames().map(|frame| frame.file).collect();
-    let torch_is_installed = distinct_files
-        .iter()
-        .any(|&file| places::is_installed_torch(tables.str(file)));
-    let mut files: Map<StrId, FileInfo> = Map::default();
-    let mut classify = |frame: &Frame| {
-        let (name, path) = (tables.str(frame.name), tables.str(frame.file));
-        if let Some(role) = frame.role {
-            return stated(role, name);
+impl FrameKinds {
+    pub fn new(recording: Arc<Recording>) -> Self {
+        let mut classifier = Classifier::new(&recording.tables);
+        let kinds = recording
+            .tables
+            .frames()
+            .map(|frame| classifier.kind(frame))
+            .collect();
+        Self { recording, kinds }
+    }
+
+    #[inline]
+    pub fn tables(&self) -> &Tables {
+        &self.recording.tables
+    }
+
+    #[inline]
+    pub(super) fn class(&self, frame: FrameId) -> Class {
+        self.kinds[frame.0 as usize].class
+    }
+
+    #[inline]
+    pub(super) fn marks(&self, frame: FrameId) -> Marks {
+        self.kinds[frame.0 as usize].marks
+    }
+
+    /// As the file has it.
+    pub(super) fn raw_name(&self, frame: FrameId) -> &str {
+        self.tables().str(self.tables().frame(frame).name)
+    }
+
+    /// As the file has it.
+    pub(super) fn raw_file(&self, frame: FrameId) -> &str {
+        self.tables().str(self.tables().frame(frame).file)
+    }
+
+    /// The outermost frame of `stack` that runs in a model's `forward`.
+    pub fn outermost_forward(&self, stack: StackId) -> Option<FrameId> {
+        let is_forward = |frame: &FrameId| {
+            self.class(*frame) == Class::User && self.marks(*frame).has(Marks::FORWARD)
+        };
+        self.tables().stack(stack).iter().copied().rfind(is_forward)
+    }
+
+    /// How many of the frames, from the innermost on, run inside the autograd engine. `None` if it is not running.
+    pub(super) fn engine_depth(&self, stack: &[FrameId]) -> Option<usize> {
+        if let Some(depth) = stack
+            .iter()
+            .position(|&frame| self.marks(frame).has(Marks::ENGINE))
+        {
+            return Some(depth);
         }
-        let describe = || file_info(path, with_forward.contains(&frame.file), torch_is_installed);
-        let file = files.entry(frame.file).or_insert_with(describe);
-        // Python frames have lines, but for the profiler converter's, whose file is "none".
-        let looks_native =
-            || frame.line == 0 && path != "none" && !path.starts_with('<') || name.contains("::");
-        if file.class == Class::Native || !path.ends_with(".py") && looks_native() {
-            native(name)
+        // Without native frames, the engine shows only in what Python was first called for.
+        let outermost_python = *stack
+            .iter()
+            .rfind(|&&frame| self.class(frame).is_python())?;
+        if self.marks(outermost_python).has(Marks::ENTERS_BACKWARD) {
+            Some(stack.len())
         } else {
-            python(file, name)
+            None
         }
-    };
-    let mut functions = Map::default();
-    let classify = |frame: &Frame| {
-        *functions
-            .entry((frame.file, frame.name, frame.line == 0, frame.role))
-            .or_insert_with(|| classify(frame))
-    };
-    tables.frames().map(classify).collect()
+    }
 }
 
-fn stated(role: Role, name: &str) -> FrameInfo {
+/// Frames that are alike in this have the same kind.
+#[derive(PartialEq, Eq, Hash)]
+struct Function {
+    file: StrId,
+    name: StrId,
+    has_line: bool,
+    role: Option<Role>,
+}
+
+struct Classifier<'a> {
+    tables: &'a Tables,
+    files_with_forward: Set<StrId>,
+    torch_is_installed: bool,
+    files: Map<StrId, File>,
+    functions: Map<Function, Kind>,
+}
+
+impl<'a> Classifier<'a> {
+    fn new(tables: &'a Tables) -> Self {
+        let forwards = tables
+            .frames()
+            .filter(|frame| tables.str(frame.name) == "forward");
+        let all_files: Set<StrId> = tables.frames().map(|frame| frame.file).collect();
+        Self {
+            tables,
+            files_with_forward: forwards.map(|frame| frame.file).collect(),
+            torch_is_installed: all_files
+                .iter()
+                .any(|&file| places::is_installed_torch(tables.str(file))),
+            files: Map::default(),
+            functions: Map::default(),
+        }
+    }
+
+    fn kind(&mut self, frame: &Frame) -> Kind {
+        let function = Function {
+            file: frame.file,
+            name: frame.name,
+            has_line: frame.line != 0,
+            role: frame.role,
+        };
+        if let Some(&kind) = self.functions.get(&function) {
+            return kind;
+        }
+        let kind = self.classify(&function);
+        self.functions.insert(function, kind);
+        kind
+    }
+
+    fn classify(&mut self, function: &Function) -> Kind {
+        let (name, path) = (
+            self.tables.str(function.name),
+            self.tables.str(function.file),
+        );
+        if let Some(role) = function.role {
+            return stated_kind(role, name);
+        }
+        let file = self.files.entry(function.file).or_insert_with(|| {
+            File::new(
+                path,
+                self.files_with_forward.contains(&function.file),
+                self.torch_is_installed,
+            )
+        });
+        // Python frames have lines, but for the profiler converter's, whose file is "none".
+        let lacks_line = !function.has_line && path != "none" && !path.starts_with('<');
+        let looks_native = !path.ends_with(".py") && (lacks_line || name.contains("::"));
+        if file.class == Class::Native || looks_native {
+            native_kind(name)
+        } else {
+            python_kind(file, name)
+        }
+    }
+}
+
+fn stated_kind(role: Role, name: &str) -> Kind {
     let marks = match role {
         Role::Module => Marks::FORWARD,
         Role::Group if name == BACKWARD => Marks::ENGINE,
         Role::Operator => operator_marks(name),
         _ => Marks::NONE,
     };
-    FrameInfo {
+    Kind {
         class: Class::Stated(role),
         marks,
     }
@@ -151,137 +185,121 @@ fn operator_marks(name: &str) -> Marks {
     }
 }
 
-fn native(name: &str) -> FrameInfo {
+fn native_kind(name: &str) -> Kind {
     if let Some(operator) = operator_name(name) {
-        return FrameInfo {
+        return Kind {
             class: Class::Operator,
             marks: operator_marks(&operator),
         };
     }
     let bare = name.strip_prefix("void ").unwrap_or(name);
-    let marks = NATIVE_FUNCTIONS
+    let rule = NATIVE_FUNCTIONS
         .iter()
-        .find(|(prefix, _)| bare.starts_with(prefix))
-        .map_or(Marks::NONE, |&(_, marks)| marks);
-    FrameInfo {
+        .find(|(prefix, _)| bare.starts_with(prefix));
+    Kind {
         class: if node_name(name).is_some() {
             Class::Node
         } else {
             Class::Native
         },
-        marks,
+        marks: rule.map_or(Marks::NONE, |&(_, marks)| marks),
     }
 }
 
-/// `aten::div` for `at::_ops::div_Tensor::call(…)`.
-pub fn operator_name(function: &str) -> Option<String> {
-    let (mut name, method) = function.strip_prefix("at::_ops::")?.split_once("::")?;
-    method.starts_with("call").then_some(())?;
-    if let Some(at) = name
-        .as_bytes()
-        .windows(2)
-        .position(|pair| pair[0] == b'_' && pair[1].is_ascii_uppercase())
-    {
-        name = &name[..at];
-    }
-    while let Some(shorter) = OVERLOADS
+fn python_kind(file: &File, name: &str) -> Kind {
+    let mut kind = match FUNCTIONS
         .iter()
-        .find_map(|overload| name.strip_suffix(overload))
+        .find(|rule| rule.applies(&file.package_path, name))
     {
-        name = shorter;
-    }
-    Some(format!("aten::{name}"))
-}
-
-/// `DivBackward0` for `torch::autograd::generated::DivBackward0::apply(…)`.
-pub fn node_name(function: &str) -> Option<&str> {
-    let rest = function.strip_prefix("torch::autograd::")?;
-    let rest = rest.split('(').next()?;
-    let name = rest
-        .strip_suffix("::apply")
-        .or(rest.strip_suffix("_apply_functional"));
-    let name = name.or(rest.starts_with("InputBuffer::").then_some("InputBuffer"))?;
-    let name = name
-        .trim_start_matches("generated::")
-        .trim_start_matches("CppNode<")
-        .trim_end_matches('>');
-    // A Python node's frames say more than its wrapper's name.
-    (name != "PyNode").then_some(name)
-}
-
-fn python(file: &FileInfo, name: &str) -> FrameInfo {
-    let (mut class, mut marks) = (file.class, Marks::NONE);
-    let is_installed = !file.package_path.is_empty();
-    let applies = |(package, function, ..): &&(&str, &str, _, _)| {
-        (function.is_empty() || *function == name) && file.package_path.starts_with(package)
+        Some(rule) => Kind {
+            class: rule.class.unwrap_or(file.class),
+            marks: rule.marks,
+        },
+        None => Kind {
+            class: file.class,
+            marks: marks_by_name(file, name),
+        },
     };
-    if let Some(&(_, _, other, shown)) = FUNCTIONS.iter().find(applies) {
-        (class, marks) = (other.unwrap_or(class), shown);
-    } else if let Some(&(_, shown)) = NAMED_FUNCTIONS
+    // Python 3.12 gives comprehensions no frame, so keeping them would make trees differ by version.
+    let is_comprehension = matches!(name, "<listcomp>" | "<dictcomp>" | "<setcomp>");
+    let is_installed = !file.package_path.is_empty();
+    let passes_through =
+        is_installed && PASS_THROUGH.contains(&name) || name.ends_with("_call_impl");
+    if kind.class != Class::Launcher && (is_comprehension || passes_through) {
+        kind.class = Class::Wrapper;
+    }
+    kind
+}
+
+fn marks_by_name(file: &File, name: &str) -> Marks {
+    if let Some(&(_, marks)) = NAMED_FUNCTIONS
         .iter()
         .find(|(function, _)| *function == name)
     {
-        marks = shown;
-    } else if file.is_optimizer && matches!(name, "step" | "__init__") {
-        marks = if name == "step" {
-            Marks::OPTIMIZER
-        } else {
-            Marks::OPTIMIZER.with(Marks::STATE)
-        };
-    } else if file.holds_modules && name == "__init__" {
-        marks = Marks::CONSTRUCTS;
-    } else if LOSS_WORDS.iter().any(|word| name.contains(word)) {
-        marks = Marks::STEP_BODY;
-    } else if name == "_call_impl" {
-        marks = Marks::FORWARD.with(Marks::CALLS_MODULE);
+        return marks;
     }
-    // Python 3.12 gives comprehensions no frame, so keeping them would make trees differ by version.
-    let is_comprehension = matches!(name, "<listcomp>" | "<dictcomp>" | "<setcomp>");
-    let passes_through =
-        is_installed && PASS_THROUGH.contains(&name) || name.ends_with("_call_impl");
-    if class != Class::Launcher && (is_comprehension || passes_through) {
-        class = Class::Wrapper;
+    match name {
+        _ if initializes_weights(name) => Marks::CONSTRUCTS,
+        "step" if file.is_optimizer => Marks::OPTIMIZER,
+        "__init__" if file.is_optimizer => Marks::OPTIMIZER.with(Marks::STATE),
+        "__init__" if file.holds_modules => Marks::CONSTRUCTS,
+        "_call_impl" => Marks::FORWARD.with(Marks::CALLS_MODULE),
+        _ if LOSS_WORDS.iter().any(|word| name.contains(word)) => Marks::STEP_BODY,
+        _ => Marks::NONE,
     }
-    FrameInfo { class, marks }
 }
 
-fn file_info(path: &str, has_forward: bool, torch_is_installed: bool) -> FileInfo {
-    let path = path.replace('\\', "/");
-    let lookup = |table: &[(&str, Class)], path: &str| {
-        table
+/// What a file's path tells of all its frames.
+struct File {
+    class: Class,
+    /// The path from the package's top directory on; empty for code that is not installed.
+    package_path: String,
+    is_optimizer: bool,
+    holds_modules: bool,
+}
+
+impl File {
+    fn new(path: &str, has_forward: bool, torch_is_installed: bool) -> Self {
+        let path = path.replace('\\', "/");
+        let (class, package_path) = match places::of(&path, torch_is_installed) {
+            Place::Native => (Class::Native, ""),
+            Place::Generated => (Class::Compiled, ""),
+            Place::Launcher => (Class::Launcher, ""),
+            Place::Installed(inner) => (look_up(PACKAGES, inner).unwrap_or(Class::User), inner),
+            Place::StandardLibrary(inner) => (
+                look_up(STANDARD_LIBRARY, inner).unwrap_or(Class::Library),
+                inner,
+            ),
+            Place::Relative => {
+                match look_up(PACKAGES, &path).or(look_up(STANDARD_LIBRARY, &path)) {
+                    Some(class) => (class, path.as_str()),
+                    None => (Class::User, ""),
+                }
+            }
+            Place::Elsewhere => (Class::User, ""),
+        };
+        // Only a package's folders say what a file is for. The user's may be called anything.
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let parent = package_path.rsplit('/').nth(1).unwrap_or_default();
+        // A `model_runner.py` of a serving engine makes caches, and no weights.
+        let names_model = name.contains("model") && !name.contains("runner");
+        let names_optimizer = [name, parent]
             .iter()
-            .find(|(prefix, _)| path.starts_with(prefix))
-            .map(|&(_, class)| class)
-    };
-    let (class, package_path) = match places::of(&path, torch_is_installed) {
-        Place::Native => (Class::Native, ""),
-        Place::Generated => (Class::Compiled, ""),
-        Place::Launcher => (Class::Launcher, ""),
-        Place::Installed(inner) => (lookup(PACKAGES, inner).unwrap_or(Class::User), inner),
-        Place::StandardLibrary(inner) => (
-            lookup(STANDARD_LIBRARY, inner).unwrap_or(Class::Library),
-            inner,
-        ),
-        Place::Relative => match lookup(PACKAGES, &path).or(lookup(STANDARD_LIBRARY, &path)) {
-            Some(class) => (class, path.as_str()),
-            None => (Class::User, ""),
-        },
-        Place::Elsewhere => (Class::User, ""),
-    };
-    // Only a package's folders say what a file is for. The user's may be called anything.
-    let name = path.rsplit('/').next().unwrap_or_default();
-    let parent = package_path.rsplit('/').nth(1).unwrap_or_default();
-    let is_model_file = name.contains("model") && !name.contains("runner")
-        || ["modules", "layers"].contains(&parent);
-    let names_optimizer = [name, parent]
-        .iter()
-        .any(|part| part.contains("optim") || part.contains("adam"));
-    FileInfo {
-        class,
-        package_path: package_path.into(),
-        is_optimizer: names_optimizer && !has_forward,
-        holds_modules: has_forward || is_model_file,
+            .any(|part| part.contains("optim") || part.contains("adam"));
+        Self {
+            class,
+            package_path: package_path.into(),
+            is_optimizer: names_optimizer && !has_forward,
+            holds_modules: has_forward || names_model || ["modules", "layers"].contains(&parent),
+        }
     }
+}
+
+fn look_up(table: &[(&str, Class)], path: &str) -> Option<Class> {
+    table
+        .iter()
+        .find(|(prefix, _)| path.starts_with(prefix))
+        .map(|&(_, class)| class)
 }
 
 #[cfg(test)]
@@ -289,35 +307,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn operators_lose_their_overload_names() {
-        let names = [
-            "div_Tensor",
-            "to_dtype_layout",
-            "index_put_",
-            "__and___Tensor",
-            "sum_dim_IntList",
-            "softmax_int",
-        ];
-        let names = names.map(|name| {
-            operator_name(&format!("at::_ops::{name}::call(at::Tensor const&)")).unwrap()
-        });
-        assert_eq!(
-            names,
-            [
-                "aten::div",
-                "aten::to",
-                "aten::index_put_",
-                "aten::__and__",
-                "aten::sum",
-                "aten::softmax"
-            ]
-        );
-        assert_eq!(operator_name("at::_ops::div_Tensor::redispatch()"), None);
-    }
-
-    #[test]
     fn a_users_folder_called_torch_is_the_users() {
-        let class = |path| file_info(path, false, false).class;
+        let class = |path| File::new(path, false, false).class;
         assert!(class("/home/a/torch/train.py") == Class::User);
         assert!(class("/home/a/pytorch/torch/nn/modules/linear.py") == Class::TorchModule);
         assert!(class(r"C:\Python311\Lib\threading.py") == Class::Launcher);

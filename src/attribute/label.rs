@@ -1,34 +1,40 @@
-//! Labels, the steps of a readable call path, and the table that holds each label and path once.
+//! Labels, which are the steps of a readable call path, and the table that holds each label and path once.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::text::clean_name;
-use crate::model::{BACKWARD, IndexSet, Role, StrId};
+use crate::model::{BACKWARD, IndexSet, Map, Role, Text};
 
-/// One step of a call path. Its text is safe to print.
+/// One step of a call path.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Label {
     /// What kind of step it is.
     pub role: Role,
     /// A function, module type, operator or group.
-    pub name: String,
+    pub name: Text,
     /// The short file name; empty if there is none.
-    pub file: String,
+    pub file: Text,
     /// 0 if there is none.
     pub line: u32,
-    /// The file's whole path, for finding source lines. Not part of the label's identity.
-    pub(crate) source: StrId,
+    /// The file's path as it was recorded, for finding source lines. It must not be shown.
+    pub(crate) source: Option<Arc<str>>,
 }
 
 impl Label {
-    pub(crate) fn plain(role: Role, name: &str) -> Self {
+    pub(crate) fn plain(role: Role, name: Text) -> Self {
         Self {
             role,
-            name: clean_name(name),
-            file: String::new(),
+            name,
+            file: Text::default(),
             line: 0,
-            source: StrId::EMPTY,
+            source: None,
         }
+    }
+
+    /// As reports show it: `forward model.py:41`.
+    pub fn text(&self) -> Text {
+        Text::verbatim(&self.to_string())
     }
 
     /// Without the role, so that no two labels read the same.
@@ -61,80 +67,125 @@ impl fmt::Display for Label {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LabelId(pub u32);
+/// The calls that led to an allocation, as reports show them. It is never empty.
+#[derive(Clone, Debug)]
+pub struct CallPath {
+    steps: Arc<[Arc<Label>]>,
+    site: usize,
+}
+
+impl CallPath {
+    /// Outermost first.
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Label> + Clone {
+        self.steps.iter().map(Arc::as_ref)
+    }
+
+    /// The innermost frame of the user's code, or else the best that there is.
+    pub fn site(&self) -> &Label {
+        &self.steps[self.site]
+    }
+
+    /// Each step as text, outermost first.
+    pub(crate) fn spelled(&self) -> Vec<Text> {
+        self.steps().map(Label::text).collect()
+    }
+
+    /// The site and the last step: `forward model.py:41 › aten::relu`.
+    pub(crate) fn brief(&self) -> Text {
+        let (site, last) = (self.site(), &*self.steps[self.steps.len() - 1]);
+        if site == last {
+            site.text()
+        } else {
+            Text::verbatim(&format!("{site} › {last}"))
+        }
+    }
+}
+
+/// Outermost first: `main train.py:9 › forward model.py:41 › aten::relu`.
+impl fmt::Display for CallPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (depth, step) in self.steps().enumerate() {
+            write!(f, "{}{step}", if depth == 0 { "" } else { " › " })?;
+        }
+        Ok(())
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PathId(pub u32);
+pub struct LabelId(u32);
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PathId(u32);
+
+/// Ids follow the order in which things were asked for, so no output may depend on their values.
 #[derive(Default)]
 pub struct Labels {
-    labels: IndexSet<Label>,
+    labels: IndexSet<Arc<Label>>,
     /// Outermost step first. No call path is empty.
     paths: IndexSet<Vec<LabelId>>,
+    /// The groups among the labels, which are asked for by name again and again.
+    groups: Map<String, LabelId>,
 }
 
 impl Labels {
-    pub fn add(&mut self, label: Label) -> LabelId {
-        LabelId(self.labels.insert_full(label).0 as u32)
+    pub(super) fn add(&mut self, label: Label) -> LabelId {
+        let known = self.labels.get_index_of(&label);
+        LabelId(known.unwrap_or_else(|| self.labels.insert_full(Arc::new(label)).0) as u32)
     }
 
-    pub fn group(&mut self, name: &str) -> LabelId {
-        self.add(Label::plain(Role::Group, name))
+    pub(super) fn group(&mut self, name: &str) -> LabelId {
+        if let Some(&id) = self.groups.get(name) {
+            return id;
+        }
+        let id = self.add(Label::plain(Role::Group, Text::name(name)));
+        self.groups.insert(name.to_owned(), id);
+        id
     }
 
-    pub fn add_path(&mut self, path: Vec<LabelId>) -> PathId {
+    pub(super) fn add_path(&mut self, path: Vec<LabelId>) -> PathId {
         PathId(self.paths.insert_full(path).0 as u32)
     }
 
-    pub fn get(&self, id: LabelId) -> &Label {
+    pub fn get(&self, id: LabelId) -> &Arc<Label> {
         &self.labels[id.0 as usize]
-    }
-
-    pub fn all(&self) -> impl ExactSizeIterator<Item = &Label> {
-        self.labels.iter()
     }
 
     pub fn path(&self, id: PathId) -> &[LabelId] {
         &self.paths[id.0 as usize]
     }
 
-    pub fn steps(&self, id: PathId) -> impl DoubleEndedIterator<Item = &Label> {
-        self.path(id).iter().map(|&label| self.get(label))
-    }
-
-    /// Each step as text, outermost first.
-    pub fn spelled(&self, id: PathId) -> Vec<String> {
-        self.steps(id).map(ToString::to_string).collect()
+    /// The path, with no tie to this table.
+    pub fn call_path(&self, id: PathId) -> CallPath {
+        let path = self.path(id);
+        CallPath {
+            steps: path.iter().map(|&label| self.get(label).clone()).collect(),
+            site: self.site_depth(path),
+        }
     }
 
     /// Where in `path` its site lies: the innermost frame of the user's code, or else the best that there is.
     pub fn site_depth(&self, path: &[LabelId]) -> usize {
-        let last = |role| path.iter().rposition(|&label| self.get(label).role == role);
-        let below_backward = usize::from(path.len() > 1 && self.get(path[0]).name == BACKWARD);
-        let first_operator = || {
-            path.iter()
-                .position(|&label| self.get(label).role == Role::Operator)
-        };
-        last(Role::User)
-            .or(last(Role::Module))
-            .or(last(Role::Library))
-            .or_else(first_operator)
-            .unwrap_or(below_backward)
+        for role in [Role::User, Role::Module, Role::Library] {
+            if let Some(depth) = path.iter().rposition(|&label| self.get(label).role == role) {
+                return depth;
+            }
+        }
+        if let Some(depth) = path
+            .iter()
+            .position(|&label| self.get(label).role == Role::Operator)
+        {
+            return depth;
+        }
+        // All of backward would be one site, so the step below it says more.
+        if path.len() > 1 && self.get(path[0]).name == BACKWARD {
+            1
+        } else {
+            0
+        }
     }
 
     pub fn site(&self, path: PathId) -> LabelId {
         let path = self.path(path);
         path[self.site_depth(path)]
-    }
-
-    /// The site and the last step: `forward model.py:41 › aten::relu`.
-    pub fn brief(&self, path: PathId) -> String {
-        let (site, last) = (self.site(path), self.path(path)[self.path(path).len() - 1]);
-        if site == last {
-            self.get(site).to_string()
-        } else {
-            format!("{} › {}", self.get(site), self.get(last))
-        }
     }
 }

@@ -1,42 +1,50 @@
-//! What an allocation is: its readable call path, its category and its tensor.
+//! What an allocation is: its readable call path, its modules, its category and its tensor.
+//!
+//! Allocations are named by their index in the history, and on demand: a report looks at few of them.
 
 mod category;
+mod clues;
 mod files;
 mod frames;
+mod inference;
 mod label;
+mod labeller;
+mod marks;
 mod modules;
+mod native;
 mod paths;
 mod pattern;
 mod places;
-mod redact;
 mod rules;
 mod stages;
-mod text;
+mod tensors;
 mod weights;
 
 pub use category::{Category, CategoryRule};
+pub use clues::Clues;
 pub use files::{input_keys, input_names};
-pub use label::{Label, LabelId, Labels, PathId};
-pub use modules::Modules;
-pub use paths::{Frames, Labeller, stable_identity};
-pub use pattern::{Pattern, Scope};
+pub use label::{CallPath, Label, LabelId, Labels, PathId};
+pub use labeller::stable_identity;
+pub use modules::ModuleFrame;
+pub use pattern::{Expression, Pattern, Scope};
 pub use stages::Stage;
-pub use text::{clean, scrub, scrub_remark, scrub_tensor};
+pub use tensors::{Tensors, describe_tensor};
 
-use crate::model::{
-    Context, Device, Event, IndexMap, Map, Moment, Origin, Recording, Role, StackId, Tensor,
-    annotation_kind, units,
-};
-use crate::replay::{Allocation, Annotation, History};
+use std::cell::OnceCell;
+
+use crate::model::{ContextId, Frames, Map, Role, StackId, StrId, Tensor, Text, units};
+use crate::replay::Allocation;
 use category::Categories;
-use stages::Stages;
+use labeller::Labeller;
+use modules::Modules;
 
 pub const BEFORE_RECORDING: &str = "[before recording]";
 pub const NO_FRAMES: &str = "[no frames]";
-pub const UNTRACKED: &str = "[other threads]";
+const OTHER_THREADS: &str = "[other threads]";
 
 /// How allocations are to be named.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Naming {
     /// Which frames call paths show.
     pub frames: Frames,
@@ -46,161 +54,224 @@ pub struct Naming {
     pub categories: Vec<CategoryRule>,
 }
 
-/// Names the allocations of one device, on demand: a report looks at few of them.
-pub struct Attribution<'a> {
-    pub recording: &'a Recording,
-    pub device: &'a Device,
-    pub history: &'a History,
-    pub labeller: Labeller<'a>,
-    /// By start.
-    pub annotations: Vec<Annotation>,
-    pub stages: Stages,
-    categories: Categories,
-    weights: weights::Weights,
-    /// Paths of allocations with no stack, by group, the stack of the free and the requested size.
-    stackless: Map<(&'static str, StackId, u64), PathId>,
+/// Everything by which an allocation is named or grouped. Many allocations have the same.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub path: PathId,
+    pub category: Category,
+    pub stack: StackId,
+    pub context: ContextId,
+    /// The allocation's own index, if something is known of its tensor.
+    pub tensor: Option<u32>,
 }
 
-impl<'a> Attribution<'a> {
-    pub fn new(
-        recording: &'a Recording,
-        device: &'a Device,
-        history: &'a History,
-        naming: &Naming,
-    ) -> Self {
-        let labeller = Labeller::new(recording, naming);
-        let annotations = history.annotations(recording, device);
-        let is_snapshot = matches!(recording.origin, Origin::Snapshot);
-        let stages = Stages::new(
-            &labeller,
-            recording.events_of(device),
-            history,
-            &annotations,
-            is_snapshot,
-        );
-        let categories = Categories::new(&naming.categories);
+/// What the file tells of an allocation that has no stack.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Stackless {
+    group: &'static str,
+    /// The stack of its free, if it is older than the trace.
+    free: StackId,
+    /// 0 for memory that is only counted, and is no one block.
+    requested: u64,
+}
+
+/// Names the allocations of one device, and remembers what it has worked out.
+pub struct Attribution {
+    pub clues: Clues,
+    naming: Naming,
+    labeller: Labeller,
+    categories: Categories,
+    modules: OnceCell<Modules>,
+    /// By the stacks that show them: the allocation's own, its forward call's, and the stated one.
+    enclosing: Map<[StackId; 3], Vec<ModuleFrame>>,
+    stackless_paths: Map<Stackless, PathId>,
+    shapes: Map<StrId, Text>,
+}
+
+impl Attribution {
+    pub fn new(clues: Clues, naming: &Naming) -> Self {
         Self {
-            recording,
-            device,
-            history,
-            labeller,
-            annotations,
-            stages,
-            categories,
-            weights: Default::default(),
-            stackless: Map::default(),
+            labeller: Labeller::new(&clues.frames, naming.frames, naming.full_paths),
+            categories: Categories::new(&naming.categories, clues.recording()),
+            naming: naming.clone(),
+            modules: OnceCell::new(),
+            enclosing: Map::default(),
+            stackless_paths: Map::default(),
+            shapes: Map::default(),
+            clues,
         }
     }
 
-    pub fn events(&self) -> &'a [Event] {
-        self.recording.events_of(self.device)
-    }
-
-    /// The annotations by name, in order of first start. Every `ProfilerStep#N` has one name.
-    pub fn annotations_by_kind(&self) -> IndexMap<&'a str, Vec<&Annotation>> {
-        let (mut kinds, mut places) = (IndexMap::<_, Vec<_>>::default(), Map::default());
-        for annotation in &self.annotations {
-            // A name may be long, so each is read once.
-            let kind = || annotation_kind(self.recording.tables.str(annotation.name));
-            let place = *places
-                .entry(annotation.name)
-                .or_insert_with(|| kinds.entry(kind()).index());
-            if place == kinds.len() {
-                kinds.insert(kind(), Vec::new());
-            }
-            kinds[place].push(annotation);
-        }
-        kinds
+    pub fn naming(&self) -> &Naming {
+        &self.naming
     }
 
     pub fn labels(&self) -> &Labels {
         &self.labeller.labels
     }
 
-    pub fn context(&self, allocation: &Allocation) -> &'a Context {
-        self.recording.tables.context(allocation.context)
+    /// The label of a row that is not code, such as a category.
+    pub fn group(&mut self, name: &str) -> LabelId {
+        self.labeller.labels.group(name)
     }
 
-    /// The index names an address as it was after the dump, so only the last occupant gets the name.
-    pub fn tensor(&self, allocation: &Allocation) -> Option<&'a Tensor> {
-        let index = &self.recording.tensors;
-        let is_covered = index.device.is_none() || index.device == self.device.id.index();
-        (is_covered && allocation.released == Moment::NEVER)
-            .then(|| index.by_address.get(&allocation.address))?
+    #[inline]
+    pub fn origin(&mut self, index: usize) -> Origin {
+        let path = self.path(index);
+        let allocation = self.clues.allocation(index);
+        let (stack, context) = (allocation.stack, allocation.context);
+        Origin {
+            path,
+            category: self.category(index, path),
+            stack,
+            context,
+            tensor: self.clues.tensors.of(index).map(|_| index as u32),
+        }
     }
 
-    /// What the file tells of the tensor: its name, shape and dtype, or else its operator's input shapes.
-    pub fn describe(&self, allocation: &Allocation) -> Option<String> {
-        let shapes = Some(
-            self.recording
-                .tables
-                .str(self.context(allocation).input_shapes),
+    fn category(&mut self, index: usize, path: PathId) -> Category {
+        let allocation = self.clues.allocation(index);
+        let matches = |pattern: &Pattern| {
+            pattern.matches(
+                &self.clues.frames,
+                &self.labeller.labels,
+                path,
+                allocation.stack,
+            )
+        };
+        self.categories
+            .by_rule(path, allocation.stack, matches)
+            .or_else(|| self.categories.stated(self.clues.context(allocation)))
+            .unwrap_or_else(|| self.clues.infer_category(index))
+    }
+
+    /// By [`Category`]: the built-in ones, the user's, and those that the file states.
+    pub fn category_names(&self) -> impl ExactSizeIterator<Item = &Text> {
+        self.categories.names()
+    }
+
+    pub fn category_name(&self, category: Category) -> &Text {
+        self.categories.name(category)
+    }
+
+    /// Whether `pattern` matches allocations of this origin.
+    pub fn matches(&self, pattern: &Pattern, origin: &Origin) -> bool {
+        pattern.matches(&self.clues.frames, self.labels(), origin.path, origin.stack)
+    }
+
+    /// The modules around allocations of this origin, outermost first.
+    pub fn modules_around(&mut self, origin: &Origin) -> &[ModuleFrame] {
+        let frames = &self.clues.frames;
+        let context = frames.tables().context(origin.context);
+        let stacks = [origin.stack, context.forward, context.modules];
+        self.enclosing.entry(stacks).or_insert_with(|| {
+            let modules = self.modules.get_or_init(|| Modules::new(frames));
+            modules.around(frames, &mut self.labeller, origin.stack, context)
+        })
+    }
+
+    pub fn tensor(&self, origin: &Origin) -> Option<&Tensor> {
+        self.clues.tensors.of(origin.tensor? as usize)
+    }
+
+    /// Those of the operator that made allocations of this origin, if the file has them.
+    pub fn input_shapes(&mut self, origin: &Origin) -> Option<Text> {
+        let tables = self.clues.frames.tables();
+        let shapes = tables.context(origin.context).input_shapes;
+        if shapes == StrId::EMPTY {
+            return None;
+        }
+        Some(
+            self.shapes
+                .entry(shapes)
+                .or_insert_with(|| tables.text(shapes))
+                .clone(),
         )
-        .filter(|shapes| !shapes.is_empty());
-        let text = self
-            .tensor(allocation)
-            .map(Tensor::to_string)
-            .or_else(|| shapes.map(|shapes| format!("from inputs {shapes}")));
-        text.as_deref().map(scrub)
+    }
+
+    /// Every frame of each stack, native ones included, whatever the naming says. The paths are in the table that
+    /// is returned with them.
+    pub fn whole_stacks(&self, stacks: impl Iterator<Item = StackId>) -> (Labels, Vec<PathId>) {
+        let frames = &self.clues.frames;
+        let mut labeller = Labeller::new(frames, Frames::All, self.naming.full_paths);
+        let paths = stacks
+            .map(|stack| labeller.path(frames, stack, StackId::EMPTY))
+            .collect();
+        (labeller.labels, paths)
+    }
+
+    /// The call path of an event's stack. `forward` is the call that it differentiates, if it is in backward.
+    pub fn path_of_stack(&mut self, stack: StackId, forward: StackId) -> PathId {
+        self.labeller.path(&self.clues.frames, stack, forward)
     }
 
     /// Never empty. Without a stack, it is a bracketed group and whatever else the file tells.
-    pub fn path(&mut self, allocation: &Allocation) -> PathId {
-        let forward = self.context(allocation).forward;
+    #[inline]
+    pub fn path(&mut self, index: usize) -> PathId {
+        let allocation = *self.clues.allocation(index);
+        let forward = self.clues.context(&allocation).forward;
         if allocation.stack != StackId::EMPTY || forward != StackId::EMPTY {
-            return self.labeller.path(allocation.stack, forward);
+            return self.path_of_stack(allocation.stack, forward);
         }
-        let was_recorded = self.history.has_history() || self.recording.tables.stack_count() > 1;
-        let group = match allocation.is_older() {
-            false if allocation.known_address().is_none() => UNTRACKED,
-            true if was_recorded => BEFORE_RECORDING,
-            _ => NO_FRAMES,
-        };
-        let free = if allocation.is_older() {
-            stages::free_stack(self.events(), allocation)
-        } else {
-            None
-        };
-        let size = allocation
-            .known_address()
-            .map_or(0, |_| allocation.requested);
-        let key = (group, free.unwrap_or(StackId::EMPTY), size);
-        let path = match self.stackless.get(&key) {
-            Some(&path) => path,
-            None => {
-                let path = self.stackless_path(key);
-                *self.stackless.entry(key).or_insert(path)
-            }
-        };
+        let path = self.stackless_path(self.stackless(&allocation));
         let Some(name) = self
-            .tensor(allocation)
-            .and_then(|tensor| tensor.name.as_deref())
+            .clues
+            .tensors
+            .of(index)
+            .and_then(|tensor| tensor.name.as_ref())
         else {
             return path;
         };
         let labels = &mut self.labeller.labels;
-        let name = labels.add(Label::plain(Role::Group, &scrub(name)));
+        let name = labels.group(name);
         labels.add_path([labels.path(path), &[name]].concat())
     }
 
-    fn stackless_path(&mut self, (group, free, size): (&str, StackId, u64)) -> PathId {
-        let mut path = vec![Label::plain(Role::Group, group)];
-        if free != StackId::EMPTY {
-            let free = self.labeller.path(free, StackId::EMPTY);
-            let site = self.labels().get(self.labels().site(free));
-            path.push(Label {
-                role: Role::Group,
-                name: format!("freed later in {}", site.name),
-                ..site.clone()
-            });
+    fn stackless(&self, allocation: &Allocation) -> Stackless {
+        let is_block = allocation.known_address().is_some();
+        let was_recording =
+            self.clues.history.has_history() || self.clues.frames.tables().stack_count() > 1;
+        let mut stackless = Stackless {
+            group: NO_FRAMES,
+            free: StackId::EMPTY,
+            requested: if is_block { allocation.requested } else { 0 },
+        };
+        if allocation.is_older() {
+            stackless.free = self.clues.free_stack(allocation).unwrap_or_default();
+            if was_recording {
+                stackless.group = BEFORE_RECORDING;
+            }
+        } else if !is_block {
+            stackless.group = OTHER_THREADS;
         }
-        path.extend(match size {
-            0 => (group == BEFORE_RECORDING)
-                .then(|| Label::plain(Role::Group, "never freed in the trace")),
-            size => Some(Label::plain(Role::Size, &units::size(size))),
-        });
-        let labels = &mut self.labeller.labels;
-        let path = path.into_iter().map(|label| labels.add(label)).collect();
-        labels.add_path(path)
+        stackless
+    }
+
+    /// Such as `[before recording] › freed later in step train.py:9 › 28.0 MiB`.
+    fn stackless_path(&mut self, stackless: Stackless) -> PathId {
+        if let Some(&path) = self.stackless_paths.get(&stackless) {
+            return path;
+        }
+        let mut steps = vec![self.group(stackless.group)];
+        if stackless.free != StackId::EMPTY {
+            let free = self.path_of_stack(stackless.free, StackId::EMPTY);
+            let labels = &mut self.labeller.labels;
+            let site = labels.get(labels.site(free));
+            let name = Text::verbatim(&format!("freed later in {}", site.name));
+            steps.push(labels.add(Label {
+                role: Role::Group,
+                name,
+                ..Label::clone(site)
+            }));
+        }
+        if stackless.requested > 0 {
+            let size = Label::plain(Role::Size, Text::name(&units::size(stackless.requested)));
+            steps.push(self.labeller.labels.add(size));
+        } else if stackless.group == BEFORE_RECORDING {
+            steps.push(self.group("never freed in the trace"));
+        }
+        let path = self.labeller.labels.add_path(steps);
+        self.stackless_paths.insert(stackless, path);
+        path
     }
 }

@@ -3,19 +3,28 @@
 //! A profiler trace names them. A snapshot shows only that some `forward` ran at some line, so a user's
 //! module is named by its file and the first line of its `forward` that the recording shows.
 
-use super::frames::{Class, Marks};
+use super::frames::FrameKinds;
 use super::label::{Label, LabelId};
-use super::paths::Labeller;
-use crate::model::{FrameId, Map, Role, Set, StackId, StrId};
+use super::labeller::Labeller;
+use super::marks::{Class, Marks};
+use crate::model::{Context, FrameId, Map, Role, Set, StackId, StrId, Text};
 
-/// Lines of one file are taken for one `forward` if they share a caller and lie no further apart than this.
+/// Lines of one file are taken for one `forward` if they share a caller and lie no further apart than this. Few
+/// go longer without allocating.
 const MAX_LINE_GAP: u32 = 40;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleFrame {
     pub kind: LabelId,
     /// Empty unless the file names instances.
     pub instance: StrId,
+}
+
+/// A frame that enters a module: its `forward`, or the constructor of one of PyTorch's.
+struct Entry {
+    frame: FrameId,
+    caller: Option<FrameId>,
+    callee: Option<FrameId>,
 }
 
 pub struct Modules {
@@ -24,133 +33,142 @@ pub struct Modules {
 }
 
 impl Modules {
-    pub fn new(labeller: &Labeller) -> Self {
-        let tables = labeller.tables;
+    pub fn new(frames: &FrameKinds) -> Self {
+        let tables = frames.tables();
         let mut callers: Map<FrameId, Set<Option<FrameId>>> = Map::default();
-        for stack in 0..tables.stack_count() as u32 {
-            for (entry, caller, _) in entries(labeller, StackId(stack)) {
-                callers.entry(entry).or_default().insert(caller);
+        for stack in (0..tables.stack_count() as u32).map(StackId) {
+            for entry in entries(frames, stack) {
+                callers.entry(entry.frame).or_default().insert(entry.caller);
             }
         }
-        let place = |id: FrameId| {
-            (
-                tables.frame(id).file,
-                tables.frame(id).name,
-                tables.frame(id).line,
-            )
+        let mut lines: Vec<FrameId> = callers.keys().copied().collect();
+        lines.sort_by_key(|&id| {
+            let frame = tables.frame(id);
+            (frame.file, frame.name, frame.line, id)
+        });
+        let in_one_function = |earlier: &FrameId, later: &FrameId| {
+            let (a, b) = (tables.frame(*earlier), tables.frame(*later));
+            (a.file, a.name) == (b.file, b.name)
+                && b.line - a.line <= MAX_LINE_GAP
+                && !callers[earlier].is_disjoint(&callers[later])
         };
-        let mut frames: Vec<FrameId> = callers.keys().copied().collect();
-        frames.sort_by_key(|&frame| (place(frame), frame));
-        let same_function = |a: &FrameId, b: &FrameId| {
-            let ((file, name, line), (next_file, next_name, next_line)) = (place(*a), place(*b));
-            (file, name) == (next_file, next_name)
-                && next_line - line <= MAX_LINE_GAP
-                && !callers[a].is_disjoint(&callers[b])
-        };
-        let first_lines = frames
-            .chunk_by(same_function)
-            .flat_map(|lines| lines.iter().map(|&frame| (frame, lines[0])));
-        Self {
-            first_lines: first_lines.collect(),
+        let mut first_lines = Map::default();
+        for function in lines.chunk_by(in_one_function) {
+            first_lines.extend(function.iter().map(|&line| (line, function[0])));
         }
+        Self { first_lines }
     }
 
-    /// The modules around an allocation with this stack and forward stack, outermost first. One in backward counts
-    /// under its forward call's.
+    /// Outermost first. An allocation in backward counts under the modules of its forward call.
     pub fn around(
         &self,
+        frames: &FrameKinds,
         labeller: &mut Labeller,
-        (stack, forward): (StackId, StackId),
+        stack: StackId,
+        context: &Context,
     ) -> Vec<ModuleFrame> {
-        if labeller.is_saved {
-            let stored = labeller.tables.stack(forward).iter().rev();
-            return stored
-                .map(|&frame| ModuleFrame {
-                    kind: labeller.label(frame),
-                    instance: StrId::EMPTY,
-                })
+        if frames.recording.capabilities.stacks.are_finished() {
+            let stated = frames.tables().stack(context.modules).iter().rev();
+            return stated
+                .map(|&frame| nameless(labeller.label(frames, frame)))
                 .collect();
         }
-        let own = self.of(labeller, stack);
+        let own = self.in_stack(frames, labeller, stack);
         if own.is_empty() {
-            self.of(labeller, forward)
+            self.in_stack(frames, labeller, context.forward)
         } else {
             own
         }
     }
 
-    fn of(&self, labeller: &mut Labeller, stack: StackId) -> Vec<ModuleFrame> {
-        let tables = labeller.tables;
-        let named = tables
-            .stack(stack)
-            .iter()
-            .rev()
-            .filter(|&&frame| labeller.class(frame) == Class::Stated(Role::Module));
-        let named: Vec<FrameId> = named.copied().collect();
-        // A stack that names its modules needs nothing inferred.
-        if !named.is_empty() || labeller.names_modules {
-            return named
-                .into_iter()
-                .map(|frame| ModuleFrame {
-                    kind: labeller.label(frame),
-                    instance: tables.frame(frame).name,
-                })
-                .collect();
-        }
-        let entries = entries(labeller, stack);
-        let kind = |(entry, _, callee): (FrameId, _, _)| {
-            let frame = self.first_lines.get(&entry).copied().unwrap_or(entry);
-            let label = match labeller.class(entry) {
-                Class::TorchModule => labeller.module_label(entry, callee),
-                _ => labeller.label(frame),
-            };
-            // A constructor's weights count under the type that it builds.
-            let label = labeller.labels.get(label).clone();
-            let kind = labeller.labels.add(Label {
-                name: label.name.trim_end_matches(".__init__").into(),
-                ..label
-            });
-            ModuleFrame {
-                kind,
-                instance: StrId::EMPTY,
+    fn in_stack(
+        &self,
+        frames: &FrameKinds,
+        labeller: &mut Labeller,
+        stack: StackId,
+    ) -> Vec<ModuleFrame> {
+        let mut modules = Vec::new();
+        for &frame in frames.tables().stack(stack).iter().rev() {
+            if frames.class(frame) == Class::Stated(Role::Module) {
+                let instance = frames.tables().frame(frame).name;
+                modules.push(ModuleFrame {
+                    kind: labeller.label(frames, frame),
+                    instance,
+                });
             }
+        }
+        let file_names_every_module = !frames.recording.module_calls.is_empty();
+        if modules.is_empty() && !file_names_every_module {
+            for entry in entries(frames, stack) {
+                modules.push(nameless(self.inferred_kind(frames, labeller, &entry)));
+            }
+        }
+        modules
+    }
+
+    fn inferred_kind(
+        &self,
+        frames: &FrameKinds,
+        labeller: &mut Labeller,
+        entry: &Entry,
+    ) -> LabelId {
+        let id = if frames.class(entry.frame) == Class::TorchModule {
+            labeller.module_label(frames, entry.frame, entry.callee)
+        } else {
+            labeller.label(frames, self.first_lines[&entry.frame])
         };
-        entries.into_iter().map(kind).collect()
+        // A constructor's weights count under the type that it builds.
+        let label = labeller.labels.get(id);
+        match label.name.strip_suffix(".__init__") {
+            Some(built) => labeller.labels.add(Label {
+                name: Text::name(built),
+                ..Label::clone(label)
+            }),
+            None => id,
+        }
     }
 }
 
-/// Each frame that enters a module, outermost first, with the user's frame that called it and what it calls.
-fn entries(
-    labeller: &Labeller,
-    stack: StackId,
-) -> Vec<(FrameId, Option<FrameId>, Option<FrameId>)> {
-    let frames = labeller.tables.stack(stack);
-    let mut entries: Vec<(FrameId, Option<FrameId>, Option<FrameId>)> = Vec::new();
-    let (mut is_called, mut caller) = (false, None);
-    for &frame in frames.iter().rev() {
-        let (class, marks) = (labeller.class(frame), labeller.marks(frame));
-        is_called |= marks.has(Marks::CALLS_MODULE);
+fn nameless(kind: LabelId) -> ModuleFrame {
+    ModuleFrame {
+        kind,
+        instance: StrId::EMPTY,
+    }
+}
+
+/// Outermost first. Only a `forward` that `_call_impl` leads to enters a module: one that is called directly, as
+/// through `super()`, belongs to the module around it.
+fn entries(frames: &FrameKinds, stack: StackId) -> Vec<Entry> {
+    let mut entries: Vec<Entry> = Vec::new();
+    let mut module_is_called = false;
+    let mut caller = None;
+    for &frame in frames.tables().stack(stack).iter().rev() {
+        let (class, marks) = (frames.class(frame), frames.marks(frame));
+        module_is_called |= marks.has(Marks::CALLS_MODULE);
         if !matches!(
             class,
             Class::User | Class::Library | Class::TorchModule | Class::Api | Class::Operator
         ) {
             continue;
         }
-        if let Some((entry, _, callee @ None)) = entries.last_mut()
-            && caller == Some(*entry)
+        if let Some(latest) = entries.last_mut()
+            && latest.callee.is_none()
+            && caller == Some(latest.frame)
         {
-            *callee = Some(frame);
+            latest.callee = Some(frame);
         }
-        let builds = class == Class::TorchModule && marks.has(Marks::CONSTRUCTS);
-        if builds || is_called && marks.has(Marks::FORWARD) {
-            entries.push((frame, caller, None));
-            is_called = false;
+        let builds_module = class == Class::TorchModule && marks.has(Marks::CONSTRUCTS);
+        if builds_module || module_is_called && marks.has(Marks::FORWARD) {
+            entries.push(Entry {
+                frame,
+                caller,
+                callee: None,
+            });
+            module_is_called = false;
         }
-        caller = if class == Class::Operator {
-            caller
-        } else {
-            Some(frame)
-        };
+        if class != Class::Operator {
+            caller = Some(frame);
+        }
     }
     entries
 }

@@ -1,8 +1,42 @@
-//! The user's regular expressions over call paths, for `--focus` and `--category`.
+//! The user's regular expressions over call paths, for `--focus`, `--hide` and `--category`.
 
 use std::str::FromStr;
 
 use regex::Regex;
+
+use super::frames::FrameKinds;
+use super::label::{Label, LabelId, Labels, PathId};
+use crate::model::{FrameId, StackId};
+
+/// A regular expression, in the syntax of the `regex` crate. Make one with `parse`.
+#[derive(Clone, Debug)]
+pub struct Expression(Regex);
+
+impl Expression {
+    pub(crate) fn is_match(&self, text: &str) -> bool {
+        self.0.is_match(text)
+    }
+
+    pub(crate) fn matches_label(&self, label: &Label) -> bool {
+        self.is_match(&label.to_string())
+    }
+}
+
+impl FromStr for Expression {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Regex::new(text)
+            .map(Self)
+            .map_err(|error| error.to_string())
+    }
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
 
 /// What of an allocation's stack a pattern is held against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,10 +49,10 @@ pub enum Scope {
     Site,
 }
 
-/// A regular expression over an allocation's stack, written `REGEX`, `shown:REGEX` or `site:REGEX`.
-#[derive(Clone, Debug)]
+/// A regular expression over an allocation's stack. Parse one from `REGEX`, `shown:REGEX` or `site:REGEX`.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {
-    pub(crate) regex: Regex,
+    expression: Expression,
     pub(crate) scope: Scope,
 }
 
@@ -32,8 +66,45 @@ impl FromStr for Pattern {
             _ => (Scope::Stack, text),
         };
         Ok(Self {
-            regex: Regex::new(text).map_err(|error| error.to_string())?,
+            expression: text.parse()?,
             scope,
         })
+    }
+}
+
+impl Pattern {
+    /// `path` was made from `stack`.
+    pub(super) fn matches(
+        &self,
+        frames: &FrameKinds,
+        labels: &Labels,
+        path: PathId,
+        stack: StackId,
+    ) -> bool {
+        let matches_step = |&step: &LabelId| self.expression.matches_label(labels.get(step));
+        match self.scope {
+            Scope::Site => matches_step(&labels.site(path)),
+            Scope::Shown => labels.path(path).iter().any(matches_step),
+            Scope::Stack => {
+                labels.path(path).iter().any(matches_step)
+                    || frames
+                        .tables()
+                        .stack(stack)
+                        .iter()
+                        .any(|&frame| self.matches_frame(frames, frame))
+            }
+        }
+    }
+
+    fn matches_frame(&self, frames: &FrameKinds, frame: FrameId) -> bool {
+        if !frames.class(frame).is_python() {
+            return false;
+        }
+        let line = frames.tables().frame(frame).line;
+        self.expression.is_match(&format!(
+            "{} {}:{line}",
+            frames.raw_name(frame),
+            frames.raw_file(frame)
+        ))
     }
 }

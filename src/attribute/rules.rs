@@ -2,7 +2,7 @@
 //!
 //! A package pattern is a prefix of the path from the package's top directory on. The first match decides.
 
-use super::frames::{Class, Marks};
+use super::marks::{Class, Marks};
 
 use Class::{Api, Launcher, Library, TorchModule, User, Wrapper};
 
@@ -154,212 +154,89 @@ pub const PASS_THROUGH: &[&str] = &[
     "__torch_dispatch__",
 ];
 
-/// Package pattern, function (empty for any), the class that overrides the package's, and what it shows.
-pub const FUNCTIONS: &[(&str, &str, Option<Class>, Marks)] = &[
-    (
-        "torch/nn/modules/module.py",
-        "_call_impl",
-        None,
-        Marks::FORWARD.with(Marks::CALLS_MODULE),
-    ),
-    (
-        "torch/nn/modules/module.py",
-        "_apply",
-        Some(Wrapper),
-        Marks::LOADS,
-    ),
-    (
-        "torch/nn/modules/module.py",
-        "convert",
-        Some(Wrapper),
-        Marks::NONE,
-    ),
-    (
-        "torch/nn/modules/module.py",
-        "<lambda>",
-        Some(Wrapper),
-        Marks::NONE,
-    ),
-    (
-        "torch/nn/modules/module.py",
-        "zero_grad",
-        None,
-        Marks::ZERO_GRAD,
-    ),
-    (
-        "torch/nn/modules/container.py",
-        "forward",
-        None,
-        Marks::FORWARD,
-    ),
-    (
-        "torch/nn/modules/container.py",
-        "",
-        Some(Wrapper),
-        Marks::NONE,
-    ),
-    (
-        "torch/nn/modules/conv.py",
-        "_conv_forward",
-        Some(Wrapper),
-        Marks::NONE,
-    ),
-    ("torch/optim/", "zero_grad", None, Marks::ZERO_GRAD),
-    (
-        "torch/optim/",
-        "_init_group",
-        None,
-        Marks::OPTIMIZER.with(Marks::STATE),
-    ),
-    (
-        "torch/optim/lr_scheduler.py",
-        "",
-        Some(Wrapper),
-        Marks::NONE,
-    ),
-    ("torch/optim/swa_utils.py", "", None, Marks::NONE),
-    ("torch/optim/", "", None, Marks::OPTIMIZER),
-    ("torch/autograd/__init__.py", "", None, Marks::BACKWARD),
-    (
-        "torch/autograd/graph.py",
-        "_engine_run_backward",
-        None,
-        Marks::BACKWARD,
-    ),
-    (
-        "torch/autograd/function.py",
-        "apply",
-        None,
-        Marks::ENTERS_BACKWARD,
-    ),
-    (
-        "torch/utils/checkpoint.py",
-        "unpack_hook",
-        Some(Wrapper),
-        Marks::ENTERS_BACKWARD,
-    ),
-    (
-        "torch/utils/checkpoint.py",
-        "recompute_fn",
-        Some(Wrapper),
-        Marks::NONE,
-    ),
-    ("torch/utils/data/", "", None, Marks::INPUT),
-    (
-        "torch/distributed/fsdp/",
-        "init_all_gather_outputs",
-        None,
-        Marks::GATHERS,
-    ),
-    (
-        "torch/distributed/fsdp/",
-        "alloc_all_gather_outputs",
-        None,
-        Marks::GATHERS,
-    ),
-    (
-        "torch/distributed/fsdp/",
-        "_alloc_padded_unsharded_flat_param",
-        None,
-        Marks::GATHERS,
-    ),
-    (
-        "torch/distributed/fsdp/",
-        "_init_sharded_param",
-        None,
-        Marks::LOADS,
-    ),
-    ("torch/distributed/fsdp/", "_get_shard", None, Marks::LOADS),
-    (
-        "torch/distributed/fsdp/",
-        "_pre_backward",
-        None,
-        Marks::ENTERS_BACKWARD,
-    ),
-    (
-        "torch/distributed/fsdp/",
-        "_pre_backward_hook",
-        None,
-        Marks::ENTERS_BACKWARD,
-    ),
-    (
-        "torch/distributed/fsdp/",
-        "_post_backward_hook",
-        None,
-        Marks::ENTERS_BACKWARD,
-    ),
-    (
-        "torch/distributed/fsdp/",
-        "_root_post_backward_final_callback",
-        None,
-        Marks::ENTERS_BACKWARD,
-    ),
-    (
-        "torch/distributed/fsdp/",
-        "foreach_all_gather",
-        None,
-        Marks::COMMUNICATES,
-    ),
-    (
-        "torch/distributed/fsdp/",
-        "foreach_reduce",
-        None,
-        Marks::COMMUNICATES,
-    ),
-    (
-        "torch/distributed/_composable/fsdp/",
-        "init_all_gather_outputs",
-        None,
-        Marks::GATHERS,
-    ),
-    (
-        "torch/distributed/_composable/fsdp/",
-        "foreach_all_gather",
-        None,
-        Marks::COMMUNICATES,
-    ),
-    (
-        "torch/distributed/_composable/fsdp/",
-        "foreach_reduce",
-        None,
-        Marks::COMMUNICATES,
-    ),
-    (
-        "torch/distributed/distributed_c10d.py",
-        "",
-        None,
-        Marks::COMMUNICATES,
-    ),
-    (
-        "torch/distributed/_functional_collectives.py",
-        "",
-        None,
-        Marks::COMMUNICATES,
-    ),
-    ("torch/nn/parallel/replicate.py", "", None, Marks::GATHERS),
-    ("torch/nn/parallel/comm.py", "", None, Marks::COMMUNICATES),
-    (
-        "torch/nn/parallel/distributed.py",
-        "_ddp_init_helper",
-        None,
-        Marks::COMMUNICATES,
-    ),
-    ("einops/", "_apply_recipe", Some(Wrapper), Marks::NONE),
-    (
-        "accelerate/utils/operations.py",
-        "send_to_device",
-        None,
-        Marks::INPUT,
-    ),
-    (
-        "accelerate/utils/operations.py",
-        "",
-        Some(Wrapper),
-        Marks::NONE,
-    ),
+/// What some functions of a package are, and what they show.
+pub struct FunctionRule {
+    package: &'static str,
+    /// Empty for any.
+    function: &'static str,
+    /// Overrides the package's.
+    pub class: Option<Class>,
+    pub marks: Marks,
+}
+
+impl FunctionRule {
+    pub fn applies(&self, package_path: &str, function: &str) -> bool {
+        (self.function.is_empty() || self.function == function)
+            && package_path.starts_with(self.package)
+    }
+}
+
+const fn shows(package: &'static str, function: &'static str, marks: Marks) -> FunctionRule {
+    FunctionRule {
+        package,
+        function,
+        class: None,
+        marks,
+    }
+}
+
+/// Like [`shows`], for a function that call paths leave out.
+const fn wraps(package: &'static str, function: &'static str, marks: Marks) -> FunctionRule {
+    FunctionRule {
+        package,
+        function,
+        class: Some(Wrapper),
+        marks,
+    }
+}
+
+#[rustfmt::skip]
+pub const FUNCTIONS: &[FunctionRule] = &[
+    shows("torch/nn/modules/module.py", "_call_impl", Marks::FORWARD.with(Marks::CALLS_MODULE)),
+    wraps("torch/nn/modules/module.py", "_apply", Marks::LOADS),
+    wraps("torch/nn/modules/module.py", "convert", Marks::NONE),
+    wraps("torch/nn/modules/module.py", "<lambda>", Marks::NONE),
+    shows("torch/nn/modules/module.py", "zero_grad", Marks::ZERO_GRAD),
+    shows("torch/nn/modules/container.py", "forward", Marks::FORWARD),
+    wraps("torch/nn/modules/container.py", "", Marks::NONE),
+    wraps("torch/nn/modules/conv.py", "_conv_forward", Marks::NONE),
+    shows("torch/optim/", "zero_grad", Marks::ZERO_GRAD),
+    shows("torch/optim/", "_init_group", Marks::OPTIMIZER.with(Marks::STATE)),
+    wraps("torch/optim/lr_scheduler.py", "", Marks::NONE),
+    shows("torch/optim/swa_utils.py", "", Marks::NONE),
+    shows("torch/optim/", "", Marks::OPTIMIZER),
+    shows("torch/autograd/__init__.py", "", Marks::BACKWARD),
+    shows("torch/autograd/graph.py", "_engine_run_backward", Marks::BACKWARD),
+    shows("torch/autograd/function.py", "apply", Marks::ENTERS_BACKWARD),
+    wraps("torch/utils/checkpoint.py", "unpack_hook", Marks::ENTERS_BACKWARD),
+    wraps("torch/utils/checkpoint.py", "recompute_fn", Marks::NONE),
+    shows("torch/utils/data/", "", Marks::INPUT),
+    shows("torch/distributed/fsdp/", "init_all_gather_outputs", Marks::GATHERS),
+    shows("torch/distributed/fsdp/", "alloc_all_gather_outputs", Marks::GATHERS),
+    shows("torch/distributed/fsdp/", "_alloc_padded_unsharded_flat_param", Marks::GATHERS),
+    shows("torch/distributed/fsdp/", "_init_sharded_param", Marks::LOADS),
+    shows("torch/distributed/fsdp/", "_get_shard", Marks::LOADS),
+    shows("torch/distributed/fsdp/", "_pre_backward", Marks::ENTERS_BACKWARD),
+    shows("torch/distributed/fsdp/", "_pre_backward_hook", Marks::ENTERS_BACKWARD),
+    shows("torch/distributed/fsdp/", "_post_backward_hook", Marks::ENTERS_BACKWARD),
+    shows("torch/distributed/fsdp/", "_root_post_backward_final_callback", Marks::ENTERS_BACKWARD),
+    shows("torch/distributed/fsdp/", "foreach_all_gather", Marks::COMMUNICATES),
+    shows("torch/distributed/fsdp/", "foreach_reduce", Marks::COMMUNICATES),
+    shows("torch/distributed/_composable/fsdp/", "init_all_gather_outputs", Marks::GATHERS),
+    shows("torch/distributed/_composable/fsdp/", "foreach_all_gather", Marks::COMMUNICATES),
+    shows("torch/distributed/_composable/fsdp/", "foreach_reduce", Marks::COMMUNICATES),
+    shows("torch/distributed/distributed_c10d.py", "", Marks::COMMUNICATES),
+    shows("torch/distributed/_functional_collectives.py", "", Marks::COMMUNICATES),
+    shows("torch/nn/parallel/replicate.py", "", Marks::GATHERS),
+    shows("torch/nn/parallel/comm.py", "", Marks::COMMUNICATES),
+    shows("torch/nn/parallel/distributed.py", "_ddp_init_helper", Marks::COMMUNICATES),
+    wraps("einops/", "_apply_recipe", Marks::NONE),
+    shows("accelerate/utils/operations.py", "send_to_device", Marks::INPUT),
+    wraps("accelerate/utils/operations.py", "", Marks::NONE),
 ];
 
-/// What a Python function shows by its name alone, in any file.
+/// What a Python function shows by its name alone, in any file. Each name is fixed by a framework's interface, or is
+/// a convention of many code bases.
 pub const NAMED_FUNCTIONS: &[(&str, Marks)] = &[
     ("forward", Marks::FORWARD),
     ("training_step", Marks::STEP_BODY),
@@ -370,17 +247,20 @@ pub const NAMED_FUNCTIONS: &[(&str, Marks)] = &[
     ("load_state_dict", Marks::LOADS),
     ("set_module_tensor_to_device", Marks::LOADS),
     ("create_weights", Marks::LOADS),
-    ("init_weight", Marks::CONSTRUCTS),
-    ("init_weights", Marks::CONSTRUCTS),
     ("reset_parameters", Marks::CONSTRUCTS),
     ("get_batch", Marks::INPUT),
     ("next_batch", Marks::INPUT),
-    ("batch_generator", Marks::INPUT),
     ("collate", Marks::INPUT),
     ("collate_fn", Marks::INPUT),
     ("_prepare_input", Marks::INPUT),
     ("move_data_to_device", Marks::INPUT),
 ];
+
+/// Code bases agree on the words, if not on their spelling: `_init_weights`, `initialize_weights`, `init_weight`.
+pub fn initializes_weights(function: &str) -> bool {
+    function.trim_start_matches('_').starts_with("init")
+        && function.trim_end_matches('s').ends_with("_weight")
+}
 
 /// A function with one of these in its name belongs to the forward half of a step.
 pub const LOSS_WORDS: &[&str] = &["loss", "cross_entropy", "criterion"];
@@ -423,44 +303,64 @@ pub const OVERLOADS: &[&str] = &[
     "_grad_input",
 ];
 
-/// PyTorch's own modules: the file, a part of the name of what its `forward` calls (empty for anything), the type.
-pub const TORCH_MODULES: &[(&str, &str, &str)] = &[
-    ("linear.py", "bilinear", "Bilinear"),
-    ("linear.py", "", "Linear"),
-    ("sparse.py", "embedding_bag", "EmbeddingBag"),
-    ("sparse.py", "", "Embedding"),
-    ("container.py", "", "Sequential"),
-    ("conv.py", "transpose", "ConvTranspose"),
-    ("conv.py", "", "Conv"),
-    ("batchnorm.py", "", "BatchNorm"),
-    ("instancenorm.py", "", "InstanceNorm"),
-    ("normalization.py", "layer_norm", "LayerNorm"),
-    ("normalization.py", "rms_norm", "RMSNorm"),
-    ("normalization.py", "group_norm", "GroupNorm"),
-    ("normalization.py", "", "Normalization"),
-    ("dropout.py", "", "Dropout"),
-    ("activation.py", "attention", "MultiheadAttention"),
-    ("activation.py", "leaky_relu", "LeakyReLU"),
-    ("activation.py", "prelu", "PReLU"),
-    ("activation.py", "relu", "ReLU"),
-    ("activation.py", "gelu", "GELU"),
-    ("activation.py", "silu", "SiLU"),
-    ("activation.py", "log_softmax", "LogSoftmax"),
-    ("activation.py", "softmax", "Softmax"),
-    ("activation.py", "sigmoid", "Sigmoid"),
-    ("activation.py", "", "Activation"),
-    ("pooling.py", "max_pool", "MaxPool"),
-    ("pooling.py", "avg_pool", "AvgPool"),
-    ("pooling.py", "", "Pool"),
-    ("loss.py", "binary_cross_entropy", "BCELoss"),
-    ("loss.py", "cross_entropy", "CrossEntropyLoss"),
-    ("loss.py", "mse_loss", "MSELoss"),
-    ("loss.py", "nll_loss", "NLLLoss"),
-    ("loss.py", "", "Loss"),
-    ("rnn.py", "lstm", "LSTM"),
-    ("rnn.py", "gru", "GRU"),
-    ("rnn.py", "", "RNN"),
-    ("upsampling.py", "", "Upsample"),
-    ("padding.py", "", "Pad"),
-    ("flatten.py", "", "Flatten"),
+/// What call paths put before a function of PyTorch's API, by the end of its file's path.
+pub const API_OWNERS: &[(&str, &str)] = &[
+    ("nn/functional.py", "F"),
+    ("_tensor.py", "Tensor"),
+    ("init.py", "init"),
+    ("autograd/__init__.py", "autograd"),
+    ("torch/functional.py", "torch"),
+];
+
+/// One of PyTorch's own modules.
+pub struct TorchModuleRule {
+    pub file: &'static str,
+    /// A part of the name of what its `forward` calls; empty for anything.
+    pub calls: &'static str,
+    pub name: &'static str,
+}
+
+const fn module(file: &'static str, calls: &'static str, name: &'static str) -> TorchModuleRule {
+    TorchModuleRule { file, calls, name }
+}
+
+pub const TORCH_MODULES: &[TorchModuleRule] = &[
+    module("linear.py", "bilinear", "Bilinear"),
+    module("linear.py", "", "Linear"),
+    module("sparse.py", "embedding_bag", "EmbeddingBag"),
+    module("sparse.py", "", "Embedding"),
+    module("container.py", "", "Sequential"),
+    module("conv.py", "transpose", "ConvTranspose"),
+    module("conv.py", "", "Conv"),
+    module("batchnorm.py", "", "BatchNorm"),
+    module("instancenorm.py", "", "InstanceNorm"),
+    module("normalization.py", "layer_norm", "LayerNorm"),
+    module("normalization.py", "rms_norm", "RMSNorm"),
+    module("normalization.py", "group_norm", "GroupNorm"),
+    module("normalization.py", "", "Normalization"),
+    module("dropout.py", "", "Dropout"),
+    module("activation.py", "attention", "MultiheadAttention"),
+    module("activation.py", "leaky_relu", "LeakyReLU"),
+    module("activation.py", "prelu", "PReLU"),
+    module("activation.py", "relu", "ReLU"),
+    module("activation.py", "gelu", "GELU"),
+    module("activation.py", "silu", "SiLU"),
+    module("activation.py", "log_softmax", "LogSoftmax"),
+    module("activation.py", "softmax", "Softmax"),
+    module("activation.py", "sigmoid", "Sigmoid"),
+    module("activation.py", "", "Activation"),
+    module("pooling.py", "max_pool", "MaxPool"),
+    module("pooling.py", "avg_pool", "AvgPool"),
+    module("pooling.py", "", "Pool"),
+    module("loss.py", "binary_cross_entropy", "BCELoss"),
+    module("loss.py", "cross_entropy", "CrossEntropyLoss"),
+    module("loss.py", "mse_loss", "MSELoss"),
+    module("loss.py", "nll_loss", "NLLLoss"),
+    module("loss.py", "", "Loss"),
+    module("rnn.py", "lstm", "LSTM"),
+    module("rnn.py", "gru", "GRU"),
+    module("rnn.py", "", "RNN"),
+    module("upsampling.py", "", "Upsample"),
+    module("padding.py", "", "Pad"),
+    module("flatten.py", "", "Flatten"),
 ];

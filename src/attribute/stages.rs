@@ -2,10 +2,18 @@
 
 use std::cell::Cell;
 
-use super::frames::{Class, Marks};
-use super::paths::Labeller;
-use crate::model::{Event, Moment, Role, StackId};
-use crate::replay::{Allocation, Annotation, History, merged};
+use super::frames::FrameKinds;
+use super::marks::Marks;
+use crate::model::{Event, Map, Moment, StackId, Stacks};
+use crate::replay::{Allocation, Annotation, History, Stretch, merged};
+
+/// Enough allocations that the share of them with native frames is beyond doubt.
+const NATIVE_SAMPLE: usize = 4096;
+/// The marks by which a frame decides the stage.
+const DECIDING: Marks = Marks::FORWARD
+    .with(Marks::STEP_BODY)
+    .with(Marks::OPTIMIZER)
+    .with(Marks::BACKWARD);
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Stage {
@@ -17,11 +25,12 @@ pub enum Stage {
     Other,
 }
 
+/// What one stack shows.
 #[derive(Clone, Copy)]
-pub struct Facts {
+pub struct StackFacts {
     pub stage: Stage,
-    /// Those of all the stack's frames.
-    pub marks: Marks,
+    /// Those of all its frames.
+    pub(super) marks: Marks,
 }
 
 /// One forward pass, backward pass or optimizer step: from its first allocation to its last.
@@ -32,18 +41,23 @@ pub struct Pass {
     pub last: Moment,
 }
 
+/// The passes on either side of a moment.
+pub(super) struct PassesAround<'a> {
+    /// The last to begin by then. It may be over.
+    pub current: Option<&'a Pass>,
+    pub next: Option<&'a Pass>,
+}
+
 pub struct Stages {
-    /// By stack id, filled on demand.
-    facts: Vec<Cell<Option<Facts>>>,
     /// For each allocation born in the trace.
     pub of_traced: Vec<Stage>,
     /// In order; neighbours differ in stage.
     pub passes: Vec<Pass>,
-    /// Stretches, by start, under annotations of collectives and of data loading.
-    communicating: Vec<(Moment, Moment)>,
-    loading: Vec<(Moment, Moment)>,
     /// Stacks were recorded, but only Python's. An event without any is then on an autograd thread.
     pub python_only: bool,
+    /// By stack id, filled on demand.
+    facts: Vec<Cell<Option<StackFacts>>>,
+    hints: Hints,
 }
 
 /// The stack under which the program freed `allocation`, if the trace has that event.
@@ -53,195 +67,229 @@ pub fn free_stack(events: &[Event], allocation: &Allocation) -> Option<StackId> 
 
 impl Stages {
     pub fn new(
-        labeller: &Labeller,
+        frames: &FrameKinds,
         events: &[Event],
         history: &History,
         annotations: &[Annotation],
-        is_snapshot: bool,
     ) -> Self {
-        let annotated = |test: fn(&str) -> bool| {
-            let mut verdicts = crate::model::Map::default();
-            let name = |id| labeller.tables.str(id).to_ascii_lowercase();
-            merged(annotations.iter().filter(|a| {
-                *verdicts
-                    .entry(a.name)
-                    .or_insert_with(|| test(&name(a.name)))
-            }))
-        };
         let mut stages = Self {
-            facts: vec![Cell::new(None); labeller.tables.stack_count()],
             of_traced: Vec::with_capacity(history.traced),
             passes: Vec::new(),
-            communicating: annotated(|name| name.starts_with("nccl:") || name.starts_with("gloo:")),
-            loading: annotated(|name| name.starts_with("enumerate(dataloader)")),
-            python_only: is_snapshot && is_python_only(labeller, history),
+            python_only: is_python_only(frames, history),
+            facts: vec![Cell::new(None); frames.tables().stack_count()],
+            hints: Hints::new(frames, annotations),
         };
-        let hints = [
-            (
-                Stage::Backward,
-                annotated(|name| is_about(name, ["backward", "bwd"], ["forward", "fwd"])),
-            ),
-            (
-                Stage::Forward,
-                annotated(|name| is_about(name, ["forward", "fwd"], ["backward", "bwd"])),
-            ),
-            (
-                Stage::Optimizer,
-                annotated(|name| name.starts_with("optimizer.step#")),
-            ),
-        ];
         for allocation in history.traced() {
-            let Facts { mut stage, marks } = stages.facts(labeller, allocation.stack);
-            if stage == Stage::Other && !marks.has(Marks::INPUT) {
-                let hinted = hints
-                    .iter()
-                    .find(|(_, stretches)| is_inside(stretches, allocation.born));
-                // Backward frees what it was saved for, so that was made going forward.
-                let is_saved = || {
-                    !marks.has(Marks::FEEDS)
-                        && stages.freed_in(labeller, events, history, allocation)
-                            == Some(Stage::Backward)
-                };
-                stage = hinted
-                    .map(|&(stage, _)| stage)
-                    .or_else(|| is_saved().then_some(Stage::Forward))
-                    .unwrap_or(stage);
-            }
+            let stage = stages.stage_of(frames, events, history, allocation);
             stages.of_traced.push(stage);
-            match stages.passes.last_mut() {
-                _ if matches!(stage, Stage::Setup | Stage::Other) => {}
-                Some(pass) if pass.stage == stage => pass.last = allocation.born,
-                _ => stages.passes.push(Pass {
-                    stage,
-                    first: allocation.born,
-                    last: allocation.born,
-                }),
+            if !matches!(stage, Stage::Setup | Stage::Other) {
+                stages.extend_passes(stage, allocation.born);
             }
         }
         stages
     }
 
     #[inline]
-    pub fn facts(&self, labeller: &Labeller, stack: StackId) -> Facts {
+    fn stage_of(
+        &self,
+        frames: &FrameKinds,
+        events: &[Event],
+        history: &History,
+        allocation: &Allocation,
+    ) -> Stage {
+        let StackFacts { stage, marks } = self.facts(frames, allocation.stack);
+        if stage != Stage::Other || marks.has(Marks::INPUT) {
+            return stage;
+        }
+        if let Some(hinted) = self.hints.stage_at(allocation.born) {
+            return hinted;
+        }
+        if marks.has(Marks::FEEDS) {
+            return Stage::Other;
+        }
+        // Backward frees what was saved for it, so that was made going forward.
+        match self.free_facts(frames, events, history, allocation) {
+            Some(free) if free.stage == Stage::Backward => Stage::Forward,
+            _ => Stage::Other,
+        }
+    }
+
+    fn extend_passes(&mut self, stage: Stage, moment: Moment) {
+        match self.passes.last_mut() {
+            Some(pass) if pass.stage == stage => pass.last = moment,
+            _ => self.passes.push(Pass {
+                stage,
+                first: moment,
+                last: moment,
+            }),
+        }
+    }
+
+    #[inline]
+    pub(super) fn facts(&self, frames: &FrameKinds, stack: StackId) -> StackFacts {
         let known = &self.facts[stack.0 as usize];
         known.get().unwrap_or_else(|| {
-            let facts = self.read(labeller, stack);
+            let facts = self.read_stack(frames, stack);
             known.set(Some(facts));
             facts
         })
     }
 
-    /// The innermost frame that shows a stage decides: an optimizer may call the model through a closure.
-    fn read(&self, labeller: &Labeller, stack: StackId) -> Facts {
-        let frames = labeller.tables.stack(stack);
-        let deciding = Marks::FORWARD
-            .with(Marks::STEP_BODY)
-            .with(Marks::OPTIMIZER)
-            .with(Marks::BACKWARD);
-        let (mut marks, mut innermost, mut operator) = (Marks::NONE, Marks::NONE, Marks::NONE);
-        let mut inside_python = true;
-        for &frame in frames {
-            let (class, own) = (labeller.class(frame), labeller.marks(frame));
-            inside_python &= !class.is_python();
-            if matches!(class, Class::Operator | Class::Stated(Role::Operator)) {
-                // Only the operator that the program called counts, not those that serve it.
-                operator = if inside_python { own } else { operator };
-            } else {
+    /// The innermost frame that shows a stage decides, since an optimizer may call the model through a closure.
+    fn read_stack(&self, frames: &FrameKinds, stack: StackId) -> StackFacts {
+        let stack = frames.tables().stack(stack);
+        let (mut marks, mut deciding, mut operator) = (Marks::NONE, Marks::NONE, Marks::NONE);
+        let mut has_reached_python = false;
+        for &frame in stack {
+            let (class, own) = (frames.class(frame), frames.marks(frame));
+            has_reached_python |= class.is_python();
+            if !class.is_operator() {
                 marks = marks.with(own);
-                innermost = if innermost.has(deciding) {
-                    innermost
-                } else {
-                    own
-                };
+                if !deciding.has(DECIDING) {
+                    deciding = own;
+                }
+            } else if !has_reached_python {
+                // Only the operator that the program called counts, and not those that serve it.
+                operator = own;
             }
         }
         let marks = marks.with(operator);
-        let in_engine = marks.has(Marks::ENGINE.with(Marks::ENTERS_BACKWARD))
-            && labeller.engine_depth(frames).is_some();
-        let stage = match () {
-            _ if innermost.has(Marks::OPTIMIZER) && !in_engine => Stage::Optimizer,
-            _ if in_engine
-                || innermost.has(Marks::BACKWARD)
-                || frames.is_empty() && self.python_only =>
-            {
-                Stage::Backward
-            }
-            _ if innermost.has(deciding) => Stage::Forward,
-            _ if marks.has(Marks::CONSTRUCTS.with(Marks::LOADS)) => Stage::Setup,
-            _ => Stage::Other,
+        let may_be_in_engine = marks.has(Marks::ENGINE.with(Marks::ENTERS_BACKWARD));
+        let in_engine = may_be_in_engine && frames.engine_depth(stack).is_some();
+        let on_autograd_thread = stack.is_empty() && self.python_only;
+        let stage = if deciding.has(Marks::OPTIMIZER) && !in_engine {
+            Stage::Optimizer
+        } else if in_engine || on_autograd_thread || deciding.has(Marks::BACKWARD) {
+            Stage::Backward
+        } else if deciding.has(DECIDING) {
+            Stage::Forward
+        } else if marks.has(Marks::CONSTRUCTS.with(Marks::LOADS)) {
+            Stage::Setup
+        } else {
+            Stage::Other
         };
-        Facts { stage, marks }
+        StackFacts { stage, marks }
     }
 
     /// What the stack of the allocation's free shows, if the trace has one of its own.
-    pub fn free_facts(
+    pub(super) fn free_facts(
         &self,
-        labeller: &Labeller,
+        frames: &FrameKinds,
         events: &[Event],
         history: &History,
         allocation: &Allocation,
-    ) -> Option<Facts> {
-        let stack = free_stack(events, allocation).filter(|_| !history.frees_repeat_allocations)?;
-        (stack != StackId::EMPTY || self.python_only).then(|| self.facts(labeller, stack))
-    }
-
-    fn freed_in(
-        &self,
-        labeller: &Labeller,
-        events: &[Event],
-        history: &History,
-        allocation: &Allocation,
-    ) -> Option<Stage> {
-        self.free_facts(labeller, events, history, allocation)
-            .map(|facts| facts.stage)
+    ) -> Option<StackFacts> {
+        let stack = free_stack(events, allocation)?;
+        let says_nothing =
+            history.frees_repeat_allocations || stack == StackId::EMPTY && !self.python_only;
+        if says_nothing {
+            None
+        } else {
+            Some(self.facts(frames, stack))
+        }
     }
 
     /// What annotations add to the marks of an allocation born at `moment`.
-    pub fn annotated(&self, moment: Moment) -> Marks {
-        let mark = |stretches, marks| {
-            if is_inside(stretches, moment) {
-                marks
-            } else {
-                Marks::NONE
-            }
-        };
-        mark(&self.communicating, Marks::COMMUNICATES).with(mark(&self.loading, Marks::INPUT))
+    pub(super) fn annotated_marks(&self, moment: Moment) -> Marks {
+        let mut marks = Marks::NONE;
+        if is_inside(&self.hints.communicating, moment) {
+            marks = marks.with(Marks::COMMUNICATES);
+        }
+        if is_inside(&self.hints.loading, moment) {
+            marks = marks.with(Marks::INPUT);
+        }
+        marks
     }
 
-    /// The last pass to begin by `moment`, and the one after it.
-    pub fn passes_around(&self, moment: Moment) -> (Option<&Pass>, Option<&Pass>) {
-        let next = self.passes.partition_point(|pass| pass.first <= moment);
-        (
-            next.checked_sub(1).map(|current| &self.passes[current]),
-            self.passes.get(next),
-        )
+    pub(super) fn passes_around(&self, moment: Moment) -> PassesAround<'_> {
+        let (begun, later) = self
+            .passes
+            .split_at(self.passes.partition_point(|pass| pass.first <= moment));
+        PassesAround {
+            current: begun.last(),
+            next: later.first(),
+        }
     }
 }
 
 /// A stack with native frames starts with one. Most stacks decide, so that an odd one, as of TorchScript, does not.
-fn is_python_only(labeller: &Labeller, history: &History) -> bool {
-    /// Enough that the share is beyond doubt.
-    const SAMPLE: usize = 4096;
-    let sample = history.traced().iter().step_by(history.traced / SAMPLE + 1);
+fn is_python_only(frames: &FrameKinds, history: &History) -> bool {
+    if frames.recording.capabilities.stacks != Stacks::Unwound {
+        return false;
+    }
     let (mut python, mut native) = (0, 0);
-    for &innermost in
-        sample.filter_map(|allocation| labeller.tables.stack(allocation.stack).first())
+    for allocation in history
+        .traced()
+        .iter()
+        .step_by(history.traced / NATIVE_SAMPLE + 1)
     {
-        match labeller.class(innermost) {
-            Class::Operator | Class::Node | Class::Native => native += 1,
-            _ => python += 1,
+        match frames.tables().stack(allocation.stack).first() {
+            Some(&innermost) if frames.class(innermost).is_native() => native += 1,
+            Some(_) => python += 1,
+            None => {}
         }
     }
     python > native
 }
 
-/// FSDP's annotations carry these words too, but mark its hooks and not the passes.
-fn is_about(name: &str, words: [&str; 2], not: [&str; 2]) -> bool {
-    let has = |words: [&str; 2]| words.iter().any(|word| name.contains(word));
-    has(words) && !has(not) && !name.starts_with("fsdp")
+/// The stretches of the trace, by start, that annotations name for something.
+struct Hints {
+    backward: Vec<Stretch>,
+    forward: Vec<Stretch>,
+    optimizer: Vec<Stretch>,
+    communicating: Vec<Stretch>,
+    loading: Vec<Stretch>,
 }
 
-fn is_inside(stretches: &[(Moment, Moment)], moment: Moment) -> bool {
-    let after = stretches.partition_point(|&(first, _)| first < moment);
-    after > 0 && moment <= stretches[after - 1].1
+impl Hints {
+    fn new(frames: &FrameKinds, annotations: &[Annotation]) -> Self {
+        // `test` gets a name in lower case.
+        let named = |test: fn(&str) -> bool| {
+            let mut verdicts = Map::default();
+            merged(annotations.iter().filter(|annotation| {
+                let judge = || test(&frames.tables().str(annotation.name).to_ascii_lowercase());
+                *verdicts.entry(annotation.name).or_insert_with(judge)
+            }))
+        };
+        Self {
+            backward: named(|name| direction(name) == Some(Stage::Backward)),
+            forward: named(|name| direction(name) == Some(Stage::Forward)),
+            optimizer: named(|name| name.starts_with("optimizer.step#")),
+            communicating: named(|name| name.starts_with("nccl:") || name.starts_with("gloo:")),
+            loading: named(|name| name.starts_with("enumerate(dataloader)")),
+        }
+    }
+
+    fn stage_at(&self, moment: Moment) -> Option<Stage> {
+        if is_inside(&self.backward, moment) {
+            Some(Stage::Backward)
+        } else if is_inside(&self.forward, moment) {
+            Some(Stage::Forward)
+        } else if is_inside(&self.optimizer, moment) {
+            Some(Stage::Optimizer)
+        } else {
+            None
+        }
+    }
+}
+
+/// The one pass that an annotation's name speaks of.
+fn direction(name: &str) -> Option<Stage> {
+    // FSDP's annotations carry these words too, but mark its hooks and not the passes.
+    if name.starts_with("fsdp") {
+        return None;
+    }
+    let says_forward = name.contains("forward") || name.contains("fwd");
+    let says_backward = name.contains("backward") || name.contains("bwd");
+    match (says_forward, says_backward) {
+        (true, false) => Some(Stage::Forward),
+        (false, true) => Some(Stage::Backward),
+        _ => None,
+    }
+}
+
+/// Whether the event that led to `moment` lies in one of `stretches`.
+fn is_inside(stretches: &[Stretch], moment: Moment) -> bool {
+    let begun = &stretches[..stretches.partition_point(|stretch| stretch.first < moment)];
+    begun.last().is_some_and(|stretch| moment <= stretch.last)
 }

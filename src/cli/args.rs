@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
-use regex::Regex;
 
+use super::choices;
 use crate::analysis::{Allowance, At, By, Query};
-use crate::attribute::{CategoryRule, Frames, Naming, Pattern};
+use crate::attribute::{CategoryRule, Expression, Naming, Pattern};
 use crate::model::units::ungrouped;
-use crate::model::{DeviceId, Metric};
+use crate::model::{DeviceId, Frames, Metric};
 use crate::render::{Format, Style};
 
 const EXAMPLES: &str = "\
@@ -92,7 +92,7 @@ pub struct Common {
     #[arg(short, long, value_name = "FILE")]
     pub output: Vec<PathBuf>,
     /// What goes to standard output
-    #[arg(long, value_enum, default_value_t, value_name = "FORMAT")]
+    #[arg(long, value_parser = choices::format(), default_value = Format::default().name(), value_name = "FORMAT")]
     pub format: Format,
     /// Also write text, Markdown, JSON, CSV, SVG and HTML there; a folder per input if there are several
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -107,7 +107,7 @@ pub struct Common {
     #[arg(long, help_heading = SHAPE)]
     full: bool,
     /// Which frames to show
-    #[arg(long, value_enum, default_value_t, value_name = "WHICH", help_heading = SHAPE)]
+    #[arg(long, value_parser = choices::frames(), default_value = Frames::default().name(), value_name = "WHICH", help_heading = SHAPE)]
     frames: Frames,
     /// Stormlog's tensor index [default: the one beside the snapshot]
     #[arg(long, value_name = "FILE", help_heading = NAMES)]
@@ -123,7 +123,7 @@ pub struct Common {
 #[derive(Args, Default)]
 pub struct Moment {
     /// The counter to break down [default: allocated]
-    #[arg(long, value_enum, value_name = "METRIC", help_heading = WHAT)]
+    #[arg(long, value_parser = choices::metric(), value_name = "METRIC", help_heading = WHAT)]
     metric: Option<Metric>,
     /// peak, oom, start, end or an event number
     #[arg(long, value_name = "WHEN", default_value = "peak", help_heading = WHAT)]
@@ -132,14 +132,14 @@ pub struct Moment {
     #[arg(long, value_name = "NAME", help_heading = WHAT)]
     within: Option<String>,
     /// What the top of the tree groups by
-    #[arg(long, value_enum, default_value_t, value_name = "WHAT", help_heading = SHAPE)]
+    #[arg(long, value_parser = choices::by(), default_value = By::default().name(), value_name = "WHAT", help_heading = SHAPE)]
     by: By,
     /// Keep only stacks that match; shown:RE looks only at the frames that reports show
     #[arg(long, value_name = "RE", help_heading = SHAPE)]
     focus: Option<Pattern>,
     /// Drop frames that match
     #[arg(long, value_name = "RE", help_heading = SHAPE)]
-    hide: Option<Regex>,
+    hide: Option<Expression>,
     /// Put stacks that match RE in category NAME; repeatable
     #[arg(long, value_name = "NAME=RE", help_heading = NAMES)]
     category: Vec<CategoryRule>,

@@ -9,13 +9,6 @@ use crate::read::{Likeness, ReadError, Unread};
 /// An empty or cut file with one of these in its name may have been meant to hold snapshots.
 const PACKED_NAMES: [&str; 7] = [".zip", ".tar", ".tgz", ".gz", ".zst", ".xz", ".bz2"];
 
-/// A file that is, or may be, a recording.
-pub struct LeftOut {
-    /// What reports call it.
-    pub name: String,
-    pub failure: Failure,
-}
-
 /// `None` for an unrelated file. One that only may be a recording is named and fails a gate, but is no error by
 /// itself: its failure has the exit code of success.
 pub fn judge(unread: &Unread, path: &Path, is_found: bool) -> Option<Failure> {

@@ -3,21 +3,25 @@
 
 mod args;
 mod atomic;
+mod choices;
 mod commands;
+mod file_reports;
 mod inputs;
 mod left_out;
 mod outputs;
 mod places;
 mod replace;
 mod survey;
+mod workers;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::attribute::clean;
-use args::{Cli, Command};
+use crate::analysis::{Limits, Refusal};
+use crate::model::Text;
+use args::{Cli, Command, Moment};
 
 /// Stormlog's exit codes. Where several apply, the later one here wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +33,7 @@ enum Exit {
     InvalidInput = 5,
 }
 
-struct Failure {
+pub(crate) struct Failure {
     exit: Exit,
     message: String,
 }
@@ -44,31 +48,34 @@ impl Failure {
 
     fn print(&self) -> Exit {
         // With standard error gone there is nowhere left to say so.
-        let _ = writeln!(std::io::stderr(), "stormlog-peak: {}", clean(&self.message));
+        let _ = writeln!(
+            std::io::stderr(),
+            "stormlog-peak: {}",
+            Text::verbatim(&self.message)
+        );
         self.exit
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(Exit::Usage, refusal.name, refusal.error)
     }
 }
 
 /// Runs the command with the process's arguments.
 pub fn main() -> ExitCode {
-    let Cli {
-        command,
-        inputs,
-        common,
-        moment,
-        phases,
-        budget,
-    } = Cli::parse();
-    let outcome = match command {
-        None => commands::report(
-            &inputs,
-            &common,
-            crate::Query {
-                phases,
-                ..common.query(moment)
-            },
-            budget,
-        ),
+    let exit = run(Cli::parse()).unwrap_or_else(|failure| failure.print());
+    ExitCode::from(exit as u8)
+}
+
+fn run(cli: Cli) -> Result<Exit, Failure> {
+    match cli.command {
+        None => {
+            let mut query = cli.common.query(cli.moment);
+            query.phases = cli.phases;
+            commands::report(&cli.inputs, &cli.common, &query, cli.budget)
+        }
         Some(Command::Diff {
             before,
             after,
@@ -76,19 +83,21 @@ pub fn main() -> ExitCode {
             moment,
             max_increase,
             budget,
-        }) => commands::diff(
-            [before, after],
-            &common,
-            &common.query(moment),
-            max_increase,
-            budget,
-        ),
-        Some(Command::Leaks { input, common }) => commands::leaks(input, &common),
+        }) => {
+            let limits = Limits {
+                increase: max_increase,
+                budget,
+            };
+            commands::diff(before, after, &common, &common.query(moment), limits)
+        }
+        Some(Command::Leaks { input, common }) => {
+            commands::leaks(input, &common, &common.query(Moment::default()))
+        }
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "stormlog-peak", &mut script);
-            outputs::print(|out| out.write_all(&script)).map(|()| Exit::Done)
+            outputs::print(|out| out.write_all(&script))?;
+            Ok(Exit::Done)
         }
-    };
-    ExitCode::from(outcome.unwrap_or_else(|failure| failure.print()) as u8)
+    }
 }

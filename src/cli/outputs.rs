@@ -1,5 +1,6 @@
 //! Where reports go: standard output, `-o` files and `--out-dir`. No input, and no other recording, is replaced.
 
+use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,17 @@ pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
 pub type Render<'a> = &'a dyn Fn(Format, &Style, &mut Sink) -> io::Result<()>;
 
 const BUFFER_BYTES: usize = 64 << 10;
-const SET: [&str; 6] = ["txt", "md", "json", "csv", "svg", "html"];
+/// What `--out-dir` gets, with each format's extension.
+const SET: [(Format, &str); 6] = [
+    (Format::Text, "txt"),
+    (Format::Markdown, "md"),
+    (Format::Json, "json"),
+    (Format::Csv, "csv"),
+    (Format::Svg, "svg"),
+    (Format::Html, "html"),
+];
+const UNKNOWN_EXTENSION: &str = "no format has this extension. Use .txt, .md, .json, .csv, .svg, .html, \
+    .preview.html, .xla, .folded, .dot or .pickle";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -31,9 +42,25 @@ impl Kind {
         self == Self::Report || Format::FOR_ANY_ANSWER.contains(&format)
     }
 
+    /// `subject` is what asks for `format`.
+    fn check(self, format: Format, subject: impl Display) -> Result<(), Failure> {
+        if self.has(format) {
+            return Ok(());
+        }
+        let cause = format!(
+            "`{}` writes text, markdown, json, svg and html only",
+            self.stem()
+        );
+        Err(Failure::new(Exit::Usage, subject, cause))
+    }
+
     /// Names the files of `--out-dir`.
     fn stem(self) -> &'static str {
-        ["peak", "diff", "leaks"][self as usize]
+        match self {
+            Self::Report => "peak",
+            Self::Diff => "diff",
+            Self::Leaks => "leaks",
+        }
     }
 }
 
@@ -62,27 +89,14 @@ impl<'a> Outputs<'a> {
             reads_stdin: inputs.iter().any(|input| input.is_stdin()),
         };
         // Which of the files found in a directory are inputs shows only once they are read.
-        for path in inputs
+        let named = inputs
             .iter()
             .filter(|input| !input.is_found)
-            .map(|input| &input.path)
-            .chain(&common.tensors)
-        {
+            .map(|input| &input.path);
+        for path in named.chain(&common.tensors) {
             outputs.add_input(path);
         }
-        let unsupported = |subject: &dyn std::fmt::Display| {
-            Failure::new(
-                Exit::Usage,
-                subject,
-                format!(
-                    "`{}` writes text, markdown, json, svg and html only",
-                    kind.stem()
-                ),
-            )
-        };
-        if !kind.has(common.format) {
-            return Err(unsupported(&"--format"));
-        }
+        kind.check(common.format, "--format")?;
         if common.format == Format::Pickle && io::stdout().is_terminal() {
             return Err(Failure::new(
                 Exit::Usage,
@@ -91,12 +105,10 @@ impl<'a> Outputs<'a> {
             ));
         }
         for path in &common.output {
-            let known = "no format has this extension. Use .txt, .md, .json, .csv, .svg, .html, .preview.html, .xla, .folded, .dot or .pickle";
-            let format = Format::of_path(path)
-                .ok_or_else(|| Failure::new(Exit::Usage, path.display(), known))?;
-            if !kind.has(format) {
-                return Err(unsupported(&path.display()));
-            }
+            let Some(format) = Format::of_path(path) else {
+                return Err(Failure::new(Exit::Usage, path.display(), UNKNOWN_EXTENSION));
+            };
+            kind.check(format, path.display())?;
             outputs.check_replaceable(path)?;
             outputs.files.push((path, format));
         }
@@ -124,58 +136,71 @@ impl<'a> Outputs<'a> {
         self.common.format == format || self.files.iter().any(|&(_, other)| other == format)
     }
 
-    /// Writes standard output, the `-o` files and, with `with_set`, the set in `--out-dir`. One that fails does
-    /// not stop the others.
-    pub fn write(&self, render: Render, with_set: bool) -> Result<(), Failure> {
+    pub fn file_style(&self) -> Style {
+        self.common.style()
+    }
+
+    fn terminal_style(&self) -> Style {
         let mut style = self.common.style();
-        let mut results: Vec<_> = self
-            .files
-            .iter()
-            .map(|&(path, format)| save(path, |out| render(format, &style, out)))
-            .collect();
-        results.extend(with_set.then(|| self.write_set("", render)));
         style.color = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
         if let Some((terminal_size::Width(width), _)) =
             terminal_size::terminal_size_of(io::stdout())
         {
             style.width = width.into();
         }
-        results.push(print(|out| render(self.common.format, &style, out)));
-        results.into_iter().collect()
+        style
+    }
+
+    /// Writes the `-o` files, the set in `--out-dir` and standard output. One that fails does not stop the others.
+    pub fn write_all(&self, render: Render) -> Result<(), Failure> {
+        let (files, set) = (self.write_files(render), self.write_set("", render));
+        let printed = self.write_stdout(render);
+        files.and(set).and(printed)
+    }
+
+    /// Like [`Self::write_all`], but leaves `--out-dir` alone.
+    pub fn write_named(&self, render: Render) -> Result<(), Failure> {
+        let files = self.write_files(render);
+        let printed = self.write_stdout(render);
+        files.and(printed)
+    }
+
+    fn write_files(&self, render: Render) -> Result<(), Failure> {
+        let mut first_failure = Ok(());
+        for &(path, format) in &self.files {
+            let saved = save(path, |out| render(format, &self.file_style(), out));
+            first_failure = first_failure.and(saved);
+        }
+        first_failure
+    }
+
+    fn write_stdout(&self, render: Render) -> Result<(), Failure> {
+        print(|out| render(self.common.format, &self.terminal_style(), out))
     }
 
     /// Writes the usual set into `folder` of `--out-dir`, if that was given.
     pub fn write_set(&self, folder: &str, render: Render) -> Result<(), Failure> {
-        let paths = SET.map(|extension| {
-            Path::new(folder)
-                .join(self.kind.stem())
-                .with_extension(extension)
-        });
-        let formats = paths.iter().filter_map(|path| {
-            Some((
-                path,
-                Format::of_path(path).filter(|&format| self.kind.has(format))?,
-            ))
-        });
-        formats.into_iter().try_for_each(|(path, format)| {
-            self.save_in_out_dir(path, |out| render(format, &self.common.style(), out))
-        })
+        for (format, extension) in SET {
+            if self.kind.has(format) {
+                let path = Path::new(folder)
+                    .join(self.kind.stem())
+                    .with_extension(extension);
+                self.save_in_out_dir(&path, |out| render(format, &self.file_style(), out))?;
+            }
+        }
+        Ok(())
     }
 
-    /// `folder` gives the folder of each of the report's files.
-    pub fn write_index(
-        &self,
-        report: &Report,
-        folder: &dyn Fn(usize) -> String,
-    ) -> Result<(), Failure> {
+    /// Writes a job's report into `--out-dir`, if that was given, with links to the folders of its files.
+    pub fn write_index(&self, report: &Report) -> Result<(), Failure> {
+        let folders = folder_names(&report.files);
         for (format, extension) in [(Format::Html, "html"), (Format::Markdown, "md")] {
-            let link = |file| format!("{}/peak.{extension}", folder(file));
-            self.save_in_out_dir(&Path::new("index").with_extension(extension), |out| {
-                report.write_index(format, &link, out)
-            })?;
+            let link = |file: usize| format!("{}/peak.{extension}", folders[file]);
+            let path = Path::new("index").with_extension(extension);
+            self.save_in_out_dir(&path, |out| report.write_index(format, &link, out))?;
         }
         self.save_in_out_dir(Path::new("index.json"), |out| {
-            report.write(Format::Json, &self.common.style(), out)
+            report.write(Format::Json, &self.file_style(), out)
         })
     }
 
@@ -232,26 +257,26 @@ impl<'a> Outputs<'a> {
 /// A folder name for each input: safe in a path and in a link, and distinct even where case is ignored.
 pub fn folder_names(files: &[FileSummary]) -> Vec<String> {
     let mut taken = Set::default();
-    let name = |(position, file): (usize, &FileSummary)| {
-        let stem = [
-            ".gz", ".zst", ".xz", ".bz2", ".pickle", ".pkl", ".json", ".html",
-        ]
-        .iter()
-        .fold(&*file.path, |name, end| name.trim_end_matches(end));
-        let safe = stem.trim_start_matches(['.', '/']).chars().map(|c| {
-            if c.is_alphanumeric() || "-_.".contains(c) {
-                c
-            } else {
-                '_'
-            }
-        });
-        let mut name: String = safe.collect();
+    let mut names = Vec::new();
+    for (position, file) in files.iter().enumerate() {
+        let mut name = safe_stem(&file.path);
         while name.is_empty() || name.starts_with("index.") || !taken.insert(name.to_lowercase()) {
             name = format!("{position}-{name}");
         }
-        name
-    };
-    files.iter().enumerate().map(name).collect()
+        names.push(name);
+    }
+    names
+}
+
+fn safe_stem(name: &str) -> String {
+    let mut stem = name;
+    for extension in [
+        ".gz", ".zst", ".xz", ".bz2", ".pickle", ".pkl", ".json", ".html",
+    ] {
+        stem = stem.trim_end_matches(extension);
+    }
+    let is_unsafe = |character: char| !character.is_alphanumeric() && !"-_.".contains(character);
+    stem.trim_start_matches(['.', '/']).replace(is_unsafe, "_")
 }
 
 fn buffered(

@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
 
 use super::inputs::Input;
-use crate::attribute::{clean, input_keys, input_names};
-use crate::model::Map;
+use crate::attribute::{input_keys, input_names};
+use crate::model::{Map, Text};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Place {
@@ -50,7 +50,7 @@ impl Place {
 
 pub struct Name {
     /// Distinct, and unless full paths are asked for, free of any user's or host's name.
-    pub shown: String,
+    pub shown: Text,
     /// Pairs a file with its counterpart in another run, whatever folders the shown name leaves out.
     pub key: String,
 }
@@ -84,23 +84,20 @@ pub fn names(places: &[&Place], inputs: &[Input], full_paths: bool) -> Vec<Name>
         };
         *count += 1;
         names.push(Name {
-            shown: format!("{}{number}", clean(&name)),
+            shown: Text::verbatim(&format!("{name}{number}")),
             key: key + &number,
         });
     }
     names
 }
 
-/// Names for the two files of a diff, which may need a folder to tell them apart.
-pub fn side_names(paths: [&Path; 2], names: [&str; 2]) -> [String; 2] {
-    if names[0] != names[1] {
-        return names.map(String::from);
-    }
-    let paths =
-        paths.map(|path| path.with_file_name(names[0].rsplit('/').next().unwrap_or_default()));
-    let paths = paths.each_ref().map(|path| path.to_string_lossy());
-    let mut longer = input_names(&[&paths[0], &paths[1]]).into_iter();
-    [(); 2].map(|()| longer.next().unwrap_or_default())
+/// Longer names for the two files of a diff, which lie at `paths` and are both called `name`.
+pub fn side_names(paths: &[PathBuf; 2], name: &str) -> [Text; 2] {
+    // The last part of the shown name is used, since the real one may hold a host's name.
+    let file_name = name.rsplit('/').next().unwrap_or_default();
+    let [before, after] = paths.each_ref().map(|path| path.with_file_name(file_name));
+    let longer = input_names(&[&before.to_string_lossy(), &after.to_string_lossy()]);
+    [Text::verbatim(&longer[0]), Text::verbatim(&longer[1])]
 }
 
 /// TensorBoard's handler names a trace `<host>_<pid>.<time>.pt.trace.json`.

@@ -63,9 +63,9 @@ impl Held {
         file.by_ref().take(TAIL_BYTES).read_to_end(&mut held.tail)?;
         file.rewind()?;
         let mut deliver = |piece: Piece| match piece.content {
-            Content::Recording(analysis) if !analysis.recording.is_bare_and_empty => {
+            Content::Recording(analysis) if !analysis.is_bare_and_empty() => {
                 held.recordings += 1;
-                held.saved_states += usize::from(analysis.recording.saved().is_some());
+                held.saved_states += usize::from(analysis.is_saved_state());
             }
             Content::Unread(unread)
                 if matches!(unread.likeness, Likeness::Recording | Likeness::Possible) =>

@@ -2,10 +2,9 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Serialize, Serializer};
-
 /// A device, written `1`, `cuda:1`, `mps:0` or `cpu`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum DeviceId {
     /// A CUDA device, or any device of a snapshot, which records an index but no backend.
     Index(u32),
@@ -26,9 +25,8 @@ impl DeviceId {
 
     /// Whether `wanted` names this device. A bare index has no backend, so it matches any accelerator's.
     pub fn answers_to(&self, wanted: &Self) -> bool {
-        self == wanted
-            || self.index() == wanted.index()
-                && (matches!(self, Self::Index(_)) || matches!(wanted, Self::Index(_)))
+        let either_is_bare = matches!(self, Self::Index(_)) || matches!(wanted, Self::Index(_));
+        self == wanted || (either_is_bare && self.index() == wanted.index())
     }
 }
 
@@ -59,16 +57,6 @@ impl FromStr for DeviceId {
                 Ok(Self::Named(backend.into(), index))
             }
             _ => Err("expected an index, `cuda:N` or `cpu`".into()),
-        }
-    }
-}
-
-/// An index is a JSON number; any other device is a string.
-impl Serialize for DeviceId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Index(index) => serializer.serialize_u32(*index),
-            named => serializer.collect_str(named),
         }
     }
 }

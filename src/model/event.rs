@@ -40,6 +40,19 @@ impl Action {
     }
 }
 
+/// An event keeps its action's number in this many bits.
+const ACTION_BITS: u32 = 4;
+
+const _: () = {
+    assert!(Action::ALL.len() <= 1 << ACTION_BITS);
+    let mut number = 0;
+    while number < Action::ALL.len() {
+        assert!(Action::ALL[number].0 as usize == number);
+        number += 1;
+    }
+    assert!(size_of::<Event>() == 32);
+};
+
 /// 32 bytes: a trace's memory is mostly these.
 #[derive(Clone, Copy)]
 pub struct Event {
@@ -50,7 +63,7 @@ pub struct Event {
     /// Nanoseconds, or [`Event::NO_TIME`].
     pub time: i64,
     pub stack: StackId,
-    /// The context id above a four-bit action.
+    /// The context id above the action's number.
     tag: u32,
 }
 
@@ -71,17 +84,20 @@ impl Event {
             size,
             time,
             stack,
-            tag: context.0 << 4 | action as u32,
+            tag: context.0 << ACTION_BITS | action as u32,
         }
     }
 
     #[inline]
     pub fn action(&self) -> Action {
-        Action::ALL[(self.tag as usize & 15).min(Action::Other as usize)].0
+        let number = self.tag as usize & ((1 << ACTION_BITS) - 1);
+        // The bound never applies, but spares the look-up its check.
+        let (action, _) = Action::ALL[number.min(Action::ALL.len() - 1)];
+        action
     }
 
     pub fn context(&self) -> ContextId {
-        ContextId(self.tag >> 4)
+        ContextId(self.tag >> ACTION_BITS)
     }
 }
 
@@ -115,9 +131,10 @@ pub struct Context {
     pub category: StrId,
     /// The operator's input shapes, in a profiler trace.
     pub input_shapes: StrId,
-    /// For an allocation in backward, the forward call that it differentiates. In a saved state, the modules
-    /// around the block.
+    /// For an allocation in backward, the forward call that it differentiates.
     pub forward: StackId,
+    /// The modules around a block, innermost first, if its stack is a finished call path.
+    pub modules: StackId,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]

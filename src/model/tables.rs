@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash};
 
 use hashbrown::HashTable;
 
-use super::{Context, ContextId, Hasher, IndexSet};
+use super::{Context, ContextId, Hasher, IndexSet, Text};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StrId(pub u32);
@@ -24,8 +24,8 @@ impl StackId {
 }
 
 /// What a step of a call path is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum Role {
     /// Python code of the user, or of a model library.
     User,
@@ -57,6 +57,11 @@ impl Role {
         (Self::Group, "group"),
         (Self::Size, "size"),
     ];
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        let (role, _) = Self::ALL.into_iter().find(|&(_, known)| known == name)?;
+        Some(role)
+    }
 
     pub(crate) fn name(self) -> &'static str {
         Self::ALL[self as usize].1
@@ -92,8 +97,13 @@ struct Slices<T> {
     items: Vec<T>,
     /// Slice `i` is `items[bounds[i]..bounds[i + 1]]`.
     bounds: Vec<usize>,
-    /// Each id with its hash, so that growing does not read every slice again.
-    ids: HashTable<(u32, u32)>,
+    ids: HashTable<HashedId>,
+}
+
+/// The hash is kept, so that growing the table does not read every slice again.
+struct HashedId {
+    hash: u32,
+    id: u32,
 }
 
 impl<T: Copy + PartialEq> Slices<T> {
@@ -111,11 +121,8 @@ impl<T: Copy + PartialEq> Slices<T> {
 
     #[inline]
     fn find(&self, hash: u32, slice: &[T]) -> Option<u32> {
-        self.ids
-            .find(widen(hash), |&(other, id)| {
-                other == hash && self.get(id) == slice
-            })
-            .map(|&(_, id)| id)
+        let is_match = |known: &HashedId| known.hash == hash && self.get(known.id) == slice;
+        Some(self.ids.find(widen(hash), is_match)?.id)
     }
 
     fn insert(&mut self, hash: u32, slice: &[T]) -> u32 {
@@ -123,7 +130,9 @@ impl<T: Copy + PartialEq> Slices<T> {
         self.items.extend_from_slice(slice);
         self.bounds.push(self.items.len());
         self.ids
-            .insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
+            .insert_unique(widen(hash), HashedId { hash, id }, |known| {
+                widen(known.hash)
+            });
         id
     }
 }
@@ -202,11 +211,10 @@ impl Tables {
 
     pub fn add_stack(&mut self, frames: &[FrameId]) -> StackId {
         let hash = self.hasher.hash_one(Packed(frames)) as u32;
-        StackId(
-            self.stacks
-                .find(hash, frames)
-                .unwrap_or_else(|| self.stacks.insert(hash, frames)),
-        )
+        match self.stacks.find(hash, frames) {
+            Some(id) => StackId(id),
+            None => StackId(self.stacks.insert(hash, frames)),
+        }
     }
 
     pub fn add_context(&mut self, context: Context) -> ContextId {
@@ -221,8 +229,22 @@ impl Tables {
             .is_some()
     }
 
+    /// As the file has it. This is for matching only: what is shown goes through [`Self::text`].
     pub fn str(&self, id: StrId) -> &str {
         &self.strings[id.0 as usize]
+    }
+
+    /// Fit to show, and without paths, addresses and secrets.
+    pub fn text(&self, id: StrId) -> Text {
+        Text::redacted(self.str(id))
+    }
+
+    /// [`Self::text`] for an event's optional text, where PyTorch writes `N/A` for none.
+    pub fn remark(&self, id: StrId) -> Option<Text> {
+        match self.str(id) {
+            "" | "N/A" => None,
+            remark => Some(Text::redacted(remark)),
+        }
     }
 
     pub fn frame(&self, id: FrameId) -> &Frame {

@@ -1,113 +1,137 @@
 //! Limits that can only be checked on a whole recording.
 
 use super::error::{ReadError, Result};
-use super::limits;
-use crate::model::{Recording, Set, StackId};
+use super::limits::{PATH_ALLOWANCE, TOTAL_BYTES};
+use crate::model::{ContextId, Device, Excerpt, Metric, Recording, Set, StackId, Tables};
 
-impl Recording {
-    /// `bytes` is the length of the pickle or JSON that it came from.
-    pub(super) fn checked(self, bytes: u64) -> Result<Self> {
-        self.check_sizes()?;
-        self.check_paths(bytes)?;
-        Ok(self)
+/// `file_bytes` is the length of the pickle or JSON that `recording` came from.
+pub fn check(recording: &Recording, file_bytes: u64) -> Result<()> {
+    check_sizes(recording)?;
+    check_paths(recording, file_bytes)
+}
+
+/// A sum that stops at the largest number in place of overflowing.
+#[derive(Default)]
+struct Total(u64);
+
+impl Total {
+    fn add(&mut self, amount: u64) {
+        self.0 = self.0.saturating_add(amount);
+    }
+}
+
+/// After this, no sum of sizes can overflow.
+fn check_sizes(recording: &Recording) -> Result<()> {
+    let mut total = Total::default();
+    if let Some(excerpt) = &recording.excerpt {
+        total.add(excerpt_bytes(excerpt));
+    }
+    for device in &recording.devices {
+        total.add(event_bytes(recording, device));
+        for segment in &device.segments {
+            total.add(segment.size);
+        }
+        for block in device.blocks() {
+            total.add(block.size.max(block.requested));
+        }
+        for totals in &device.totals {
+            total.add(totals.allocated.max(totals.reserved));
+        }
+    }
+    TOTAL_BYTES.check(total.0)
+}
+
+fn excerpt_bytes(excerpt: &Excerpt) -> u64 {
+    let mut total = Total(excerpt.cached.unwrap_or(0));
+    for device in &excerpt.devices {
+        for metric in Metric::ALL {
+            total.add(device.peaks.get(metric).unwrap_or(0));
+        }
+    }
+    total.0
+}
+
+/// At least the sum of the sizes in the device's events.
+fn event_bytes(recording: &Recording, device: &Device) -> u64 {
+    let events = recording.events_of(device);
+    // A rough bound spares a pass over the events. The bounds of all devices together may use half of the limit,
+    // and in real files they are far below that.
+    let rough_bound = recording.largest_size.saturating_mul(events.len() as u64);
+    if rough_bound < TOTAL_BYTES.max / 2 / recording.devices.len() as u64 {
+        return rough_bound;
+    }
+    let mut total = Total::default();
+    for event in events {
+        // A failed request may be of any size: it is never added to anything.
+        if event.action().changes_state() {
+            total.add(event.size);
+        }
+    }
+    total.0
+}
+
+/// The stacks that a call path is put together from.
+#[derive(PartialEq, Eq, Hash)]
+struct PathParts {
+    own: StackId,
+    forward: StackId,
+    modules: StackId,
+}
+
+impl PathParts {
+    fn new(tables: &Tables, own: StackId, context: ContextId) -> Self {
+        let context = tables.context(context);
+        Self {
+            own,
+            forward: context.forward,
+            modules: context.modules,
+        }
+    }
+}
+
+/// A file spells each distinct stack out, but may share the source frames, forward stacks and modules that are
+/// spliced into them. After this, all call paths together are not much longer than the file.
+fn check_paths(recording: &Recording, file_bytes: u64) -> Result<()> {
+    let tables = &recording.tables;
+    if !has_spliced_stacks(tables) {
+        return Ok(());
+    }
+    let mut paths = Set::default();
+    for event in &recording.events {
+        paths.insert(PathParts::new(tables, event.stack, event.context()));
+    }
+    for block in recording.devices.iter().flat_map(Device::blocks) {
+        paths.insert(PathParts::new(tables, block.stack, block.context));
     }
 
-    /// After this, no sum of sizes can overflow.
-    fn check_sizes(&self) -> Result<()> {
-        let mut total = 0u64;
-        let mut add = |bytes| total = total.saturating_add(bytes);
-        if let Some(saved) = self.saved() {
-            let peaks = saved
-                .other_peaks
-                .iter()
-                .map(|(_, peaks)| peaks)
-                .chain([&saved.peaks]);
-            peaks
-                .flat_map(|peaks| {
-                    [
-                        Some(peaks.allocated),
-                        peaks.active,
-                        peaks.requested,
-                        peaks.reserved,
-                    ]
-                })
-                .flatten()
-                .for_each(&mut add);
-            add(saved.cached);
+    let lengths: Vec<u64> = (0..tables.stack_count() as u32)
+        .map(|id| length_with_sources(tables, StackId(id)))
+        .collect();
+    let mut steps = Total::default();
+    for path in paths {
+        for stack in [path.own, path.forward, path.modules] {
+            steps.add(lengths[stack.0 as usize]);
         }
-        for device in &self.devices {
-            // In real files this bound is far below the limit, which spares a pass over the events.
-            let bound = self.largest_size.saturating_mul(device.events.len() as u64);
-            if bound < limits::TOTAL_BYTES.max / 2 / self.devices.len() as u64 {
-                add(bound);
-            } else {
-                // A failed request may be of any size: it is never added to anything.
-                self.events_of(device)
-                    .iter()
-                    .filter(|event| event.action().changes_state())
-                    .for_each(|event| add(event.size));
-            }
-            for segment in &device.segments {
-                add(segment.size);
-                segment
-                    .blocks
-                    .iter()
-                    .for_each(|block| add(block.size.max(block.requested)));
-            }
-            device
-                .totals
-                .iter()
-                .for_each(|totals| add(totals.allocated.max(totals.reserved)));
-        }
-        limits::TOTAL_BYTES.check(total)
     }
+    if steps.0 > PATH_ALLOWANCE + file_bytes {
+        return Err(ReadError::Limit(
+            "its shared stacks come to more frames than the file has bytes".into(),
+        ));
+    }
+    Ok(())
+}
 
-    /// A file spells each distinct stack out, but may share the source frames and forward stacks that are spliced
-    /// into them. After this, all call paths together are no longer than a multiple of its `bytes`.
-    fn check_paths(&self, bytes: u64) -> Result<()> {
-        let tables = &self.tables;
-        let has_sources = tables.frames().any(|frame| frame.source != StackId::EMPTY);
-        if !has_sources
-            && tables
-                .contexts()
-                .all(|context| context.forward == StackId::EMPTY)
-        {
-            return Ok(());
-        }
-        let length = |stack| {
-            tables
-                .stack(stack)
-                .iter()
-                .map(|&frame| 1 + tables.stack(tables.frame(frame).source).len() as u64)
-                .sum()
-        };
-        let lengths: Vec<u64> = (0..tables.stack_count() as u32)
-            .map(StackId)
-            .map(length)
-            .collect();
-        let blocks = self
-            .devices
-            .iter()
-            .flat_map(|device| &device.segments)
-            .flat_map(|segment| &segment.blocks);
-        let uses = self
-            .events
-            .iter()
-            .map(|event| (event.stack, event.context()))
-            .chain(blocks.map(|block| (block.stack, block.context)));
-        let paths: Set<_> = uses
-            .map(|(stack, context)| [stack, tables.context(context).forward])
-            .collect();
-        let steps: u64 = paths
-            .iter()
-            .flatten()
-            .map(|stack| lengths[stack.0 as usize])
-            .fold(0, u64::saturating_add);
-        if steps > limits::PATH_ALLOWANCE + bytes {
-            return Err(ReadError::Limit(
-                "its shared stacks come to more frames than the file has bytes".into(),
-            ));
-        }
-        Ok(())
+fn has_spliced_stacks(tables: &Tables) -> bool {
+    tables.frames().any(|frame| frame.source != StackId::EMPTY)
+        || tables
+            .contexts()
+            .any(|context| context.forward != StackId::EMPTY || context.modules != StackId::EMPTY)
+}
+
+fn length_with_sources(tables: &Tables, stack: StackId) -> u64 {
+    let mut length = 0;
+    for &frame in tables.stack(stack) {
+        length += 1 + tables.stack(tables.frame(frame).source).len() as u64;
     }
+    length
 }

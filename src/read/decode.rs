@@ -1,13 +1,13 @@
 //! Decodes the values of a stream one after another. Each may hold no recording, one, or several.
 
 use super::error::{Likeness, ReadError, Result, Unread};
-use super::identify::{Encoding, HEAD_BYTES, is_old_pickle, is_pickle};
+use super::identify::{Encoding, HEAD_BYTES, is_gzip, is_old_pickle, is_pickle};
 use super::input::Input;
 use super::markers::{holds_marker, rest_holds_marker};
 use super::meter::Meter;
-use super::profiler::{self, Trace};
+use super::profiler::Trace;
 use super::snapshot::{Builder, Value};
-use super::{json, pickle};
+use super::{bounds, json, pickle};
 use crate::model::{Event, Recording};
 
 /// The old form of `torch.save` has a magic number, a version and a description of the machine before the object.
@@ -38,13 +38,28 @@ impl Draft {
     /// Calls `each` once for every recording, in the file's order.
     pub fn finish(self, events: Vec<Event>, mut each: impl FnMut(Result<Recording>)) {
         let bytes = self.builder.bytes_read();
-        let mut checked =
-            |recording: Result<Recording>| each(recording.and_then(|found| found.checked(bytes)));
-        self.builder.finish(&self.roots, events, &mut checked);
+        self.builder.finish(&self.roots, events, |recording| {
+            each(within_bounds(recording, bytes))
+        });
         for trace in self.traces {
-            checked(profiler::finish(trace));
+            each(within_bounds(trace.finish(), bytes));
         }
     }
+
+    /// A snapshot with no segment.
+    fn empty() -> Self {
+        Self {
+            builder: Box::new(Builder::new(0)),
+            roots: vec![Value::EMPTY_LIST],
+            traces: Vec::new(),
+        }
+    }
+}
+
+fn within_bounds(recording: Result<Recording>, file_bytes: u64) -> Result<Recording> {
+    let recording = recording?;
+    bounds::check(&recording, file_bytes)?;
+    Ok(recording)
 }
 
 /// One value while it is being decoded.
@@ -110,50 +125,41 @@ pub fn decode(
     let first = decode_value(input, encoding, meter, sink)?;
     let mut found = matches!(first, Outcome::Recordings);
     let mut decoded = 1;
-    // The tensors of a checkpoint may be huge, and only one with a snapshot is likely to have another after them.
-    while found || encoding != Encoding::Checkpoint || decoded < CHECKPOINT_PICKLES {
+    loop {
+        // The tensors of a checkpoint may be huge, and only one with a snapshot is likely to have another after them.
+        if encoding == Encoding::Checkpoint && decoded >= CHECKPOINT_PICKLES && !found {
+            break;
+        }
         let Some(next) = next_encoding(input)? else {
             break;
         };
         match decode_value(input, next, meter, sink) {
-            Ok(outcome) => found |= matches!(outcome, Outcome::Recordings),
-            Err(
-                Unread {
-                    likeness: Likeness::Other,
-                    ..
-                }
-                | Unread {
-                    error: ReadError::Unknown,
-                    ..
-                },
-            ) => break,
+            Ok(Outcome::Recordings) => found = true,
+            Ok(_) => {}
+            Err(unread) if is_something_else(&unread) => break,
             // A job was killed as it began to append another dump.
-            Err(unread) if found => {
-                return Err(Unread {
-                    likeness: Likeness::Recording,
-                    ..unread
-                });
-            }
+            Err(unread) if found => return Err(Unread::new(Likeness::Recording, unread.error)),
             Err(unread) => return Err(unread),
         }
         decoded += 1;
     }
-    match first {
-        _ if found => Ok(()),
-        Outcome::Unrelated(_) if encoding == Encoding::Checkpoint => {
-            Err(Unread::new(Likeness::Other, ReadError::Checkpoint))
-        }
-        Outcome::Unrelated(error) => Err(Unread::new(Likeness::Other, error)),
-        _ => {
-            let draft = Draft {
-                builder: Box::new(Builder::new(0)),
-                roots: vec![Value::EMPTY_LIST],
-                traces: Vec::new(),
-            };
-            sink.end_value(Some(draft));
-            Ok(())
-        }
+    if found {
+        return Ok(());
     }
+
+    let Outcome::Unrelated(error) = first else {
+        sink.end_value(Some(Draft::empty()));
+        return Ok(());
+    };
+    if encoding == Encoding::Checkpoint {
+        return Err(Unread::new(Likeness::Other, ReadError::Checkpoint));
+    }
+    Err(Unread::new(Likeness::Other, error))
+}
+
+/// Whether bytes after a stream's first value failed because they were never meant to be a recording.
+fn is_something_else(unread: &Unread) -> bool {
+    unread.likeness == Likeness::Other || matches!(unread.error, ReadError::Unknown)
 }
 
 fn decode_value(
@@ -162,38 +168,28 @@ fn decode_value(
     meter: &Meter,
     sink: &mut dyn Sink,
 ) -> std::result::Result<Outcome, Unread> {
-    let head = input
+    let window = input
         .fill(HEAD_BYTES)
         .map_err(|error| Unread::new(Likeness::Possible, error))?;
-    let head = &head[..head.len().min(HEAD_BYTES)];
-    let starts_as_recording = holds_marker(head);
-    let is_old = is_old_pickle(head);
+    let starts_as_recording = holds_marker(&window[..window.len().min(HEAD_BYTES)]);
 
     let mut decoding = Decoding::new(sink, meter, input.offset());
-    let root = match encoding {
-        _ if is_old => Err(ReadError::Protocol("0 or 1")),
-        Encoding::Pickle | Encoding::Checkpoint => pickle::read(input, &mut decoding),
-        Encoding::Json => json::read(input, &mut decoding),
-    };
-    // A compressed file's checksum follows its last byte, and must hold before anything is believed.
-    let root = root.and_then(|root| input.fill(HEAD_BYTES).map(|_| root));
+    let root = read_root(input, encoding, &mut decoding);
     decoding.pass_events_on();
     let Decoding {
-        builder,
-        traces,
-        sink,
-        ..
+        builder, traces, ..
     } = decoding;
-    let has_content = builder.has_content() || !traces.is_empty();
 
     let root = match root {
         Ok(root) => root,
         Err(error) => {
             sink.end_value(None);
-            let likeness = match error {
-                ReadError::Unknown => Likeness::Blank,
-                _ if has_content || starts_as_recording => Likeness::Recording,
-                _ => judge_rest(input, &error),
+            let likeness = if matches!(error, ReadError::Unknown) {
+                Likeness::Blank
+            } else if starts_as_recording || builder.has_content() || !traces.is_empty() {
+                Likeness::Recording
+            } else {
+                judge_rest(input, &error)
             };
             return Err(Unread::new(likeness, error));
         }
@@ -204,20 +200,32 @@ fn decode_value(
         traces,
     };
     let outcome = judge(&draft, root, encoding, meter);
-    sink.end_value(if matches!(outcome, Ok(Outcome::Recordings)) {
-        Some(draft)
-    } else {
-        None
-    });
+    match outcome {
+        Ok(Outcome::Recordings) => sink.end_value(Some(draft)),
+        _ => sink.end_value(None),
+    }
     outcome.map_err(|error| Unread::new(Likeness::Recording, error))
+}
+
+/// The input's window must hold the value's first bytes.
+fn read_root(input: &mut Input, encoding: Encoding, decoding: &mut Decoding) -> Result<Value> {
+    if is_old_pickle(input.window()) {
+        return Err(ReadError::Protocol("0 or 1"));
+    }
+    let root = match encoding {
+        Encoding::Pickle | Encoding::Checkpoint => pickle::read(input, decoding)?,
+        Encoding::Json => json::read(input, decoding)?,
+    };
+    // A compressed file's checksum follows its last byte, and must hold before anything is believed.
+    input.fill(HEAD_BYTES)?;
+    Ok(root)
 }
 
 /// Fails for a value that holds a recording which cannot be used.
 fn judge(draft: &Draft, root: Value, encoding: Encoding, meter: &Meter) -> Result<Outcome> {
     let builder = &draft.builder;
-    if builder.holds_encoded_snapshot
-        || draft.count() == 0 && (builder.has_content() || builder.has_trace_events())
-    {
+    let has_parts = builder.has_content() || builder.has_trace_events();
+    if builder.holds_encoded_snapshot || (has_parts && draft.count() == 0) {
         return Err(ReadError::Partial);
     }
     if draft.count() > 0 {
@@ -228,22 +236,19 @@ fn judge(draft: &Draft, root: Value, encoding: Encoding, meter: &Meter) -> Resul
         meter.add_recordings(draft.count() as u64)?;
         return Ok(Outcome::Recordings);
     }
-    Ok(
-        match (
-            builder
-                .foreign_call
-                .as_ref()
-                .or(builder.first_global.as_ref()),
-            encoding,
-        ) {
-            _ if builder.lists_no_segment(root) => Outcome::EmptyList,
-            (Some(function), _) => Outcome::Unrelated(ReadError::Code(function.clone())),
-            (None, Encoding::Json) => {
-                Outcome::Unrelated(ReadError::SomethingElse("JSON of something else"))
-            }
-            (None, _) => Outcome::Unrelated(ReadError::SomethingElse("a pickle of something else")),
-        },
-    )
+    if builder.lists_no_segment(root) {
+        return Ok(Outcome::EmptyList);
+    }
+    let function = builder
+        .foreign_call
+        .as_ref()
+        .or(builder.first_global.as_ref());
+    let why = match function {
+        Some(function) => ReadError::Code(function.clone()),
+        None if encoding == Encoding::Json => ReadError::SomethingElse("JSON of something else"),
+        None => ReadError::SomethingElse("a pickle of something else"),
+    };
+    Ok(Outcome::Unrelated(why))
 }
 
 /// What a stream is that showed no sign of a recording before `error`.
@@ -251,11 +256,11 @@ fn judge_rest(input: &mut Input, error: &ReadError) -> Likeness {
     if input.has_failed() {
         return Likeness::Possible;
     }
-    match (rest_holds_marker(input), error) {
-        (Ok(true), _) => Likeness::Recording,
-        (Ok(false), ReadError::Truncated { .. }) => Likeness::Blank,
-        (Ok(false), _) => Likeness::Other,
-        (Err(_), _) => Likeness::Possible,
+    match rest_holds_marker(input) {
+        Ok(true) => Likeness::Recording,
+        Ok(false) if matches!(error, ReadError::Truncated { .. }) => Likeness::Blank,
+        Ok(false) => Likeness::Other,
+        Err(_) => Likeness::Possible,
     }
 }
 
@@ -263,7 +268,8 @@ fn judge_rest(input: &mut Input, error: &ReadError) -> Likeness {
 fn next_encoding(input: &mut Input) -> std::result::Result<Option<Encoding>, Unread> {
     let failed = |error| Unread::new(Likeness::Possible, error);
     skip_filler(input).map_err(failed)?;
-    let (offset, window) = (input.offset(), input.window());
+    let offset = input.offset();
+    let window = input.window();
     if is_pickle(window) {
         return Ok(Some(Encoding::Pickle));
     }
@@ -271,8 +277,7 @@ fn next_encoding(input: &mut Input) -> std::result::Result<Option<Encoding>, Unr
         return Ok(Some(Encoding::Json));
     }
     // A compressed dump would hide its markers.
-    let is_gzip = window.starts_with(&[0x1f, 0x8b]);
-    if is_gzip || rest_holds_marker(input).map_err(failed)? {
+    if is_gzip(window) || rest_holds_marker(input).map_err(failed)? {
         let error = ReadError::damaged(
             offset,
             "another dump seems to follow, after bytes that are no pickle or JSON",
@@ -282,24 +287,30 @@ fn next_encoding(input: &mut Input) -> std::result::Result<Option<Encoding>, Unr
     Ok(None)
 }
 
-/// Passes over white space, the NUL bytes that pad a page's pickle, and whole JSON lines with no marker. The
-/// last keeps a large data set in a job's folder cheap.
 fn skip_filler(input: &mut Input) -> Result<()> {
     loop {
-        let window = input.fill(HEAD_BYTES)?;
-        let mut count = window
-            .iter()
-            .take_while(|&&byte| byte == 0 || byte.is_ascii_whitespace())
-            .count();
-        if count == 0 && window.starts_with(b"{") {
-            let line = &window[..memchr::memchr(b'\n', window).unwrap_or(0)];
-            if line.trim_ascii_end().ends_with(b"}") && !holds_marker(line) {
-                count = line.len();
-            }
-        }
-        if count == 0 {
+        let len = filler_len(input.fill(HEAD_BYTES)?);
+        if len == 0 {
             return Ok(());
         }
-        input.advance(count);
+        input.advance(len);
+    }
+}
+
+/// How many bytes at the start of `window` can be passed over: white space, the NUL bytes that pad a page's pickle,
+/// or a whole line of JSON with no marker. The last keeps a large data set in a job's folder cheap.
+fn filler_len(window: &[u8]) -> usize {
+    if !window.starts_with(b"{") {
+        let is_blank = |byte: &&u8| **byte == 0 || byte.is_ascii_whitespace();
+        return window.iter().take_while(is_blank).count();
+    }
+    let Some(line_end) = memchr::memchr(b'\n', window) else {
+        return 0;
+    };
+    let line = &window[..line_end];
+    if line.trim_ascii_end().ends_with(b"}") && !holds_marker(line) {
+        line.len()
+    } else {
+        0
     }
 }

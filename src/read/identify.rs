@@ -1,5 +1,7 @@
 //! Tells what a file is from its first bytes.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
 use super::error::{Likeness, ReadError, Unread};
@@ -28,6 +30,16 @@ pub enum Layer {
     Tar,
 }
 
+impl Layer {
+    /// The offset of what the next step reads. It lies within the head.
+    pub fn start(&self) -> usize {
+        match self {
+            Self::Page(offset) | Self::ObjectArray(offset) => *offset,
+            _ => 0,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Compression {
     Gzip,
@@ -49,6 +61,13 @@ impl Compression {
     }
 }
 
+/// Where a tar file's first header has its magic number.
+const TAR_MAGIC: Range<usize> = 257..263;
+/// The magic number, version and length that come before the header of a NumPy file.
+const NUMPY_PREAMBLE: usize = 10;
+/// A protocol buffer's first string starts within this many bytes, after the tags and lengths of two fields.
+const PROTO_PREAMBLE: usize = 8;
+/// What comes before the base64 text of a `trace_plot` page.
 const PAGE_PAYLOAD: &[u8] = b"\"base64\": \"";
 /// Protocol 2, then the magic number with which `torch.save` began files before it used zip.
 const OLD_CHECKPOINT: &[u8] = b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
@@ -76,6 +95,10 @@ pub fn is_zip(head: &[u8]) -> bool {
     head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06")
 }
 
+pub fn is_gzip(head: &[u8]) -> bool {
+    head.starts_with(&[0x1f, 0x8b])
+}
+
 pub fn identify(head: &[u8]) -> Result<Layer, Unread> {
     if let Some(layer) = binary_layer(head) {
         return Ok(layer);
@@ -101,18 +124,19 @@ pub fn identify(head: &[u8]) -> Result<Layer, Unread> {
         }
         _ => {}
     }
-    match (
-        head.trim_ascii_start().first(),
-        memmem::find(head, PAGE_PAYLOAD),
-    ) {
-        (Some(b'{' | b'['), _) => Ok(Layer::Values(Encoding::Json)),
-        (Some(b'<'), Some(at)) => Ok(Layer::Page(at + PAGE_PAYLOAD.len())),
-        (Some(b'<'), None) => Err(Unread::new(
-            Likeness::Other,
-            ReadError::SomethingElse("an HTML or XML page with no snapshot inside"),
-        )),
+    match head.trim_ascii_start().first() {
+        Some(b'{' | b'[') => Ok(Layer::Values(Encoding::Json)),
+        Some(b'<') => page(head),
         _ => Err(Unread::new(Likeness::Blank, ReadError::Unknown)),
     }
+}
+
+fn page(head: &[u8]) -> Result<Layer, Unread> {
+    let Some(at) = memmem::find(head, PAGE_PAYLOAD) else {
+        let error = ReadError::SomethingElse("an HTML or XML page with no snapshot inside");
+        return Err(Unread::new(Likeness::Other, error));
+    };
+    Ok(Layer::Page(at + PAGE_PAYLOAD.len()))
 }
 
 pub fn is_pickle_or_packed(head: &[u8]) -> bool {
@@ -121,10 +145,7 @@ pub fn is_pickle_or_packed(head: &[u8]) -> bool {
 
 fn binary_layer(head: &[u8]) -> Option<Layer> {
     // First, because a tar file starts with the name of a member, which may look like anything.
-    if head
-        .get(257..263)
-        .is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ")
-    {
+    if matches!(head.get(TAR_MAGIC), Some(b"ustar\0" | b"ustar ")) {
         return Some(Layer::Tar);
     }
     Some(match head {
@@ -132,7 +153,7 @@ fn binary_layer(head: &[u8]) -> Option<Layer> {
         _ if is_pickle(head) || is_old_pickle(head) => Layer::Values(Encoding::Pickle),
         _ if is_zip(head) => Layer::Zip,
         _ if head.starts_with(b"\x93NUMPY") => Layer::ObjectArray(object_array_header(head)?),
-        [0x1f, 0x8b, ..] => Layer::Compressed(Compression::Gzip),
+        _ if is_gzip(head) => Layer::Compressed(Compression::Gzip),
         // Text may start with `x^` too.
         [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] if !head.is_ascii() => {
             Layer::Compressed(Compression::Zlib)
@@ -147,10 +168,11 @@ fn binary_layer(head: &[u8]) -> Option<Layer> {
     })
 }
 
-/// The length of the header, which is a line of text after 10 bytes. `None` for an array of numbers.
+/// The length of the header, which is a line of text after the preamble. `None` for an array of numbers.
 fn object_array_header(head: &[u8]) -> Option<usize> {
-    let length = 10 + memchr::memchr(b'\n', head.get(10..)?)? + 1;
-    memmem::find(&head[..length], b"'|O'").map(|_| length)
+    let length = NUMPY_PREAMBLE + memchr::memchr(b'\n', head.get(NUMPY_PREAMBLE..)?)? + 1;
+    let holds_objects = memmem::find(&head[..length], b"'|O'").is_some();
+    if holds_objects { Some(length) } else { None }
 }
 
 /// A pickle of protocols 2 to 5, or its first byte alone.
@@ -177,7 +199,8 @@ fn other_format(head: &[u8]) -> Option<&'static str> {
     };
     // A protocol buffer whose first field is long, and names a module or a machine at its start.
     let proto_names = |name: &[u8]| {
-        head.first() == Some(&0x0a) && memmem::find(head, name).is_some_and(|at| at <= 8)
+        head.first() == Some(&0x0a)
+            && memmem::find(head, name).is_some_and(|at| at <= PROTO_PREAMBLE)
     };
     if starts_with_any(&REPORT_STARTS) {
         Some("a JSON report")
@@ -192,7 +215,7 @@ fn other_format(head: &[u8]) -> Option<&'static str> {
         // A pprof file starts with its two sample types.
         Some("a pprof profile, such as the memory.prof of JAX, for `pprof --web`")
     } else if is_timeline(text)
-        || text.starts_with(b"<") && memmem::find(text, b"GPU Memory Timeline").is_some()
+        || (text.starts_with(b"<") && memmem::find(text, b"GPU Memory Timeline").is_some())
     {
         Some(TIMELINE)
     } else {

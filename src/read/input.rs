@@ -194,12 +194,14 @@ impl<'a> Input<'a> {
             // The usual case: the short tail moves in front of the chunk, which becomes the buffer.
             chunk.buffer[start..HEADROOM].copy_from_slice(self.window());
             std::mem::swap(&mut self.buffer, &mut chunk.buffer);
-            (self.start, self.end) = (start, chunk.end);
+            self.start = start;
+            self.end = chunk.end;
         } else {
             self.buffer.truncate(self.end);
             self.buffer.drain(..self.start);
             self.buffer.extend_from_slice(chunk.data());
-            (self.start, self.end) = (0, self.buffer.len());
+            self.start = 0;
+            self.end = self.buffer.len();
         }
         self.spare = chunk.buffer;
     }

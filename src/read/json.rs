@@ -10,7 +10,7 @@ use super::error::{ReadError, Result};
 use super::input::Input;
 use super::limits::{NESTING, PENDING_VALUES, STRING_BYTES};
 use super::profiler::{self, Trace};
-use super::snapshot::{Builder, Kind, Value};
+use super::snapshot::{Builder, Value};
 
 /// Bytes at hand before a value is parsed. No number is this long, so none is cut in two.
 const LOOKAHEAD: usize = 8 << 10;
@@ -22,7 +22,7 @@ const NOT_FINITE: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
 /// Decodes one value: a profiler trace, a snapshot that was saved with `json.dump`, or whatever holds some.
 pub fn read(input: &mut Input, decoding: &mut Decoding) -> Result<Value> {
     let is_log = is_log_line(input.window());
-    let root = Json(input).value(decoding, 0);
+    let root = Json { input }.value(decoding, 0);
     decoding.builder.offset = input.offset();
     match root {
         Err(ReadError::InvalidJson { .. }) if is_log && !decoding.builder.has_content() => {
@@ -37,29 +37,51 @@ fn is_log_line(start: &[u8]) -> bool {
     matches!(start.trim_ascii_start(), [b'[', next, ..] if next.is_ascii_alphanumeric())
 }
 
-pub struct Json<'a, 'b>(&'a mut Input<'b>);
+/// The bytes around the items of a container.
+#[derive(Clone, Copy)]
+pub struct Brackets {
+    open: u8,
+    close: u8,
+}
+
+impl Brackets {
+    pub const ARRAY: Self = Self {
+        open: b'[',
+        close: b']',
+    };
+    const OBJECT: Self = Self {
+        open: b'{',
+        close: b'}',
+    };
+}
+
+pub struct Json<'a, 'b> {
+    input: &'a mut Input<'b>,
+}
 
 impl Json<'_, '_> {
     /// The next byte that is not white space, left unread.
     #[inline]
     fn peek(&mut self) -> Result<u8> {
         loop {
-            let window = self.0.fill(LOOKAHEAD)?;
+            let window = self.input.fill(LOOKAHEAD)?;
             let Some(&next) = window.first() else {
-                return Err(self.0.truncated());
+                return Err(self.input.truncated());
             };
             let blank = window.len() - window.trim_ascii_start().len();
             if blank == 0 {
                 return Ok(next);
             }
-            self.0.advance(blank);
+            self.input.advance(blank);
         }
     }
 
     #[inline]
     fn eat(&mut self, byte: u8) -> Result<bool> {
         let found = self.peek()? == byte;
-        self.0.advance(found.into());
+        if found {
+            self.input.advance(1);
+        }
         Ok(found)
     }
 
@@ -68,7 +90,7 @@ impl Json<'_, '_> {
             return Ok(());
         }
         Err(ReadError::InvalidJson {
-            offset: self.0.offset(),
+            offset: self.input.offset(),
             what: format!("expected `{}`", char::from(byte)),
         })
     }
@@ -76,7 +98,7 @@ impl Json<'_, '_> {
     /// Calls `each` at the start of every item between the two brackets.
     pub fn items(
         &mut self,
-        [open, close]: [u8; 2],
+        Brackets { open, close }: Brackets,
         mut each: impl FnMut(&mut Self) -> Result<()>,
     ) -> Result<()> {
         self.expect(open)?;
@@ -100,14 +122,14 @@ impl Json<'_, '_> {
         self.peek()?;
         let mut needed = LOOKAHEAD;
         loop {
-            let window = self.0.fill(needed)?;
+            let window = self.input.fill(needed)?;
             match parse(window) {
                 Ok((value, used)) => {
-                    self.0.advance(used);
+                    self.input.advance(used);
                     return Ok(value);
                 }
                 Err(error) if !error.is_eof() => self.mend(&error)?,
-                Err(_) if window.len() < needed => return Err(self.0.truncated()),
+                Err(_) if window.len() < needed => return Err(self.input.truncated()),
                 Err(_) => needed = window.len() * 2,
             }
             STRING_BYTES.check(needed as u64 / 2)?;
@@ -117,7 +139,7 @@ impl Json<'_, '_> {
     /// If serde_json failed at a `NaN` or an `Infinity`, rewrites those in the window so that it can try again.
     #[cold]
     fn mend(&mut self, error: &serde_json::Error) -> Result<()> {
-        let window = self.0.window_mut();
+        let window = self.input.window_mut();
         let earlier_lines = window
             .split_inclusive(|&byte| byte == b'\n')
             .take(error.line().saturating_sub(1));
@@ -133,23 +155,24 @@ impl Json<'_, '_> {
             .map_or(&*message, |(what, _)| what)
             .to_owned();
         Err(ReadError::InvalidJson {
-            offset: self.0.offset() + position as u64,
+            offset: self.input.offset() + position as u64,
             what,
         })
     }
 
     /// The unread bytes at hand: `count` or more, unless the input ends sooner.
     pub fn ahead(&mut self, count: usize) -> Result<&[u8]> {
-        self.0.fill(count)
+        self.input.fill(count)
     }
 
     pub fn skip(&mut self, count: usize) {
-        self.0.advance(count);
+        self.input.advance(count);
     }
 
     fn string(&mut self, builder: &mut Builder) -> Result<Value> {
         self.parse(|window| {
-            first::<Text>(window).map(|(text, used)| (builder.string(&text.0), used))
+            let (text, used) = first::<ByteString>(window)?;
+            Ok((builder.string(text.bytes()), used))
         })
     }
 
@@ -159,29 +182,31 @@ impl Json<'_, '_> {
         match self.peek()? {
             b'"' => self.string(&mut decoding.builder),
             b'{' => self.dict(decoding, depth),
-            b'[' if depth == 0 && profiler::is_event_list(self.0.window()) => self.trace(decoding),
-            b'[' => self.list(decoding, depth),
-            b'-' | b'0'..=b'9' if !self.0.window().starts_with(b"-I") => {
-                let number = self.parse(first_owned::<serde_json::Number>)?;
-                Ok(
-                    match number.as_u64().or(number.as_i64().map(|int| int as u64)) {
-                        Some(int) => Value::new(Kind::Int, int),
-                        None => Value::new(Kind::Float, number.as_f64().unwrap_or(0.0).to_bits()),
-                    },
-                )
+            b'[' if depth == 0 && profiler::is_event_list(self.input.window()) => {
+                self.trace(decoding)
             }
-            b't' | b'f' => self
-                .parse(first_owned::<bool>)
-                .map(|flag| Value::new(Kind::Bool, flag.into())),
-            _ => self
-                .parse(first_owned::<IgnoredAny>)
-                .map(|_| Value::new(Kind::None, 0)),
+            b'[' => self.list(decoding, depth),
+            b'-' | b'0'..=b'9' if !self.input.window().starts_with(b"-I") => self.number(),
+            b't' | b'f' => self.parse(first_owned::<bool>).map(Value::bool),
+            _ => self.parse(first_owned::<IgnoredAny>).map(|_| Value::NONE),
+        }
+    }
+
+    #[inline]
+    fn number(&mut self) -> Result<Value> {
+        let number = self.parse(first_owned::<serde_json::Number>)?;
+        if let Some(int) = number.as_u64() {
+            Ok(Value::int(int))
+        } else if let Some(negative) = number.as_i64() {
+            Ok(Value::int(negative as u64))
+        } else {
+            Ok(Value::float(number.as_f64().unwrap_or(0.0)))
         }
     }
 
     fn dict(&mut self, decoding: &mut Decoding, depth: u64) -> Result<Value> {
         let mut pairs = Vec::new();
-        self.items(*b"{}", |json| {
+        self.items(Brackets::OBJECT, |json| {
             let key = json.string(&mut decoding.builder)?;
             json.expect(b':')?;
             let is_trace =
@@ -194,17 +219,18 @@ impl Json<'_, '_> {
             pairs.extend([key, value]);
             PENDING_VALUES.check(pairs.len() as u64)
         })?;
-        decoding.progress(self.0.offset(), 0)?;
+        decoding.progress(self.input.offset(), 0)?;
         decoding.builder.close_dict(&pairs)
     }
 
     fn list(&mut self, decoding: &mut Decoding, depth: u64) -> Result<Value> {
-        let (mut list, mut batch) = (Value::EMPTY_LIST, Vec::new());
-        self.items(*b"[]", |json| {
+        let mut list = Value::EMPTY_LIST;
+        let mut batch = Vec::new();
+        self.items(Brackets::ARRAY, |json| {
             if batch.len() == BATCH {
                 list = decoding.builder.extend(list, &batch)?;
                 batch.clear();
-                decoding.progress(json.0.offset(), 0)?;
+                decoding.progress(json.input.offset(), 0)?;
             }
             batch.push(json.value(decoding, depth + 1)?);
             Ok(())
@@ -223,7 +249,9 @@ impl Json<'_, '_> {
 
 /// Turns each `NaN` and `Infinity` outside a string into `""` and spaces. Returns whether there was any.
 fn blank_not_finite(text: &mut [u8]) -> bool {
-    let (mut at, mut in_string, mut found) = (0, false, false);
+    let mut at = 0;
+    let mut in_string = false;
+    let mut found = false;
     while at < text.len() {
         match text[at] {
             b'"' => in_string = !in_string,
@@ -259,14 +287,21 @@ fn first_owned<T: serde::de::DeserializeOwned>(window: &[u8]) -> serde_json::Res
 
 /// A JSON string as bytes. Read this way it may hold invalid UTF-8 and raw control characters, as Kineto's do.
 #[derive(Default)]
-pub struct Text<'a>(pub Cow<'a, [u8]>);
+pub struct ByteString<'a>(Cow<'a, [u8]>);
 
-impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+impl ByteString<'_> {
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for ByteString<'a> {
     #[inline]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        struct TextVisitor;
+        struct BytesVisitor;
 
-        impl<'de> Visitor<'de> for TextVisitor {
+        impl<'de> Visitor<'de> for BytesVisitor {
             type Value = Cow<'de, [u8]>;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -284,6 +319,6 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
                 Ok(Cow::Owned(bytes.to_vec()))
             }
         }
-        deserializer.deserialize_bytes(TextVisitor).map(Text)
+        deserializer.deserialize_bytes(BytesVisitor).map(ByteString)
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::container::decode_text;
 use super::error::{ReadError, Result};
-use crate::model::{Tensor, TensorIndex};
+use crate::model::{Tensor, TensorIndex, Text};
 
 /// The name under which Stormlog writes the index, beside the snapshot.
 pub const TENSOR_INDEX_NAME: &str = "cuda_tensor_attribution.json";
@@ -26,6 +26,16 @@ struct Storage {
     names: Vec<String>,
     #[serde(default)]
     tensors: Vec<View>,
+}
+
+impl Storage {
+    fn address(&self) -> Option<u64> {
+        if let Some(address) = self.storage_ptr_int {
+            return Some(address);
+        }
+        let digits = self.storage_ptr.as_ref()?.trim_start_matches("0x");
+        u64::from_str_radix(digits, 16).ok()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -57,9 +67,7 @@ pub fn read(bytes: impl Read) -> Result<TensorIndex> {
 }
 
 fn entry(storage: Storage) -> Option<(u64, Tensor)> {
-    let from_hex =
-        || u64::from_str_radix(storage.storage_ptr.as_ref()?.trim_start_matches("0x"), 16).ok();
-    let address = storage.storage_ptr_int.or_else(from_hex)?;
+    let address = storage.address()?;
     let trainable = storage
         .tensors
         .iter()
@@ -74,9 +82,9 @@ fn entry(storage: Storage) -> Option<(u64, Tensor)> {
     Some((
         address,
         Tensor {
-            name: storage.names.into_iter().next(),
+            name: storage.names.first().map(|name| Text::redacted(name)),
             shape: view.shape,
-            dtype: view.dtype,
+            dtype: Text::redacted(&view.dtype),
             trainable,
         },
     ))

@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
-use super::json::Address;
-use crate::analysis::{Breakdown, CACHED, Live};
-use crate::attribute::{PathId, scrub};
-use crate::model::{Map, Moment};
-use crate::replay::Layout;
+use serde::Serialize;
 
+use super::json::Address;
+use crate::analysis::{Breakdown, CACHED, Group, Report};
+use crate::model::Map;
+
+/// The fields of [`Row`]. A file with no rows has them too.
 const HEADINGS: [&str; 14] = [
     "address",
     "bytes",
@@ -25,102 +26,120 @@ const HEADINGS: [&str; 14] = [
     "stack",
 ];
 
-pub fn write(breakdown: Option<&Breakdown>, out: &mut impl Write) -> io::Result<()> {
-    let mut csv = csv::Writer::from_writer(out);
+#[derive(Default, Serialize)]
+struct Row<'a> {
+    address: Option<Address>,
+    bytes: u64,
+    requested: Option<u64>,
+    category: &'a str,
+    tensor: &'a str,
+    shape: &'a str,
+    dtype: &'a str,
+    input_shapes: &'a str,
+    stream: Option<u64>,
+    pool: &'a str,
+    alloc_event: Option<usize>,
+    free_event: Option<usize>,
+    site: &'a str,
+    stack: &'a str,
+}
+
+/// The cells that the allocations of one group share.
+struct Names {
+    category: String,
+    tensor: String,
+    shape: String,
+    dtype: String,
+    input_shapes: String,
+    site: String,
+    stack: String,
+}
+
+impl Names {
+    fn of(group: &Group) -> Self {
+        let tensor = group.tensor.as_ref();
+        Self {
+            category: inert(&group.category),
+            tensor: group
+                .tensor_name()
+                .map(|name| inert(name))
+                .unwrap_or_default(),
+            shape: tensor
+                .map(|tensor| format!("{:?}", tensor.shape))
+                .unwrap_or_default(),
+            dtype: tensor
+                .map(|tensor| inert(&tensor.dtype))
+                .unwrap_or_default(),
+            input_shapes: group.input_shapes.as_deref().map(inert).unwrap_or_default(),
+            site: inert(&group.path.site().to_string()),
+            stack: inert(&group.path.to_string()),
+        }
+    }
+}
+
+pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let mut csv = csv::WriterBuilder::new()
+        .has_headers(false)
+        .from_writer(out);
     csv.write_record(HEADINGS).map_err(into_io)?;
-    if let Some(breakdown) = breakdown {
-        write_rows(breakdown, &mut csv).map_err(into_io)?;
+    if let Some(breakdown) = &report.breakdown {
+        write_rows(report, breakdown, &mut csv).map_err(into_io)?;
     }
     csv.flush()
 }
 
-fn write_rows(breakdown: &Breakdown, csv: &mut csv::Writer<impl Write>) -> csv::Result<()> {
-    let attribution = &breakdown.attribution;
-    let (labels, has_segments) = (attribution.labels(), attribution.history.has_segments);
-    let layout = Layout::segments_only(attribution.history, breakdown.moment);
-    let categories: Vec<_> = attribution
-        .category_names()
-        .map(|name| inert(name.into()))
-        .collect();
+fn write_rows(
+    report: &Report,
+    breakdown: &Breakdown,
+    csv: &mut csv::Writer<impl Write>,
+) -> csv::Result<()> {
+    let groups: Vec<Names> = breakdown.groups.iter().map(Names::of).collect();
     let mut pools = Map::default();
-    let mut paths: Map<PathId, [String; 2]> = Map::default();
-    // In size order the allocations lie all over the history. Copying a batch lets those reads overlap.
-    let fetch = |batch: &[Live]| {
-        batch
-            .iter()
-            .map(|live| (*live, *breakdown.allocation(live)))
-            .collect::<Vec<_>>()
-    };
-    for (live, ref allocation) in breakdown.live.chunks(256).flat_map(fetch) {
-        let tensor = attribution.tensor(allocation);
-        let segment = layout
-            .segment_at(allocation.address)
-            .filter(|_| has_segments);
-        let [site, stack] = paths.entry(live.path).or_insert_with(|| {
-            [
-                inert(labels.get(labels.site(live.path)).to_string()),
-                inert(labels.spelled(live.path).join(" › ")),
-            ]
-        });
-        let event = |moment: Moment| moment.event().filter(|_| moment != Moment::NEVER);
-        let text = |text: Option<&str>| {
-            text.filter(|text| !text.is_empty())
-                .map(|text| inert(scrub(text)))
-        };
-        csv.serialize((
-            allocation.known_address().map(Address),
-            live.bytes,
-            has_segments.then_some(allocation.requested),
-            &categories[live.category.0 as usize],
-            text(tensor.and_then(|tensor| tensor.name.as_deref())),
-            tensor.map(|tensor| format!("{:?}", tensor.shape)),
-            text(tensor.map(|tensor| &*tensor.dtype)),
-            text(Some(
-                attribution
-                    .recording
-                    .tables
-                    .str(attribution.context(allocation).input_shapes),
-            )),
-            segment.map(|segment| segment.stream as u64),
-            segment.map(|segment| {
-                &*pools
-                    .entry(segment.pool)
-                    .or_insert_with(|| segment.pool.to_string())
+    report.list_live(|block| {
+        let names = &groups[block.live.group as usize];
+        csv.serialize(Row {
+            address: block.live.address().map(Address),
+            bytes: block.live.bytes,
+            requested: block.requested,
+            category: &names.category,
+            tensor: &names.tensor,
+            shape: &names.shape,
+            dtype: &names.dtype,
+            input_shapes: &names.input_shapes,
+            stream: block.stream.map(|stream| stream as u64),
+            pool: block.pool.map_or("", |pool| {
+                pools.entry(pool).or_insert_with(|| pool.to_string())
             }),
-            event(allocation.born),
-            event(allocation.released),
-            &*site,
-            &*stack,
-        ))?;
-    }
+            alloc_event: block.alloc_event,
+            free_event: block.free_event,
+            site: &names.site,
+            stack: &names.stack,
+        })
+    })?;
     // Under `--metric reserved`, so that the rows still add up.
-    if breakdown.cached() > 0 {
-        let mut row = HEADINGS.map(|_| String::new());
-        (row[1], row[3]) = (breakdown.cached().to_string(), CACHED.into());
-        csv.write_record(row)?;
+    if breakdown.cached > 0 {
+        csv.serialize(Row {
+            bytes: breakdown.cached,
+            category: CACHED,
+            ..Row::default()
+        })?;
     }
     Ok(())
 }
 
 /// A spreadsheet runs a cell that starts like a formula. Where it splits on `;`, any part may start a cell.
-fn inert(text: String) -> String {
-    let is_formula = |part: &str| {
-        part.trim_start_matches([' ', '"'])
+fn inert(text: &str) -> String {
+    let mut inert = String::with_capacity(text.len());
+    for part in text.split_inclusive(';') {
+        if part
+            .trim_start_matches([' ', '"'])
             .starts_with(['=', '+', '-', '@'])
-    };
-    if !text.split(';').any(is_formula) {
-        return text;
+        {
+            inert.push('\'');
+        }
+        inert += part;
     }
-    text.split(';')
-        .map(|part| {
-            if is_formula(part) {
-                format!("'{part}")
-            } else {
-                part.into()
-            }
-        })
-        .collect::<Vec<_>>()
-        .join(";")
+    inert
 }
 
 /// Keeps the kind of an I/O error, by which a closed pipe is known.

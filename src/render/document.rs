@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::outline::Columns;
+use super::columns::Columns;
 use crate::analysis::Tree;
 
 pub struct Document<'a> {
@@ -43,6 +43,11 @@ impl Fact {
             detail: detail.into(),
         }
     }
+
+    /// One with no figure.
+    pub fn words(label: &str, detail: &str) -> Self {
+        Self::new(label, "", detail)
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -58,4 +63,15 @@ pub struct Table {
     pub links: Vec<String>,
     /// What the rows leave out.
     pub footer: String,
+}
+
+impl Table {
+    /// With no rows yet. The two lists are the headings of its columns.
+    pub fn new(figures: &[&'static str], names: &[&'static str]) -> Self {
+        Self {
+            headings: [figures, names].concat(),
+            figures: figures.len(),
+            ..Self::default()
+        }
+    }
 }

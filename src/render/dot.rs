@@ -3,24 +3,32 @@
 use std::io::{self, Write};
 
 use petgraph::dot::{Config, Dot};
+use petgraph::graph::{DiGraph, NodeIndex};
 
 use crate::analysis::Tree;
 use crate::model::units::size;
 
 pub fn write(tree: &Tree, out: &mut impl Write) -> io::Result<()> {
-    // petgraph escapes quotes and backslashes; Graphviz would also expand entities.
-    let labelled = tree.graph().map(
-        |_, node| {
-            let (total, own) = (node.total.bytes, node.own.bytes);
-            format!(
-                "{}\n{} ({total} bytes, {own} own)\n",
-                node.name.replace('&', "&amp;"),
-                size(total)
-            )
-        },
-        |_, ()| "",
-    );
-    let body = Dot::with_config(&labelled, &[Config::EdgeNoLabel, Config::GraphContentOnly]);
+    let mut graph = DiGraph::<String, &str>::new();
+    for node in tree.ids().map(|id| tree.node(id)) {
+        // petgraph escapes quotes and backslashes; Graphviz would also expand entities.
+        let name = node.name.replace('&', "&amp;");
+        let (total, own) = (node.total.bytes, node.own.bytes);
+        graph.add_node(format!(
+            "{name}\n{} ({total} bytes, {own} own)\n",
+            size(total)
+        ));
+    }
+    for parent in tree.ids().rev() {
+        for child in tree.children(parent).rev() {
+            graph.add_edge(
+                NodeIndex::new(parent.index()),
+                NodeIndex::new(child.index()),
+                "",
+            );
+        }
+    }
+    let body = Dot::with_config(&graph, &[Config::EdgeNoLabel, Config::GraphContentOnly]);
     writeln!(
         out,
         "digraph {{\n    rankdir = LR\n    node [ shape = box, fontname = \"sans-serif\" ]\n{body}}}"

@@ -5,24 +5,17 @@ use std::io::{self, Write};
 use crate::analysis::Tree;
 
 pub fn write(tree: &Tree, out: &mut impl Write) -> io::Result<()> {
-    let names: Vec<String> = tree
-        .graph()
-        .node_weights()
-        .map(|node| frame(&node.name))
-        .collect();
-    tree.walk(|path| match tree.node(path[path.len() - 1]).own.bytes {
-        0 => Ok(()),
-        bytes => {
-            writeln!(
-                out,
-                "{} {bytes}",
-                path[1..]
-                    .iter()
-                    .map(|id| &*names[id.index()])
-                    .collect::<Vec<_>>()
-                    .join(";")
-            )
+    let names: Vec<String> = tree.ids().map(|id| frame(&tree.node(id).name)).collect();
+    tree.walk(|ancestors, id| {
+        let bytes = tree.node(id).own.bytes;
+        if bytes == 0 {
+            return Ok(());
         }
+        // The root is in every path, and in no line.
+        for ancestor in ancestors.iter().skip(1) {
+            write!(out, "{};", names[ancestor.index()])?;
+        }
+        writeln!(out, "{} {bytes}", names[id.index()])
     })
 }
 

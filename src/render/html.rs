@@ -5,15 +5,19 @@ use std::io::{self, Write};
 use html_escape::{encode_double_quoted_attribute as attribute, encode_text as text};
 
 use super::Style;
+use super::columns::Columns;
 use super::document::{Document, Section, Table};
-use super::outline::{self, Columns, Limits};
+use super::outline::{self, Limits};
 use crate::analysis::Tree;
 use crate::model::Role;
 
 /// Colours and type, shared with the interactive report.
 pub const THEME: &str = include_str!("theme.css");
+/// A page scrolls, so it takes more rows than a screen.
 const TREE_ROWS: usize = 60;
+/// The characters that the page's column holds, and a depth that leaves a third of them for a row's name.
 const NAME_WIDTH: usize = 110;
+const TREE_DEPTH: usize = 24;
 
 pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Result<()> {
     let title = text(&document.title);
@@ -103,10 +107,10 @@ fn write_tree(
     style: &Style,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let limits = Limits {
-        rows: style.rows.unwrap_or(TREE_ROWS).max(1),
-        depth: 24,
-        skips_small: style.rows.is_none(),
+    let limits = if style.full {
+        Limits::NONE
+    } else {
+        Limits::new(tree, style.rows, TREE_ROWS, TREE_DEPTH)
     };
     let headings: String = columns
         .headings()
@@ -117,7 +121,7 @@ fn write_tree(
         out,
         "<h2>Call tree</h2>\n<table class=\"outline\"><tr>{headings}<th></th></tr>"
     )?;
-    for row in outline::rows(tree, (!style.full).then_some(&limits)) {
+    for row in outline::rows(tree, &limits) {
         write!(out, "<tr>")?;
         for cell in columns.cells(row.amount, tree.total()) {
             write!(out, "<td class=\"figure\">{cell}</td>")?;
@@ -128,12 +132,12 @@ fn write_tree(
         } else {
             NAME_WIDTH - row.guide.chars().count()
         };
-        for (piece, role) in row.pieces(width) {
+        for piece in row.pieces(width) {
             write!(
                 out,
                 "<span class=\"{}\">{}</span>",
-                role.map_or("muted", Role::name),
-                text(&piece)
+                piece.role.map_or("muted", Role::name),
+                text(&piece.text)
             )?;
         }
         writeln!(out, "</td></tr>")?;

@@ -1,44 +1,44 @@
 //! GitHub-flavoured Markdown that fits a comment.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use super::document::{Document, Section, Table};
+use super::document::{Document, Fact, Section, Table};
 use super::outline::shorten;
 use super::source::Sources;
 use super::text::Printer;
 use super::{Style, tables, wording};
-use crate::analysis::{Breakdown, Offender, Report};
+use crate::analysis::{Offender, Report};
 use crate::model::units::size;
 
 /// GitHub refuses a comment of more than 65,536 characters. Bytes are counted, with room for a signature.
 const MAX_BYTES: usize = 64_000;
+/// What is tried in turn for a text that is too long.
+const FEWER_ROWS: [usize; 5] = [400, 200, 100, 40, 10];
+/// A comment's column shows this much of a code block without scrolling.
+const TREE_WIDTH: usize = 110;
 const TREE_ROWS: usize = 40;
 const TOP_SITES: usize = 10;
+const SUMMARY_WIDTH: usize = 100;
 
 pub fn write_report(report: &Report, style: &Style, out: &mut impl Write) -> io::Result<()> {
-    let make = |style: &Style| {
-        let mut document = wording::report(report, style);
-        let notes = document.sections.pop();
-        document.sections.extend(
-            report
-                .breakdown
-                .as_ref()
-                .map(|breakdown| Section::Table(tables::offenders(breakdown, TOP_SITES))),
-        );
-        document.sections.extend(notes);
+    let mut text = within_limit(style, |style| {
+        let mut document = wording::report::document(report, style);
+        if let Some(breakdown) = &report.breakdown {
+            let before_notes = document.sections.len() - 1;
+            document.sections.insert(
+                before_notes,
+                Section::Table(tables::offenders(breakdown, TOP_SITES)),
+            );
+        }
         spell(&document, style)
-    };
-    let mut text = within_limit(style, make);
+    });
     if let Some(breakdown) = &report.breakdown {
         let mut sources = Sources::new(style);
         for offender in breakdown.offenders().iter().take(TOP_SITES) {
-            let details = call_stack(breakdown, offender, &mut sources);
-            text += if text.len() + details.len() <= MAX_BYTES {
-                &details
-            } else {
-                ""
-            };
+            let details = call_stack(offender, &mut sources);
+            if text.len() + details.len() <= MAX_BYTES {
+                text += &details;
+            }
         }
     }
     out.write_all(text.as_bytes())
@@ -51,7 +51,7 @@ pub fn document(document: &Document, style: &Style) -> String {
 /// Tries ever fewer rows, whatever the style asks for: a comment that is refused shows nothing.
 fn within_limit(style: &Style, make: impl Fn(&Style) -> String) -> String {
     let mut text = make(style);
-    for rows in [400, 200, 100, 40, 10] {
+    for rows in FEWER_ROWS {
         if text.len() > MAX_BYTES {
             text = make(&Style {
                 full: false,
@@ -64,100 +64,95 @@ fn within_limit(style: &Style, make: impl Fn(&Style) -> String) -> String {
 }
 
 pub fn spell(document: &Document, style: &Style) -> String {
-    let plain = Style {
+    let tree_style = Style {
         color: false,
-        width: 110,
+        width: TREE_WIDTH,
         ..style.clone()
     };
     let mut blocks = vec![format!("### {}", escape(&document.title))];
-    blocks.extend(document.sections.iter().map(|section| {
-        match section {
-            Section::Facts(facts) => {
-                let lines = facts.iter().map(|fact| {
-                    let figure = if fact.figure.is_empty() {
-                        String::new()
-                    } else {
-                        format!(" **{}**", fact.figure)
-                    };
-                    format!("- {}:{figure} {}", fact.label, escape(&fact.detail))
-                        .trim_end()
-                        .to_owned()
-                });
-                lines.collect::<Vec<_>>().join("\n")
-            }
-            Section::Alert(paragraphs) => {
-                let lines = paragraphs
-                    .iter()
-                    .enumerate()
-                    .map(|(index, text)| match index {
-                        0 => format!("> **{}**", escape(text)),
-                        _ => format!("> {}", escape(text)),
-                    });
-                lines.collect::<Vec<_>>().join("\n>\n")
-            }
+    for section in &document.sections {
+        blocks.push(match section {
+            Section::Facts(facts) => list(facts.iter().map(fact)),
+            Section::Alert(paragraphs) => quote(paragraphs),
             Section::Paragraph(text) => escape(text),
-            Section::Table(table) => self::table(table),
+            Section::Table(rows) => table(rows),
             Section::Tree(tree, columns) => {
-                fenced(&Printer::new(&plain).tree(tree, *columns, TREE_ROWS))
+                fenced(&Printer::new(&tree_style).tree(tree, *columns, TREE_ROWS))
             }
-            Section::Notes(notes) => notes
-                .iter()
-                .map(|note| format!("- {}", escape(note)))
-                .collect::<Vec<_>>()
-                .join("\n"),
+            Section::Notes(notes) => list(notes.iter().map(|note| escape(note))),
             Section::Figure(_) => String::new(),
-        }
-    }));
+        });
+    }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    let lines: Vec<String> = items.map(|item| format!("- {item}")).collect();
+    lines.join("\n")
+}
+
+fn fact(fact: &Fact) -> String {
+    let figure = if fact.figure.is_empty() {
+        String::new()
+    } else {
+        format!(" **{}**", fact.figure)
+    };
+    format!("{}:{figure} {}", fact.label, escape(&fact.detail))
+        .trim_end()
+        .into()
+}
+
+/// The first paragraph is bold.
+fn quote(paragraphs: &[String]) -> String {
+    let mut lines = Vec::new();
+    for text in paragraphs {
+        let emphasis = if lines.is_empty() { "**" } else { "" };
+        lines.push(format!("> {emphasis}{}{emphasis}", escape(text)));
+    }
+    lines.join("\n>\n")
 }
 
 fn table(table: &Table) -> String {
     if table.rows.is_empty() {
         return String::new();
     }
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut text = if table.caption.is_empty() {
-        String::new()
-    } else {
-        format!("**{}**\n\n", escape(&table.caption))
-    };
-    text += &line(
-        table
-            .headings
-            .iter()
-            .map(|&heading| heading.into())
-            .collect(),
-    );
-    text += &line(
-        (0..table.headings.len())
-            .map(|column| if column < table.figures { "--:" } else { ":--" }.into())
-            .collect(),
+    let mut text = String::new();
+    if !table.caption.is_empty() {
+        text += &format!("**{}**\n\n", escape(&table.caption));
+    }
+    let mut alignments = vec!["--:"; table.figures];
+    alignments.resize(table.headings.len(), ":--");
+    text += &format!(
+        "| {} |\n| {} |\n",
+        table.headings.join(" | "),
+        alignments.join(" | ")
     );
     for (index, row) in table.rows.iter().enumerate() {
-        let mut cells: Vec<_> = row.iter().map(|cell| escape(cell)).collect();
+        let mut cells: Vec<String> = row.iter().map(|cell| escape(cell)).collect();
         if let (Some(link), Some(last)) = (table.links.get(index), cells.last_mut()) {
             *last = format!("[{last}]({link})");
         }
-        text += &line(cells);
+        text += &format!("| {} |\n", cells.join(" | "));
     }
     format!("{text}\n{}", escape(&table.footer))
         .trim_end()
         .into()
 }
 
-fn call_stack(breakdown: &Breakdown, offender: &Offender, sources: &mut Sources) -> String {
-    let tables = &breakdown.attribution.recording.tables;
+fn call_stack(offender: &Offender, sources: &mut Sources) -> String {
     let mut lines = Vec::new();
-    for label in breakdown.attribution.labels().steps(offender.largest.path) {
+    for label in offender.path.steps() {
         lines.push(label.to_string());
-        lines.extend(
-            sources
-                .around(tables, label, 0)
-                .map(|excerpt| format!("    {}", excerpt.lines.concat().trim())),
-        );
+        if let Some(source) = sources.around(label, 0) {
+            lines.push(format!("    {}", source.lines.concat().trim()));
+        }
     }
-    let summary = format!("{} {}", size(offender.bytes), shorten(&offender.name, 100));
+    let summary = format!(
+        "{} {}",
+        size(offender.bytes),
+        shorten(&offender.name, SUMMARY_WIDTH)
+    );
     // Markdown is not parsed inside the summary, but mentions are found anywhere outside code.
     format!(
         "\n<details><summary><code>{}</code></summary>\n\n{}\n\n</details>\n",
@@ -168,35 +163,44 @@ fn call_stack(breakdown: &Breakdown, offender: &Offender, sources: &mut Sources)
 
 /// The fence is longer than any run of backticks inside it.
 fn fenced(lines: &[String]) -> String {
-    let longest = lines
+    let runs = lines
         .iter()
-        .flat_map(|line| line.split(|c| c != '`'))
-        .map(str::len)
-        .max();
-    longest.map_or(String::new(), |longest| {
-        let fence = "`".repeat((longest + 1).max(3));
-        format!("{fence}text\n{}\n{fence}", lines.join("\n"))
-    })
+        .flat_map(|line| line.split(|character| character != '`'));
+    let Some(longest) = runs.map(str::len).max() else {
+        return String::new();
+    };
+    let fence = "`".repeat((longest + 1).max(3));
+    format!("{fence}text\n{}\n{fence}", lines.join("\n"))
 }
 
 /// Keeps text from becoming markup, a link, a mention or a reference to an issue.
 fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
-    for (at, c) in text.char_indices() {
-        let rest = &text[at..];
-        let links = c == '@'
-            || c == '#' && rest[1..].starts_with(|c: char| c.is_ascii_digit())
-            || rest.starts_with("://");
-        let links = links || c == '.' && text[..at].ends_with("www");
-        let _ = match c {
-            '<' => write!(escaped, "&lt;"),
-            '>' => write!(escaped, "&gt;"),
-            '&' => write!(escaped, "&amp;"),
-            // GitHub looks for these after unescaping, so only an invisible word joiner stops it.
-            _ if links => write!(escaped, "{c}&#8288;"),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => write!(escaped, "\\{c}"),
-            _ => write!(escaped, "{c}"),
-        };
+    for (at, character) in text.char_indices() {
+        match character {
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '&' => escaped += "&amp;",
+            // GitHub looks for links after unescaping, so only an invisible word joiner stops it.
+            _ if makes_a_link(&text[..at], &text[at..]) => {
+                escaped += &format!("{character}&#8288;")
+            }
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '#' => {
+                escaped.extend(['\\', character])
+            }
+            _ => escaped.push(character),
+        }
     }
     escaped
+}
+
+/// Whether the first character of `rest` does: `@name`, `#12`, `https://` or `www.`.
+fn makes_a_link(before: &str, rest: &str) -> bool {
+    let is_issue = rest
+        .strip_prefix('#')
+        .is_some_and(|number| number.starts_with(|digit: char| digit.is_ascii_digit()));
+    rest.starts_with('@')
+        || is_issue
+        || rest.starts_with("://")
+        || rest.starts_with('.') && before.ends_with("www")
 }

@@ -1,6 +1,7 @@
 //! One module per format. Reports for reading (text, Markdown, the preview) are three spellings of one
 //! [`document::Document`]; the others draw the tree or list the allocations.
 
+mod columns;
 mod csv;
 mod document;
 mod dot;
@@ -10,8 +11,9 @@ mod json;
 mod markdown;
 mod outline;
 mod page;
-mod pickle;
 mod preview;
+mod rank_tables;
+mod saved;
 mod source;
 mod svg;
 mod tables;
@@ -22,41 +24,57 @@ mod xla;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-pub use page::PagePart;
+pub use page::{PagePart, parts as page_parts, write as write_page};
 
 use crate::analysis::{Diff, Leaks, Report, Tree};
+use columns::Columns;
 use document::Document;
-use outline::Columns;
 
 /// An output format.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Format {
-    /// A call tree that fits one screen
+    /// A call tree that fits one screen.
     #[default]
     Text,
-    /// XLA's stack trace breakdown
+    /// XLA's stack trace breakdown.
     Xla,
-    /// For a pull request comment or a job summary
+    /// For a pull request comment or a job summary.
     Markdown,
-    /// Everything, never trimmed
+    /// Everything, never trimmed.
     Json,
-    /// A row per live allocation
+    /// A row per live allocation.
     Csv,
-    /// Folded stacks, for other flamegraph tools
+    /// Folded stacks, for other flamegraph tools.
     Folded,
-    /// The tree for Graphviz
+    /// The tree for Graphviz.
     Dot,
-    /// A flamegraph
+    /// A flamegraph.
     Svg,
-    /// The interactive report
+    /// The interactive report.
     Html,
-    /// A page with no script, for experiment trackers
+    /// A page with no script, for experiment trackers.
     Preview,
-    /// The state at that moment as a small snapshot
+    /// The state at that moment as a small snapshot.
     Pickle,
 }
 
 impl Format {
+    /// Every format, in the order of declaration.
+    pub const ALL: [Self; 11] = [
+        Self::Text,
+        Self::Xla,
+        Self::Markdown,
+        Self::Json,
+        Self::Csv,
+        Self::Folded,
+        Self::Dot,
+        Self::Svg,
+        Self::Html,
+        Self::Preview,
+        Self::Pickle,
+    ];
+
     /// The formats in which a [`Diff`] or [`Leaks`] can be written. Their `html` is a page with no script.
     pub const FOR_ANY_ANSWER: [Self; 6] = [
         Self::Text,
@@ -66,6 +84,23 @@ impl Format {
         Self::Html,
         Self::Preview,
     ];
+
+    /// As `--format` spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Text => "text",
+            Self::Xla => "xla",
+            Self::Markdown => "markdown",
+            Self::Json => "json",
+            Self::Csv => "csv",
+            Self::Folded => "folded",
+            Self::Dot => "dot",
+            Self::Svg => "svg",
+            Self::Html => "html",
+            Self::Preview => "preview",
+            Self::Pickle => "pickle",
+        }
+    }
 
     /// The format that a file's extension names.
     pub fn of_path(path: &Path) -> Option<Self> {
@@ -90,6 +125,7 @@ impl Format {
 
 /// How much to show, and how.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Style {
     /// Columns of text.
     pub width: usize,
@@ -115,24 +151,35 @@ impl Default for Style {
     }
 }
 
-impl Report<'_> {
+impl Style {
+    /// The rows of a table that by itself would have `default`.
+    fn row_limit(&self, default: usize) -> usize {
+        if self.full {
+            usize::MAX
+        } else {
+            self.rows.unwrap_or(default)
+        }
+    }
+}
+
+impl Report {
     /// Writes the report. `out` is not buffered here.
     pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
         let empty = Tree::empty("all");
         let breakdown = self.breakdown.as_ref();
         let tree = breakdown.map_or(&empty, |breakdown| &breakdown.tree);
         match format {
-            Format::Text => text::write(&wording::report(self, style), style, out),
+            Format::Text => text::write(&wording::report::document(self, style), style, out),
             Format::Markdown => markdown::write_report(self, style, out),
             Format::Preview => preview::write(self, style, out),
-            Format::Html => self.write_page(&self.page_parts(style)?, out),
+            Format::Html => page::write(self, &page::parts(self, style)?, out),
             Format::Json => json::write_report(self, out),
-            Format::Svg => svg::write(tree, Columns::Size, &wording::report_caption(self), out),
+            Format::Svg => svg::write(tree, Columns::Size, &wording::report::caption(self), out),
             Format::Xla => xla::write(breakdown, tree, out),
             Format::Folded => folded::write(tree, out),
             Format::Dot => dot::write(tree, out),
-            Format::Csv => csv::write(breakdown, out),
-            Format::Pickle => pickle::write(self, out),
+            Format::Csv => csv::write(self, out),
+            Format::Pickle => saved::write(self, out),
         }
     }
 
@@ -143,7 +190,7 @@ impl Report<'_> {
         link: &dyn Fn(usize) -> String,
         out: &mut impl Write,
     ) -> io::Result<()> {
-        let (index, style) = (wording::index(self, link), Style::default());
+        let (index, style) = (wording::report::index(self, link), Style::default());
         match format {
             Format::Markdown => out.write_all(markdown::spell(&index, &style).as_bytes()),
             _ => html::write(&index, &style, out),
@@ -159,10 +206,10 @@ impl Diff {
             Format::Svg => svg::write(
                 &self.tree,
                 Columns::Change,
-                &wording::diff_caption(self),
+                &wording::diff::caption(self),
                 out,
             ),
-            _ => write_document(&wording::diff(self), format, style, out),
+            _ => write_document(&wording::diff::document(self), format, style, out),
         }
     }
 }
@@ -175,10 +222,10 @@ impl Leaks {
             Format::Svg => svg::write(
                 &self.tree,
                 Columns::Growth,
-                &wording::leaks_caption(self),
+                &wording::leaks::caption(self),
                 out,
             ),
-            _ => write_document(&wording::leaks(self), format, style, out),
+            _ => write_document(&wording::leaks::document(self), format, style, out),
         }
     }
 }

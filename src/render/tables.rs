@@ -1,19 +1,19 @@
-//! The flat tables of a report. Figures come first, so that long names cannot disturb them.
-
-use std::cmp::Reverse;
+//! The flat tables on one device. Figures come first, so that long names cannot disturb them.
 
 use super::Style;
-use super::document::{Section, Table};
-use crate::analysis::{Breakdown, ModuleRow, PhaseRow, Rank, Ranks, Report, Reserved};
-use crate::model::units::{count, duration, grouped, share, signed_size, size};
-use crate::model::{IndexMap, Role};
+use super::document::Table;
+use crate::analysis::{Breakdown, CACHED_ROW, Cache, ModuleRow, PhaseRow, Reserved};
+use crate::model::units::{duration, grouped, share, signed_size, size};
 
-fn row_limit(style: &Style, default: usize) -> usize {
-    if style.full {
-        usize::MAX
-    } else {
-        style.rows.unwrap_or(default)
-    }
+/// These leave the tree a part of the screen. Annotations were asked for by name, so they get more.
+const PHASE_ROWS: usize = 20;
+const MODULE_ROWS: usize = 10;
+
+/// Stands for a figure that the file does not have.
+pub const NONE: &str = "-";
+
+pub fn size_or_none(bytes: Option<u64>) -> String {
+    bytes.map_or(NONE.into(), size)
 }
 
 fn left_out(total: usize, limit: usize) -> String {
@@ -24,250 +24,108 @@ fn left_out(total: usize, limit: usize) -> String {
     }
 }
 
-fn or_dash(bytes: Option<u64>) -> String {
-    bytes.map_or("-".into(), size)
-}
-
-pub fn reserved(parts: &Reserved) -> Table {
-    let held = [
-        ("requested by tensors", parts.requested),
-        ("rounding", parts.rounding),
-        ("pending frees", parts.pending_free),
+pub fn reserved(reserved: &Reserved) -> Table {
+    let mut parts = vec![
+        ("requested by tensors", reserved.requested),
+        ("rounding", reserved.rounding),
+        ("pending frees", reserved.pending_free),
     ];
-    let parts: Vec<_> = held.into_iter().chain(parts.cache()).collect();
-    let total = parts.iter().map(|part| part.1).sum();
-    let rows = parts
-        .into_iter()
-        .map(|(name, bytes)| vec![size(bytes), share(bytes, total), name.into()]);
-    Table {
-        headings: vec!["size", "share", "reserved bytes"],
-        figures: 2,
-        rows: rows.collect(),
-        ..Table::default()
+    parts.extend(Cache::ALL.map(|cache| (cache.name(), reserved.cached(cache))));
+    let total = parts.iter().map(|&(_, bytes)| bytes).sum();
+    let mut table = Table::new(&["size", "share"], &["reserved bytes"]);
+    for (name, bytes) in parts {
+        table
+            .rows
+            .push(vec![size(bytes), share(bytes, total), name.into()]);
     }
+    table
 }
 
 pub fn phases(phases: &[PhaseRow], style: &Style) -> Table {
-    let limit = row_limit(style, 20);
-    let row = |phase: &PhaseRow| {
-        let wall = duration(phase.wall_us.saturating_mul(1000));
-        vec![
+    let limit = style.row_limit(PHASE_ROWS);
+    let mut table = Table::new(&["count", "wall", "peak", "net", "idle"], &["annotation"]);
+    for phase in phases.iter().take(limit) {
+        table.rows.push(vec![
             grouped(phase.count as u64),
-            wall,
+            duration(phase.wall_us.saturating_mul(1000)),
             size(phase.peak),
             signed_size(phase.net),
-            or_dash(phase.idle),
-            phase.name.clone(),
-        ]
-    };
-    Table {
-        headings: vec!["count", "wall", "peak", "net", "idle", "annotation"],
-        figures: 5,
-        rows: phases.iter().take(limit).map(row).collect(),
-        footer: left_out(phases.len(), limit),
-        ..Table::default()
+            size_or_none(phase.idle),
+            phase.name.to_string(),
+        ]);
     }
+    table.footer = left_out(phases.len(), limit);
+    table
 }
 
 pub fn modules(modules: &[ModuleRow], style: &Style) -> Table {
-    let limit = row_limit(style, 10);
-    let has_instances = modules.iter().any(|module| module.instances.is_some());
-    let per_instance = if has_instances {
-        &["instances", "min", "mean", "max", "wall"][..]
-    } else {
-        &[]
-    };
-    let row = |module: &ModuleRow| {
+    let limit = style.row_limit(MODULE_ROWS);
+    let mut figures = vec!["own", "total"];
+    if modules.iter().any(|module| module.instances.is_some()) {
+        figures.extend(["instances", "min", "mean", "max", "wall"]);
+    }
+    let mut table = Table::new(&figures, &["module"]);
+    for module in modules.iter().take(limit) {
         let mut row = vec![size(module.own_bytes), size(module.total_bytes)];
-        row.extend(module.instances.iter().flat_map(|each| {
-            [
-                grouped(each.instances as u64),
-                size(each.min_bytes),
-                size(each.mean_bytes),
-                size(each.max_bytes),
-                duration(each.wall_us * 1000),
-            ]
-        }));
-        row.resize(2 + per_instance.len(), "-".into());
-        row.push(module.name.clone());
-        row
-    };
-    Table {
-        headings: [&["own", "total"], per_instance, &["module"]].concat(),
-        figures: 2 + per_instance.len(),
-        rows: modules.iter().take(limit).map(row).collect(),
-        footer: left_out(modules.len(), limit),
-        ..Table::default()
+        if let Some(each) = module.instances {
+            row.push(grouped(each.count as u64));
+            row.extend([each.min_bytes, each.mean_bytes, each.max_bytes].map(size));
+            row.push(duration(each.wall_us * 1000));
+        }
+        row.resize(figures.len(), NONE.into());
+        row.push(module.name.to_string());
+        table.rows.push(row);
     }
-}
-
-/// In the inputs' order. If they are too many: the worst ones, the median and the lowest.
-pub fn ranks(report: &Report, ranks: &Ranks, style: &Style, rows: usize) -> Table {
-    let peak = |rank: Rank| report.rank(rank).1.peaks.get(ranks.metric).unwrap_or(0);
-    let mut by_severity: Vec<usize> = (0..ranks.rows.len()).collect();
-    by_severity.sort_by_key(|&row| Reverse(report.rank(ranks.rows[row]).1.severity(ranks.metric)));
-    let limit = row_limit(style, rows).max(3);
-    let is_kept = |(place, row): &(usize, usize)| {
-        *place < limit - 2 || *place + 1 == ranks.rows.len() || ranks.rows[*row] == ranks.median
-    };
-    let (mut kept, hidden): (Vec<_>, Vec<_>) = by_severity
-        .into_iter()
-        .enumerate()
-        .partition(|row| ranks.rows.len() <= limit || is_kept(row));
-    kept.sort_by_key(|&(_, row)| row);
-
-    let row = |&(_, row): &(usize, usize)| {
-        let rank = ranks.rows[row];
-        let (file, device) = report.rank(rank);
-        let distance = if rank == ranks.median {
-            "median".into()
-        } else {
-            signed_size(peak(rank) as i64 - peak(ranks.median) as i64)
-        };
-        let oom = device.ooms.last().map_or("-", |oom| oom.cause.words());
-        let peaks = device.peaks;
-        vec![
-            size(peaks.allocated),
-            or_dash(peaks.reserved),
-            distance,
-            device.device.to_string(),
-            oom.into(),
-            file.path.clone(),
-        ]
-    };
-    let peaks = || hidden.iter().map(|&(_, row)| peak(ranks.rows[row]));
-    let failed = hidden
-        .iter()
-        .filter(|&&(_, row)| !report.rank(ranks.rows[row]).1.ooms.is_empty())
-        .count();
-    let footer = peaks()
-        .min()
-        .zip(peaks().max())
-        .map_or(String::new(), |(least, most)| {
-            format!(
-                "{} more, from {} to {}, {failed} out of memory; --full lists all",
-                hidden.len(),
-                size(least),
-                size(most)
-            )
-        });
-    Table {
-        headings: vec![
-            "allocated",
-            "reserved",
-            "vs median",
-            "device",
-            "out of memory",
-            "file",
-        ],
-        figures: 4,
-        rows: kept.iter().map(row).collect(),
-        footer,
-        ..Table::default()
-    }
-}
-
-/// The sites at which the worst rank holds more than the median one.
-pub fn excess(report: &Report, ranks: &Ranks) -> Option<Section<'static>> {
-    const LISTED: usize = 3;
-    let tree = ranks.excess.as_ref()?;
-    let mut sites: IndexMap<&str, i64> = IndexMap::default();
-    let Ok(()) = tree.walk(|path| {
-        let nodes = || path.iter().skip(1).map(|&id| tree.node(id));
-        let site = nodes()
-            .rfind(|node| node.label.role == Role::User)
-            .or(nodes().next());
-        site.inspect(|site| {
-            *sites.entry(&site.name).or_default() += tree.node(path[path.len() - 1]).own.delta()
-        });
-        Ok::<_, std::convert::Infallible>(())
-    });
-    sites.retain(|_, more| *more > 0);
-    sites.sort_by(|_, a, _, b| b.cmp(a));
-    let (file, device) = report.rank(ranks.median);
-    let median = format!("the median rank ({}, device {})", file.path, device.device);
-    if sites.is_empty() {
-        return Some(Section::Paragraph(format!(
-            "It holds nothing that {median} does not."
-        )));
-    }
-    let mut rows: Vec<_> = sites
-        .iter()
-        .take(LISTED)
-        .map(|(site, more)| vec![signed_size(*more), (*site).into()])
-        .collect();
-    let rest: i64 = sites.values().skip(LISTED).sum();
-    rows.extend(
-        (rest > 0).then(|| vec![signed_size(rest), count(sites.len() - LISTED, "more site")]),
-    );
-    Some(Section::Table(Table {
-        caption: format!("Beyond {median} it holds:"),
-        headings: vec!["more", "site"],
-        figures: 1,
-        rows,
-        ..Table::default()
-    }))
+    table.footer = left_out(modules.len(), limit);
+    table
 }
 
 /// The largest sites or named tensors, and the rest as one row.
 pub fn offenders(breakdown: &Breakdown, limit: usize) -> Table {
-    let offenders = breakdown.offenders();
-    let row = |bytes, blocks, name| {
-        vec![
+    let mut table = Table::new(&["size", "share", "blocks"], &["site or tensor"]);
+    table.caption = "Top offenders".into();
+    let mut add_row = |bytes: u64, blocks: u64, name: &str| {
+        table.rows.push(vec![
             size(bytes),
             share(bytes, breakdown.bytes()),
             grouped(blocks),
-            name,
-        ]
+            name.into(),
+        ]);
     };
+    let offenders = breakdown.offenders();
     let (listed, rest) = offenders.split_at(offenders.len().min(limit));
-    let mut rows: Vec<_> = listed
-        .iter()
-        .map(|offender| row(offender.bytes, offender.blocks, offender.name.clone()))
-        .collect();
-    let (bytes, blocks) = rest.iter().fold((0, 0), |(bytes, blocks), offender| {
-        (bytes + offender.bytes, blocks + offender.blocks)
-    });
-    rows.extend((blocks > 0).then(|| row(bytes, blocks, format!("{} more", rest.len()))));
-    rows.extend((breakdown.cached() > 0).then(|| row(breakdown.cached(), 0, "[cached]".into())));
-    Table {
-        caption: "Top offenders".into(),
-        headings: vec!["size", "share", "blocks", "site or tensor"],
-        figures: 3,
-        rows,
-        ..Table::default()
+    for offender in listed {
+        add_row(offender.bytes, offender.blocks, &offender.name);
     }
+    if !rest.is_empty() {
+        let bytes = rest.iter().map(|offender| offender.bytes).sum();
+        let blocks = rest.iter().map(|offender| offender.blocks).sum();
+        add_row(bytes, blocks, &format!("{} more", rest.len()));
+    }
+    if breakdown.cached > 0 {
+        add_row(breakdown.cached, 0, CACHED_ROW);
+    }
+    table
 }
 
 pub fn largest(breakdown: &Breakdown, limit: usize) -> Table {
-    let attribution = &breakdown.attribution;
+    let mut table = Table::new(&["size"], &["category", "address", "tensor", "made by"]);
+    table.caption = "Largest allocations".into();
     let (listed, rest) = breakdown.live.split_at(breakdown.live.len().min(limit));
-    let rows = listed.iter().map(|live| {
-        let allocation = breakdown.allocation(live);
-        let tensor = attribution.describe(allocation).unwrap_or("-".into());
-        let address = allocation
-            .known_address()
-            .map_or("-".into(), |address| format!("{address:#x}"));
-        let category = attribution.category_name(live.category).into();
-        vec![
+    for live in listed {
+        let group = breakdown.group(live);
+        table.rows.push(vec![
             size(live.bytes),
-            category,
-            address,
-            tensor,
-            attribution.labels().brief(live.path),
-        ]
-    });
-    let rest_bytes = size(rest.iter().map(|live| live.bytes).sum());
-    Table {
-        caption: "Largest allocations".into(),
-        headings: vec!["size", "category", "address", "tensor", "made by"],
-        figures: 1,
-        rows: rows.collect(),
-        footer: if rest.is_empty() {
-            String::new()
-        } else {
-            format!("{} more hold {rest_bytes}", grouped(rest.len() as u64))
-        },
-        ..Table::default()
+            group.category.to_string(),
+            live.address()
+                .map_or(NONE.into(), |address| format!("{address:#x}")),
+            group.description().as_deref().unwrap_or(NONE).into(),
+            group.path.brief().to_string(),
+        ]);
     }
+    if !rest.is_empty() {
+        let bytes = rest.iter().map(|live| live.bytes).sum();
+        table.footer = format!("{} more hold {}", grouped(rest.len() as u64), size(bytes));
+    }
+    table
 }

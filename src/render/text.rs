@@ -7,16 +7,29 @@ use comfy_table::{CellAlignment, presets};
 use unicode_width::UnicodeWidthStr;
 
 use super::Style;
+use super::columns::Columns;
 use super::document::{Document, Fact, Section, Table};
-use super::outline::{self, Columns, Limits, shorten};
-use crate::analysis::Tree;
+use super::outline::{self, Limits, Row, shorten};
+use crate::analysis::{Amount, Tree};
 use crate::model::Role;
 
 /// One screen.
 const SCREEN_LINES: usize = 50;
+/// The title, the blank line above the tree, and the tree's heading.
+const LINES_AROUND_TREE: usize = 3;
+/// A tree of fewer rows says nothing, so it gets these even if the screen is full.
 const MIN_TREE_ROWS: usize = 6;
-/// Columns that a row keeps for its name, however deep it lies.
+/// In a narrower terminal, lines wrap sooner than lose their names.
+const MIN_WIDTH: usize = 50;
+/// Columns that a row of the tree keeps for its name, beyond the two levels that any width gets.
 const MIN_NAME_WIDTH: usize = 36;
+const MIN_TREE_DEPTH: usize = 2;
+/// Columns that each level of the tree takes: `├─ `.
+const LEVEL_WIDTH: usize = 3;
+/// Columns that a table keeps for its last cell, however wide its others are.
+const MIN_CELL_WIDTH: usize = 12;
+/// Between columns.
+const GAP: &str = "  ";
 
 const PLAIN: Ink = Ink::new();
 const BOLD: Ink = Ink::new().bold();
@@ -24,49 +37,41 @@ const DIM: Ink = Ink::new().dimmed();
 const ALERT: Ink = AnsiColor::Red.on_default().bold();
 
 pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Result<()> {
-    let (printer, room) = (
-        Printer::new(style),
-        tree_room(document, style).max(MIN_TREE_ROWS),
-    );
-    let section = |section: &Section| match section {
-        Section::Tree(tree, columns) => printer.tree(tree, *columns, room),
-        other => printer.section(other),
-    };
-    let sections = document
-        .sections
-        .iter()
-        .map(section)
-        .filter(|lines| !lines.is_empty())
-        .map(|lines| lines.join("\n"));
-    let title = printer.paint(&shorten(&document.title, printer.width), BOLD);
+    let printer = Printer::new(style);
+    let room = tree_room(document, style).max(MIN_TREE_ROWS);
     writeln!(
         out,
         "{}",
-        std::iter::once(title)
-            .chain(sections)
-            .collect::<Vec<_>>()
-            .join("\n\n")
-    )
+        printer.paint(&shorten(&document.title, printer.width), BOLD)
+    )?;
+    for section in &document.sections {
+        let lines = match section {
+            Section::Tree(tree, columns) => printer.tree(tree, *columns, room),
+            other => printer.section(other),
+        };
+        if !lines.is_empty() {
+            writeln!(out, "\n{}", lines.join("\n"))?;
+        }
+    }
+    Ok(())
 }
 
 /// The rows that one screen has left for the tree.
 pub fn tree_room(document: &Document, style: &Style) -> usize {
-    let lengths = document
-        .sections
-        .iter()
-        .map(|section| Printer::new(style).section(section).len());
-    // Each section has a blank line before it. The title, the tree's blank line and its heading take three more.
-    SCREEN_LINES.saturating_sub(
-        lengths
-            .filter(|&lines| lines > 0)
-            .map(|lines| lines + 1)
-            .sum::<usize>()
-            + 3,
-    )
+    let mut used = LINES_AROUND_TREE;
+    for section in &document.sections {
+        let lines = Printer::new(style).section(section).len();
+        if lines > 0 {
+            // With the blank line before it.
+            used += lines + 1;
+        }
+    }
+    SCREEN_LINES.saturating_sub(used)
 }
 
 pub struct Printer<'a> {
     style: &'a Style,
+    /// Where names are cut. Paragraphs wrap at the style's own width, even if nothing is cut.
     width: usize,
 }
 
@@ -75,9 +80,9 @@ impl<'a> Printer<'a> {
         Self {
             style,
             width: if style.full {
-                usize::MAX / 2
+                usize::MAX
             } else {
-                style.width.max(50)
+                style.width.max(MIN_WIDTH)
             },
         }
     }
@@ -90,10 +95,15 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// No lines for an empty text. `indent` starts each line but the first.
     fn wrap(&self, text: &str, indent: &str, ink: Ink) -> Vec<String> {
-        let options = textwrap::Options::new(self.style.width.max(50))
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::wrap(text, options.subsequent_indent(indent))
+        if text.is_empty() {
+            return Vec::new();
+        }
+        let options = textwrap::Options::new(self.style.width.max(MIN_WIDTH))
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .subsequent_indent(indent);
+        textwrap::wrap(text, options)
             .iter()
             .map(|line| self.paint(line, ink))
             .collect()
@@ -103,14 +113,7 @@ impl<'a> Printer<'a> {
     fn section(&self, section: &Section) -> Vec<String> {
         match section {
             Section::Facts(facts) => self.facts(facts),
-            Section::Alert(paragraphs) => {
-                let inks = std::iter::once(ALERT).chain(std::iter::repeat(PLAIN));
-                paragraphs
-                    .iter()
-                    .zip(inks)
-                    .flat_map(|(text, ink)| self.wrap(text, "", ink))
-                    .collect()
-            }
+            Section::Alert(paragraphs) => self.alert(paragraphs),
             Section::Paragraph(text) => self.wrap(text, "", PLAIN),
             Section::Table(table) => self.table(table),
             Section::Notes(notes) => notes
@@ -119,6 +122,14 @@ impl<'a> Printer<'a> {
                 .collect(),
             Section::Tree(..) | Section::Figure(_) => Vec::new(),
         }
+    }
+
+    fn alert(&self, paragraphs: &[String]) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (position, text) in paragraphs.iter().enumerate() {
+            lines.extend(self.wrap(text, "", if position == 0 { ALERT } else { PLAIN }));
+        }
+        lines
     }
 
     fn facts(&self, facts: &[Fact]) -> Vec<String> {
@@ -132,128 +143,121 @@ impl<'a> Printer<'a> {
             .map(|fact| fact.figure.width())
             .max()
             .unwrap_or(0);
-        let line = |fact: &Fact| {
-            let figure = if fact.figure.is_empty() {
-                String::new()
-            } else {
-                format!("{:>figure_width$}", fact.figure)
-            };
-            let gap = if figure.is_empty() || fact.detail.is_empty() {
-                ""
-            } else {
-                "  "
-            };
-            let detail = shorten(
-                &fact.detail,
-                self.width
-                    .saturating_sub(label_width + 2 + figure.width() + gap.len()),
-            );
-            format!(
-                "{:label_width$}  {}{gap}{detail}",
-                fact.label,
-                self.paint(&figure, BOLD)
-            )
-        };
-        facts.iter().map(line).collect()
+        let mut lines = Vec::new();
+        for fact in facts {
+            let mut cells = vec![format!("{:label_width$}", fact.label)];
+            let mut used = label_width + GAP.len();
+            if !fact.figure.is_empty() {
+                cells.push(self.paint(&format!("{:>figure_width$}", fact.figure), BOLD));
+                used += figure_width + GAP.len();
+            }
+            if !fact.detail.is_empty() {
+                cells.push(shorten(&fact.detail, self.width.saturating_sub(used)));
+            }
+            lines.push(cells.join(GAP));
+        }
+        lines
     }
 
     fn table(&self, table: &Table) -> Vec<String> {
-        let widest = |column: usize| {
-            table
-                .rows
-                .iter()
-                .map(|row| row[column].width())
-                .fold(table.headings[column].len(), usize::max)
-        };
         let last = table.headings.len() - 1;
-        let room = self
-            .width
-            .saturating_sub((0..last).map(|column| widest(column) + 2).sum())
-            .max(12);
+        let used: usize = (0..last)
+            .map(|column| column_width(table, column) + GAP.len())
+            .sum();
+        let room = self.width.saturating_sub(used).max(MIN_CELL_WIDTH);
+
         let mut grid = comfy_table::Table::new();
         grid.load_style(presets::NOTHING)
             .set_header(&table.headings);
         for row in &table.rows {
-            grid.add_row(
-                row[..last]
-                    .iter()
-                    .cloned()
-                    .chain([shorten(&row[last], room)]),
-            );
+            let mut row = row.clone();
+            row[last] = shorten(&row[last], room);
+            grid.add_row(row);
         }
         for (index, column) in grid.column_iter_mut().enumerate() {
-            column.set_padding((0, 2));
+            column.set_padding((0, GAP.len() as u16));
             column.set_cell_alignment(if index < table.figures {
                 CellAlignment::Right
             } else {
                 CellAlignment::Left
             });
         }
-        let inks = std::iter::once(DIM).chain(std::iter::repeat(PLAIN));
-        let body = grid
-            .lines()
-            .zip(inks)
-            .map(|(line, ink)| self.paint(line.trim_end(), ink));
-        let around = |text: &str, ink| {
-            if text.is_empty() {
-                Vec::new()
-            } else {
-                self.wrap(text, "", ink)
-            }
-        };
-        around(&table.caption, PLAIN)
-            .into_iter()
-            .chain(body)
-            .chain(around(&table.footer, DIM))
-            .collect()
+
+        let mut lines = self.wrap(&table.caption, "", PLAIN);
+        for (position, line) in grid.lines().enumerate() {
+            lines.push(self.paint(line.trim_end(), if position == 0 { DIM } else { PLAIN }));
+        }
+        lines.extend(self.wrap(&table.footer, "", DIM));
+        lines
     }
 
     /// A heading and at most `room` rows, unless the style asks for another number.
     pub fn tree(&self, tree: &Tree, columns: Columns, room: usize) -> Vec<String> {
-        let blocks_width = columns.cells(tree.total(), tree.total())[2].len().max(6);
-        let widths = if columns == Columns::Change {
-            [8, 8, 9]
+        let widths = figure_widths(columns, tree.total());
+        let name_width = self.width - widths.iter().map(|width| width + GAP.len()).sum::<usize>();
+        let depth = MIN_TREE_DEPTH + name_width.saturating_sub(MIN_NAME_WIDTH) / LEVEL_WIDTH;
+        let limits = if self.style.full {
+            Limits::NONE
         } else {
-            [8, 6, blocks_width]
+            Limits::new(tree, self.style.rows, room, depth)
         };
-        let figures = |cells: &[&str]| {
-            cells
-                .iter()
-                .zip(widths)
-                .map(|(cell, width)| format!("{cell:>width$}"))
-                .collect::<Vec<_>>()
-        };
-        let name_width = self.width - widths.iter().map(|width| width + 2).sum::<usize>();
-        let limits = Limits {
-            rows: self.style.rows.unwrap_or(room).max(1),
-            depth: name_width.saturating_sub(MIN_NAME_WIDTH) / 3 + 2,
-            skips_small: self.style.rows.is_none(),
-        };
-        let rows = outline::rows(tree, (!self.style.full).then_some(&limits));
-        let lines = rows.iter().map(|row| {
-            let cells = columns.cells(row.amount, tree.total());
-            let mut cells = figures(&cells.each_ref().map(String::as_str));
-            let (column, ink) = match (columns, row.amount.delta()) {
-                (Columns::Change, 1..) => (2, AnsiColor::Red.on_default()),
-                (Columns::Change, ..0) => (2, AnsiColor::Blue.on_default()),
-                (Columns::Change, 0) => (2, DIM),
-                _ => (0, BOLD),
-            };
-            cells[column] = self.paint(&cells[column], ink);
-            let pieces = row.pieces(name_width - row.guide.width());
-            let name: String = pieces
-                .iter()
-                .map(|(text, role)| self.paint(text, role_ink(*role)))
-                .collect();
-            format!(
-                "{}  {}{name}",
-                cells.join("  "),
-                self.paint(&row.guide, DIM)
-            )
-        });
-        let heading =
-            (!rows.is_empty()).then(|| self.paint(&figures(columns.headings()).join("  "), DIM));
-        heading.into_iter().chain(lines).collect()
+        let rows = outline::rows(tree, &limits);
+        if rows.is_empty() {
+            return Vec::new();
+        }
+
+        let mut lines = vec![self.paint(&aligned(columns.headings(), widths).join(GAP), DIM)];
+        for row in rows {
+            let mut cells = aligned(columns.cells(row.amount, tree.total()), widths);
+            let (main, ink) = main_figure(columns, row.amount);
+            cells[main] = self.paint(&cells[main], ink);
+            cells.push(self.row_name(&row, name_width));
+            lines.push(cells.join(GAP));
+        }
+        lines
+    }
+
+    fn row_name(&self, row: &Row, width: usize) -> String {
+        let mut name = self.paint(&row.guide, DIM);
+        for piece in row.pieces(width - row.guide.width()) {
+            name += &self.paint(&piece.text, role_ink(piece.role));
+        }
+        name
+    }
+}
+
+fn column_width(table: &Table, column: usize) -> usize {
+    table
+        .rows
+        .iter()
+        .map(|row| row[column].width())
+        .fold(table.headings[column].len(), usize::max)
+}
+
+fn figure_widths(columns: Columns, whole: Amount) -> [usize; 3] {
+    let (size, signed_size, share) = ("78.3 GiB".len(), "+78.3 GiB".len(), "100.0%".len());
+    if columns == Columns::Change {
+        return [size, size, signed_size];
+    }
+    let ([.., most_blocks], [.., heading]) = (columns.cells(whole, whole), columns.headings());
+    [size, share, most_blocks.len().max(heading.len())]
+}
+
+fn aligned(cells: [impl AsRef<str>; 3], widths: [usize; 3]) -> Vec<String> {
+    cells
+        .iter()
+        .zip(widths)
+        .map(|(cell, width)| format!("{:>width$}", cell.as_ref()))
+        .collect()
+}
+
+/// The position of the figure that stands out in a row, and its ink.
+fn main_figure(columns: Columns, amount: Amount) -> (usize, Ink) {
+    match (columns, amount.delta()) {
+        (Columns::Change, 1..) => (2, AnsiColor::Red.on_default()),
+        (Columns::Change, ..0) => (2, AnsiColor::Blue.on_default()),
+        (Columns::Change, 0) => (2, DIM),
+        (Columns::Size | Columns::Growth, _) => (0, BOLD),
     }
 }
 

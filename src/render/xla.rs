@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::analysis::{Breakdown, Position, Tree};
-use crate::attribute::scrub;
+use crate::analysis::{Breakdown, CACHED_ROW, NodeId, Position, Tree};
+use crate::model::Text;
 use crate::model::units::{grouped_by, share};
 
 pub fn write(breakdown: Option<&Breakdown>, tree: &Tree, out: &mut impl Write) -> io::Result<()> {
@@ -18,66 +18,86 @@ pub fn write(breakdown: Option<&Breakdown>, tree: &Tree, out: &mut impl Write) -
     if let Some(breakdown) = breakdown {
         write_buffers(breakdown, out)?;
     }
-    let spaced = |bytes| grouped_by(bytes, ' ');
-    let total = tree.total().bytes;
     writeln!(
         out,
         "  Stack trace breakdown for {usage}: {} bytes",
-        spaced(total)
+        spaced(tree.total().bytes)
     )?;
-    let mut remaining = total;
-    // Per level: the siblings still to come.
-    let mut to_come: Vec<usize> = Vec::new();
-    tree.walk(|path| {
-        let (id, depth) = (path[path.len() - 1], path.len() - 1);
-        to_come.truncate(depth);
-        to_come.last_mut().into_iter().for_each(|count| *count -= 1);
-        if depth > 0 {
-            let mut guide = String::from(if depth == 1 { "    " } else { "      " });
-            for (level, &count) in to_come.iter().enumerate().skip(1) {
-                guide += [["    ", "│   "], ["└── ", "├── "]][usize::from(level + 1 == depth)][usize::from(count > 0)];
-            }
-            let node = tree.node(id);
-            remaining -= node.own.bytes;
-            let [all, own, rest] = [node.total.bytes, node.own.bytes, remaining].map(spaced);
-            let percent = share(node.total.bytes, total);
-            writeln!(
-                out,
-                "{guide}{} ({percent}, total: {all} bytes, current: {own} bytes, remaining: {rest} bytes)",
-                node.name
-            )?;
-        }
-        to_come.push(tree.children(id).count());
-        Ok(())
-    })
+    let mut writer = TreeWriter {
+        tree,
+        remaining: tree.total().bytes,
+        out,
+    };
+    for top in tree.children(Tree::root()) {
+        writer.write(top, "    ", "      ")?;
+    }
+    Ok(())
+}
+
+fn spaced(bytes: u64) -> String {
+    grouped_by(bytes, ' ')
 }
 
 fn write_buffers(breakdown: &Breakdown, out: &mut impl Write) -> io::Result<()> {
-    let labels = breakdown.attribution.labels();
+    let names: Vec<Text> = breakdown
+        .groups
+        .iter()
+        .map(|group| group.offender())
+        .collect();
     let mut sum = 0;
     for live in &breakdown.live {
-        let allocation = breakdown.allocation(live);
-        match breakdown
-            .attribution
-            .tensor(allocation)
-            .and_then(|tensor| tensor.name.as_deref())
-        {
-            Some(name) => write!(out, "    {}", scrub(name))?,
-            None => write!(out, "    {}", labels.get(labels.site(live.path)))?,
+        write!(out, "    {}", names[live.group as usize])?;
+        if let Some(address) = live.address() {
+            write!(out, " at {address:#x}")?;
         }
-        allocation
-            .known_address()
-            .map(|address| write!(out, " at {address:#x}"))
-            .transpose()?;
         sum += live.bytes;
         writeln!(out, ": {} bytes (cumulative: {sum} bytes)", live.bytes)?;
     }
-    match breakdown.cached() {
-        0 => Ok(()),
-        cached => writeln!(
+    if breakdown.cached > 0 {
+        writeln!(
             out,
-            "    [cached]: {cached} bytes (cumulative: {} bytes)",
-            sum + cached
-        ),
+            "    {CACHED_ROW}: {} bytes (cumulative: {} bytes)",
+            breakdown.cached,
+            breakdown.bytes()
+        )?;
+    }
+    Ok(())
+}
+
+struct TreeWriter<'a, W> {
+    tree: &'a Tree,
+    /// The own bytes of the nodes that are still to be written.
+    remaining: u64,
+    out: &'a mut W,
+}
+
+impl<W: Write> TreeWriter<'_, W> {
+    /// `guide` starts the node's own line, and `indent` those below it.
+    fn write(&mut self, id: NodeId, guide: &str, indent: &str) -> io::Result<()> {
+        let node = self.tree.node(id);
+        self.remaining -= node.own.bytes;
+        writeln!(
+            self.out,
+            "{guide}{} ({}, total: {} bytes, current: {} bytes, remaining: {} bytes)",
+            node.name,
+            share(node.total.bytes, self.tree.total().bytes),
+            spaced(node.total.bytes),
+            spaced(node.own.bytes),
+            spaced(self.remaining)
+        )?;
+        let mut children = self.tree.children(id);
+        while let Some(child) = children.next() {
+            let (branch, below) = if children.len() == 0 {
+                ("└── ", "    ")
+            } else {
+                ("├── ", "│   ")
+            };
+            self.write(
+                child,
+                &format!("{indent}{branch}"),
+                &format!("{indent}{below}"),
+            )?;
+        }
+        Ok(())
     }
 }

@@ -1,5 +1,7 @@
 //! Pairs the starts and ends of annotations, and places them among a device's events by time.
 
+use std::cmp::Reverse;
+
 use crate::model::{AnnotationEdge, DeviceId, Event, Map, Moment, StrId};
 
 #[derive(Clone, Copy)]
@@ -20,6 +22,13 @@ impl Annotation {
     }
 }
 
+/// An annotation by its times, in nanoseconds.
+struct Timed {
+    name: StrId,
+    start: i64,
+    end: i64,
+}
+
 /// By start, the outer of two that start together first. Empty if the events have no times.
 pub fn spans(edges: &[AnnotationEdge], device: &DeviceId, events: &[Event]) -> Vec<Annotation> {
     let (Some(first), Some(last)) = (events.first(), events.last()) else {
@@ -28,58 +37,101 @@ pub fn spans(edges: &[AnnotationEdge], device: &DeviceId, events: &[Event]) -> V
     if last.time == Event::NO_TIME {
         return Vec::new();
     }
-    // An edge names its thread's current device. One thread often drives several, so a device with no
-    // annotations of its own takes them all.
-    let is_own = |edge: &AnnotationEdge| edge.device == device.index();
-    let takes_all = !edges.iter().any(is_own);
-    let mut open: Map<StrId, Vec<usize>> = Map::default();
-    let mut spans = Vec::new();
-    for edge in edges
-        .iter()
-        .filter(|edge| edge.time != Event::NO_TIME && (takes_all || is_own(edge)))
-    {
-        let starts = open.entry(edge.name).or_default();
-        if edge.start {
-            starts.push(spans.len());
-            spans.push((edge.name, edge.time, last.time.max(edge.time)));
-        } else if let Some(index) = starts.pop() {
-            spans[index].2 = edge.time.max(spans[index].1);
-        } else {
-            spans.push((edge.name, first.time.min(edge.time), edge.time));
-        }
-    }
-    spans.sort_by_key(|&(_, start, end)| (start, std::cmp::Reverse(end)));
-    let mut first = 0;
-    let place = |(name, start, end): (StrId, i64, i64)| {
-        first += leading(&events[first..], |event| event.time < start);
-        let last = first + leading(&events[first..], |event| event.time <= end);
-        Annotation {
-            name,
-            first: Moment(first as u32),
-            last: Moment(last as u32),
-            wall: end.abs_diff(start),
-        }
-    };
-    spans.into_iter().map(place).collect()
+    let mut timed = pair_edges(edges_of(device, edges), first.time, last.time);
+    timed.sort_by_key(|span| (span.start, Reverse(span.end)));
+    place_among(events, &timed)
 }
 
-/// How many events at the front pass `test`. The answer is usually small, and a search of the whole trace
-/// would miss the cache at every step.
+/// An edge names its thread's current device. One thread often drives several, so a device with no annotations of
+/// its own takes them all.
+fn edges_of<'a>(
+    device: &DeviceId,
+    edges: &'a [AnnotationEdge],
+) -> impl Iterator<Item = &'a AnnotationEdge> {
+    let index = device.index();
+    let takes_all = !edges.iter().any(|edge| edge.device == index);
+    edges
+        .iter()
+        .filter(move |edge| takes_all || edge.device == index)
+        .filter(|edge| edge.time != Event::NO_TIME)
+}
+
+/// An end closes the latest open start of its name. The trace's own start or end stands in for a missing edge: in a
+/// trace from 10 to 90, `end A at 20, start A at 50` gives A from 10 to 20, and from 50 to 90.
+fn pair_edges<'a>(
+    edges: impl Iterator<Item = &'a AnnotationEdge>,
+    trace_start: i64,
+    trace_end: i64,
+) -> Vec<Timed> {
+    let mut spans = Vec::new();
+    let mut open_by_name: Map<StrId, Vec<usize>> = Map::default();
+    for edge in edges {
+        let open = open_by_name.entry(edge.name).or_default();
+        if edge.start {
+            open.push(spans.len());
+            spans.push(Timed {
+                name: edge.name,
+                start: edge.time,
+                end: trace_end.max(edge.time),
+            });
+        } else if let Some(index) = open.pop() {
+            let span = &mut spans[index];
+            span.end = edge.time.max(span.start);
+        } else {
+            spans.push(Timed {
+                name: edge.name,
+                start: trace_start.min(edge.time),
+                end: edge.time,
+            });
+        }
+    }
+    spans
+}
+
+/// `spans` are by start. An event at the very time of an edge lies inside.
+fn place_among(events: &[Event], spans: &[Timed]) -> Vec<Annotation> {
+    let mut annotations = Vec::with_capacity(spans.len());
+    let mut first = 0;
+    for span in spans {
+        first += leading(&events[first..], |event| event.time < span.start);
+        let last = first + leading(&events[first..], |event| event.time <= span.end);
+        annotations.push(Annotation {
+            name: span.name,
+            first: Moment(first as u32),
+            last: Moment(last as u32),
+            wall: span.end.abs_diff(span.start),
+        });
+    }
+    annotations
+}
+
+/// How many events at the front pass `test`. The answer is usually small, and a search of the whole trace would miss
+/// the cache at every step. So this looks at the events 1, 2, 4, 8, … until one fails, and searches the last stride.
 fn leading(events: &[Event], test: impl Fn(&Event) -> bool) -> usize {
     let mut bound = 1;
     while events.get(bound).is_some_and(&test) {
         bound *= 2;
     }
-    bound / 2 + events[bound / 2..bound.min(events.len())].partition_point(test)
+    let passed = bound / 2;
+    passed + events[passed..bound.min(events.len())].partition_point(test)
 }
 
-/// The first and last moments of the stretches that `annotations`, given by start, cover.
-pub fn merged<'a>(annotations: impl Iterator<Item = &'a Annotation>) -> Vec<(Moment, Moment)> {
-    let mut stretches: Vec<(Moment, Moment)> = Vec::new();
-    for annotation in annotations {
+/// A part of the trace that annotations cover without a break.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    /// The state as it opens.
+    pub first: Moment,
+    /// The state as it closes.
+    pub last: Moment,
+}
+
+/// The stretches that `annotations`, given by start, cover. Those that touch or overlap make one stretch.
+pub fn merged<'a>(annotations: impl Iterator<Item = &'a Annotation>) -> Vec<Stretch> {
+    let mut stretches: Vec<Stretch> = Vec::new();
+    for &Annotation { first, last, .. } in annotations {
         match stretches.last_mut() {
-            Some((_, last)) if annotation.first <= *last => *last = annotation.last.max(*last),
-            _ => stretches.push((annotation.first, annotation.last)),
+            Some(stretch) if first <= stretch.last => stretch.last = stretch.last.max(last),
+            _ => stretches.push(Stretch { first, last }),
         }
     }
     stretches

@@ -1,11 +1,18 @@
 //! A recording to a history: when each block and segment lived, how large it really was, and the four counters.
 //!
 //! Lifetimes are the one source of truth. Every counter, tree and timeline is a sum over them, so they agree.
+//!
+//! [`lifetimes`] pairs allocations with their frees. For a snapshot, [`sizes`] then derives each block's size from
+//! the segments and the allocator's rules. For a profiler trace, [`totals`] adds what only its totals show.
 
+mod allocation;
 mod annotations;
+mod late_blocks;
 mod layout;
 mod levels;
 mod lifetimes;
+mod pairer;
+mod peaks;
 mod rounding;
 mod segments;
 mod sizes;
@@ -15,73 +22,17 @@ mod totals;
 
 use std::sync::OnceLock;
 
-pub use annotations::{Annotation, merged};
-pub use layout::Layout;
-pub use levels::first_highest;
-pub use lifetimes::Pairer;
+pub use allocation::Allocation;
+pub use annotations::{Annotation, Stretch, merged};
+pub use layout::{LaidBlock, Layout};
+pub use pairer::Pairer;
+pub use peaks::first_highest;
 pub use segments::SegmentSpan;
 pub use skipped::Skipped;
 
-use crate::model::{
-    Action, ContextId, Device, Event, Metric, Moment, Origin, Peaks, Recording, StackId,
-};
+use crate::allocator::KEPT_REMAINDER;
+use crate::model::{Action, Device, Event, Metric, Moment, Peaks, Recording};
 use split_limit::OpenBlock;
-
-pub const MIB: u64 = 1 << 20;
-
-/// One block, from its allocation to its free.
-#[derive(Clone, Copy)]
-pub struct Allocation {
-    /// [`Allocation::UNTRACKED`] for memory that a profiler trace only counts.
-    pub address: u64,
-    /// The block's true size.
-    pub size: u64,
-    pub requested: u64,
-    /// The first moment with the block; [`Moment::START`] if it is older than the trace.
-    pub born: Moment,
-    /// The first moment at which it is not allocated.
-    pub released: Moment,
-    /// The first moment at which it is not active. Never before `released`.
-    pub completed: Moment,
-    pub stack: StackId,
-    pub context: ContextId,
-}
-
-impl Allocation {
-    pub const UNTRACKED: u64 = u64::MAX;
-
-    pub fn is_older(&self) -> bool {
-        self.born == Moment::START
-    }
-
-    /// The first moment at which `metric` no longer counts it.
-    #[inline]
-    pub fn end(&self, metric: Metric) -> Moment {
-        if metric == Metric::Allocated {
-            self.released
-        } else {
-            self.completed
-        }
-    }
-
-    #[inline]
-    pub fn bytes(&self, metric: Metric) -> u64 {
-        if metric == Metric::Requested {
-            self.requested
-        } else {
-            self.size
-        }
-    }
-
-    #[inline]
-    pub fn is_live(&self, metric: Metric, at: Moment) -> bool {
-        self.born <= at && at < self.end(metric)
-    }
-
-    pub fn known_address(&self) -> Option<u64> {
-        (self.address != Self::UNTRACKED).then_some(self.address)
-    }
-}
 
 /// Counts of the file's own cross-checks that failed.
 #[derive(Default)]
@@ -90,6 +41,7 @@ pub struct Mismatches {
     pub blocks: usize,
     /// Derived sizes that differ from the final block's.
     pub sizes: usize,
+    /// Events that reserve what was reserved, or release what was not.
     pub segments: usize,
     /// `snapshot` events or profiler totals that differ from the running total.
     pub checksums: usize,
@@ -102,21 +54,22 @@ pub struct History {
     pub allocations: Vec<Allocation>,
     /// How many allocations were born in the trace.
     pub traced: usize,
+    /// In order of birth. Those present at one moment are the segments that a snapshot would list then.
     pub segments: Vec<SegmentSpan>,
     /// The last moment. [`Moment::START`] if there is no history, and the only state is that at the dump.
     pub end: Moment,
     pub peaks: Peaks,
     /// The first moment at which each metric peaks.
-    peak_moments: [Moment; 4],
+    peak_moments: [Moment; Metric::ALL.len()],
     /// By metric.
-    levels: [OnceLock<Vec<u64>>; 4],
+    levels: [OnceLock<Vec<u64>>; Metric::ALL.len()],
     /// The number of each `oom` event.
     pub ooms: Vec<usize>,
-    /// Older blocks, freed in the trace, that may be up to 1 MiB larger than we take them to be.
+    /// Older blocks, freed in the trace, that may be up to [`KEPT_REMAINDER`] larger than we take them to be.
     pub uncertain: Vec<u32>,
     /// Blocks that are larger than we take them to be if `max_split_size_mb` was set.
     maybe_unsplit: Vec<OpenBlock>,
-    /// Large blocks that lie in no segment.
+    /// How many large blocks lie in no segment.
     homeless: usize,
     pub mismatches: Mismatches,
     pub skipped: Option<Skipped>,
@@ -130,46 +83,27 @@ pub struct History {
 impl History {
     /// `pairer` is new, or has followed the start of this device's trace.
     pub fn new(recording: &Recording, device: &Device, pairer: Pairer) -> Self {
-        let all_events = recording.events_of(device);
-        let is_profile = matches!(recording.origin, Origin::Profiler);
-        // A ring of one entry is what PyTorch keeps when only the state is recorded.
-        let has_history = (is_profile || all_events.len() > 1)
-            && all_events.iter().any(|e| e.action().changes_state());
-        let mut history = if has_history {
-            Self::replay(recording, device, all_events, pairer)
-        } else {
-            Self::replay(recording, device, &[], Pairer::default())
-        };
-        if let skipped @ Some(Skipped::Allocations | Skipped::Frees) = history.skipped {
-            history = Self {
-                skipped,
-                ..Self::replay(recording, device, &[], Pairer::default())
-            };
+        let events = recording.events_of(device);
+        if !is_history(recording, events) {
+            return Self::at_dump(recording, device);
         }
-        if !history.has_history() {
-            history.ooms = (0..all_events.len())
-                .filter(|&index| all_events[index].action() == Action::Oom)
-                .collect();
+        let history = Self::replay(recording, device, events, pairer);
+        match history.skipped {
+            Some(Skipped::Allocations | Skipped::Frees) => Self {
+                skipped: history.skipped,
+                ..Self::at_dump(recording, device)
+            },
+            Some(Skipped::Segments) | None => history,
         }
-        history.has_segments =
-            recording.has_segments() && history.skipped != Some(Skipped::Segments);
-        match &recording.origin {
-            Origin::Saved(saved) => history.peaks = saved.peaks,
-            Origin::Converted => {
-                history.peaks = Peaks {
-                    allocated: history.peaks.allocated,
-                    ..Peaks::default()
-                }
-            }
-            _ => {}
+    }
+
+    /// A history of one moment, for a trace that cannot be replayed.
+    fn at_dump(recording: &Recording, device: &Device) -> Self {
+        let events = recording.events_of(device);
+        Self {
+            ooms: having_action(Action::Oom, events, 0..events.len()),
+            ..Self::replay(recording, device, &[], Pairer::default())
         }
-        if history.skipped == Some(Skipped::Segments)
-            || matches!(recording.origin, Origin::Converted)
-        {
-            history.peaks.reserved = None;
-            history.segments.clear();
-        }
-        history
     }
 
     fn replay(recording: &Recording, device: &Device, events: &[Event], pairer: Pairer) -> Self {
@@ -177,90 +111,70 @@ impl History {
             end: Moment(events.len() as u32),
             ..Self::default()
         };
-        let pairing = lifetimes::pair(
-            events,
-            device,
-            recording.frees_share_stacks,
-            pairer,
-            &mut history,
-        );
-        if matches!(recording.origin, Origin::Profiler) {
+        let pairing = lifetimes::pair(recording, device, events, pairer, &mut history);
+        if recording.capabilities.has_running_totals {
             totals::reconcile(events, &device.totals, &mut history);
         } else {
             sizes::derive(recording, device, events, &pairing, &mut history);
             history.find_peaks(&pairing.completions);
         }
-        if matches!(recording.origin, Origin::Snapshot) && !events.is_empty() {
-            history.skipped = skipped::find(device, events, &pairing.other_events, &history);
+        let others = &pairing.other_events;
+        if recording.capabilities.has_segments && !events.is_empty() {
+            history.skipped = skipped::find(device, events, others, &history);
         }
-        let is_oom = |&index: &usize| events[index].action() == Action::Oom;
-        history.ooms = pairing
-            .other_events
-            .iter()
-            .copied()
-            .filter(is_oom)
-            .collect();
-        history.check_sums(events, &pairing.other_events);
+        history.ooms = having_action(Action::Oom, events, others.iter().copied());
+        let checksums = having_action(Action::Snapshot, events, others.iter().copied());
+        history.mismatches.checksums += history.failed_checksums(events, &checksums);
+        history.keep_to_what_is_known(recording);
         history
     }
 
-    /// How much higher allocated or active bytes peak if the blocks that may not have been split were not.
-    pub fn possible_excess(&self) -> u64 {
-        if self.maybe_unsplit.is_empty() {
+    /// How many of the `snapshot` events with these numbers differ from the active bytes, which they hold.
+    fn failed_checksums(&self, events: &[Event], numbers: &[usize]) -> usize {
+        if numbers.is_empty() {
             return 0;
         }
-        let mut larger = Self {
-            end: self.end,
-            allocations: self.allocations.clone(),
-            ..Self::default()
-        };
-        for open in &self.maybe_unsplit {
-            larger.allocations[open.index].size += open.extra;
+        let doubt = self.uncertain.len() as u64 * KEPT_REMAINDER;
+        let moments = numbers.iter().copied().map(Moment::after).collect();
+        let levels = self.levels_at(Metric::Active, moments);
+        let mut failed = 0;
+        for (&number, active) in numbers.iter().zip(levels) {
+            if !(active..=active + doubt).contains(&events[number].size) {
+                failed += 1;
+            }
         }
-        let excess = |metric| {
-            first_highest(&larger.sum(metric))
-                .1
-                .saturating_sub(self.peaks.get(metric).unwrap_or(0))
-        };
-        excess(Metric::Allocated).max(excess(Metric::Active))
+        failed
     }
 
-    /// A `snapshot` event holds the active bytes at that moment.
-    fn check_sums(&mut self, events: &[Event], other_events: &[usize]) {
-        let sums: Vec<usize> = other_events
-            .iter()
-            .copied()
-            .filter(|&index| events[index].action() == Action::Snapshot)
-            .collect();
-        if sums.is_empty() {
-            return;
+    /// Drops the figures that rest on made-up or missing segments, and gives an excerpt the peaks of its whole run.
+    fn keep_to_what_is_known(&mut self, recording: &Recording) {
+        let capabilities = &recording.capabilities;
+        self.has_segments = capabilities.has_segments;
+        if let Some(excerpt) = &recording.excerpt {
+            if let Some(held) = excerpt.devices.first() {
+                self.peaks = held.peaks;
+            }
+        } else if !capabilities.has_segments && !capabilities.has_running_totals {
+            self.peaks = Peaks {
+                allocated: self.peaks.allocated,
+                ..Peaks::default()
+            };
+            self.segments.clear();
+        } else if self.skipped == Some(Skipped::Segments) {
+            self.has_segments = false;
+            self.peaks.reserved = None;
+            self.segments.clear();
         }
-        let doubt = self.uncertain.len() as u64 * MIB;
-        let active = self.levels_at(
-            Metric::Active,
-            sums.iter().map(|&index| Moment::after(index)).collect(),
-        );
-        let differs = |&(&index, active): &(&usize, u64)| {
-            !(active..=active + doubt).contains(&events[index].size)
-        };
-        self.mismatches.checksums += sums.iter().zip(active).filter(differs).count();
     }
 
     /// The device's annotations, by start.
     pub fn annotations(&self, recording: &Recording, device: &Device) -> Vec<Annotation> {
-        annotations::spans(
-            &recording.annotations,
-            &device.id,
-            &recording.events_of(device)[..self.end.index()],
-        )
+        let events = &recording.events_of(device)[..self.end.index()];
+        annotations::spans(&recording.annotations, &device.id, events)
     }
 
     pub fn has_history(&self) -> bool {
         self.end > Moment::START
-    }
-
-    pub fn peak_moment(&self, metric: Metric) -> Moment {
-        self.peak_moments[metric as usize]
     }
 
     /// The state after `event`; with no history, the state at the dump.
@@ -268,7 +182,33 @@ impl History {
         Moment::after(event).min(self.end)
     }
 
+    /// The allocations that were born in the trace, in order of birth.
     pub fn traced(&self) -> &[Allocation] {
         &self.allocations[..self.traced]
     }
+
+    /// The allocations that no event made.
+    fn untraced(&self) -> &[Allocation] {
+        &self.allocations[self.traced..]
+    }
+}
+
+/// Whether a device's `events` show how its state came about.
+fn is_history(recording: &Recording, events: &[Event]) -> bool {
+    // A ring of one entry is what PyTorch keeps when only the state is recorded.
+    if events.len() == 1 && !recording.capabilities.has_running_totals {
+        return false;
+    }
+    events.iter().any(|event| event.action().changes_state())
+}
+
+/// Those of `numbers` whose event has this action.
+fn having_action(
+    action: Action,
+    events: &[Event],
+    numbers: impl Iterator<Item = usize>,
+) -> Vec<usize> {
+    numbers
+        .filter(|&number| events[number].action() == action)
+        .collect()
 }

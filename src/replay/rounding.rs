@@ -1,114 +1,84 @@
-//! How the allocator rounds a request, and which of the known ways a file follows.
+//! Works out which of the allocator's ways of rounding a file follows. No file names its backend, and old ones store
+//! no settings.
 
-use super::{Allocation, MIB};
-use crate::model::{Block, Device, Origin, Recording, Segment};
+use super::Allocation;
+use crate::allocator::{KEPT_REMAINDER, Rounding, SMALL_BLOCK, is_small};
+use crate::model::{Block, Device, EventSizes, Recording, Segment};
 
-const MIN_BLOCK: u64 = 512;
-/// What Ascend NPUs add to each request.
-const NPU_PADDING: u64 = 32;
 /// Blocks enough to tell the roundings apart.
 const SAMPLE: usize = 4096;
+/// The values of `roundup_power2_divisions` that are tried on a file without settings.
+const LIKELY_DIVISIONS: [u64; 5] = [2, 4, 8, 16, 32];
+/// A pair of blocks may lie a padded size apart by chance, with a small hole between them. This many pairs do not.
+const PADDED_PAIRS: usize = 4;
 
-#[derive(Clone, Copy)]
-pub struct Rounding {
-    padding: u64,
-    divisions: [u64; 16],
-    /// Blocks are as large as their requests, as in the profiler converter's files.
-    pub exact: bool,
+/// The rounding of the stored settings, unless the final blocks contradict it and another fits them better.
+pub fn guess(recording: &Recording, device: &Device, traced: &[Allocation]) -> Rounding {
+    if recording.capabilities.event_sizes == EventSizes::Blocks {
+        return Rounding::EXACT;
+    }
+    let stated = Rounding::new(recording.settings.divisions);
+    let padded = stated.padded();
+    let stores_settings = !recording.settings.listed.is_empty();
+
+    // The likeliest comes first, and wins a tie.
+    let mut candidates = if !stores_settings && shows_padding(traced, &stated, &padded) {
+        vec![padded, stated, Rounding::EXACT]
+    } else {
+        vec![stated, padded, Rounding::EXACT]
+    };
+    if !stores_settings {
+        candidates.extend(LIKELY_DIVISIONS.map(Rounding::with_divisions));
+    }
+    candidates
+        .into_iter()
+        .min_by_key(|rounding| blocks_unexplained(rounding, device))
+        .unwrap_or(stated)
 }
 
-impl Rounding {
-    #[inline]
-    pub fn round(&self, request: u64) -> u64 {
-        let request = request + self.padding;
-        if self.exact {
-            return request;
-        }
-        let octave = request.max(1).ilog2();
-        let divisions = self.divisions[octave.clamp(20, 35) as usize - 20];
-        if divisions > 1 && request > MIN_BLOCK.saturating_mul(divisions) {
-            return request.next_multiple_of((1 << octave) / divisions);
-        }
-        request.max(1).next_multiple_of(MIN_BLOCK)
-    }
-
-    /// The stored settings, unless the file contradicts them and another known way fits better. No file names its
-    /// backend, and old ones store no settings.
-    pub fn of(recording: &Recording, device: &Device, traced: &[Allocation]) -> Self {
-        let stated = Self {
-            padding: 0,
-            divisions: recording.settings.divisions,
-            exact: false,
-        };
-        let (padded, exact) = (
-            Self {
-                padding: NPU_PADDING,
-                ..stated
-            },
-            Self {
-                exact: true,
-                ..stated
-            },
-        );
-        if matches!(recording.origin, Origin::Converted) {
-            return exact;
-        }
-        let mut candidates = vec![stated, padded, exact];
-        if recording.settings.listed.is_empty() {
-            candidates.extend([2, 4, 8, 16, 32].map(|divisions| Self {
-                divisions: [divisions; 16],
-                ..stated
-            }));
-            if shows_padding(traced, &stated, &padded) {
-                candidates.swap(0, 1);
+/// How many of a sample of the final blocks have a size that `rounding` cannot give.
+fn blocks_unexplained(rounding: &Rounding, device: &Device) -> usize {
+    let mut sample_left = SAMPLE;
+    let mut unexplained = 0;
+    for segment in &device.segments {
+        for block in segment.blocks.iter().take(sample_left) {
+            sample_left -= 1;
+            if !explains(rounding, segment, block) {
+                unexplained += 1;
             }
         }
-        // Reversed, so that the earlier candidate wins a tie.
-        candidates
-            .into_iter()
-            .rev()
-            .max_by_key(|rounding| rounding.blocks_explained(device))
-            .unwrap_or(stated)
     }
+    unexplained
+}
 
-    /// How many of a sample of the final blocks have a size that this rounding can give.
-    fn blocks_explained(&self, device: &Device) -> usize {
-        let blocks = device
-            .segments
-            .iter()
-            .flat_map(|segment| segment.blocks.iter().map(move |block| (segment, block)));
-        let is_explained = |(segment, block): &(&Segment, &Block)| {
-            let rounded = self.round(block.requested);
-            let remainder = if rounded > MIB && !segment.expandable && !self.exact {
-                MIB
-            } else {
-                0
-            };
-            (rounded..=rounded + remainder).contains(&block.size)
-        };
-        blocks.take(SAMPLE).filter(is_explained).count()
+fn explains(rounding: &Rounding, segment: &Segment, block: &Block) -> bool {
+    let rounded = rounding.round(block.requested);
+    if is_small(rounded) || segment.expandable || rounding.is_exact() {
+        block.size == rounded
+    } else {
+        (rounded..=rounded + KEPT_REMAINDER).contains(&block.size)
     }
 }
 
-/// For a dump with too few blocks left to tell: small blocks made back to back often lie a padded size apart,
-/// and never less.
+/// For a dump with too few blocks left to tell. Small blocks made back to back often touch: requests of 512 bytes
+/// then lie 1,024 bytes apart with padding, and 512 without.
 fn shows_padding(traced: &[Allocation], plain: &Rounding, padded: &Rounding) -> bool {
-    let neighbours = traced
-        .windows(2)
-        .take(SAMPLE)
-        .filter(|pair| pair[0].requested < MIB && pair[0].completed > pair[1].born);
-    let apart = |like: &Rounding, unlike: &Rounding| {
-        let distances = neighbours.clone().map(|pair| {
-            (
-                pair[0].requested,
-                pair[1].address.wrapping_sub(pair[0].address),
-            )
-        });
-        distances
-            .filter(|&(request, distance)| {
-                like.round(request) == distance && unlike.round(request) != distance
-            })
-            .count()
-    };
-    apart(plain, padded) == 0 && apart(padded, plain) >= 4
+    let mut padded_pairs = 0;
+    for pair in traced.windows(2).take(SAMPLE) {
+        let (block, next) = (&pair[0], &pair[1]);
+        let plain_size = plain.round(block.requested);
+        let padded_size = padded.round(block.requested);
+        let live_together = block.completed > next.born;
+        if block.requested >= SMALL_BLOCK || !live_together || plain_size == padded_size {
+            continue;
+        }
+        let distance = next.address.wrapping_sub(block.address);
+        if distance == plain_size {
+            return false;
+        }
+        if distance == padded_size {
+            padded_pairs += 1;
+        }
+    }
+    padded_pairs >= PADDED_PAIRS
 }

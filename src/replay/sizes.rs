@@ -1,16 +1,22 @@
 //! Derives each block's true size. Events give only the request.
 //!
-//! A request takes the front of a free block, which reaches to the next active block or the segment's end.
-//! A large request keeps a remainder that is too small to split off. That needs no best-fit search: the
-//! event says where the block went.
+//! A request takes the front of a free block, which reaches to the next active block or the segment's end. A large
+//! request keeps a remainder that is too small to split off. That needs no best-fit search, since the event says
+//! where the block went. In a segment of 20 MiB:
+//!
+//! ```text
+//! 12 MiB at 0        8 MiB are left and split off, so the block has 12 MiB
+//! 7.5 MiB at 12      0.5 MiB are left and kept, so the block has 8 MiB
+//! ```
 
-use super::lifetimes::Pairing;
-use super::rounding::Rounding;
+use super::lifetimes::{Pairing, Survivor};
 use super::segments::Segments;
 use super::split_limit::SplitLimit;
-use super::{Allocation, History, MIB};
-use crate::model::{Block, Device, Event, Map, Moment, Recording, Settings};
+use super::{Allocation, History, rounding};
+use crate::allocator::{KEPT_REMAINDER, Rounding, Rules, SMALL_BLOCK, is_small};
+use crate::model::{Device, Event, Map, Moment, Recording, Segment};
 
+/// Sets the size of every allocation in `history`, and its segments.
 pub fn derive(
     recording: &Recording,
     device: &Device,
@@ -18,200 +24,226 @@ pub fn derive(
     pairing: &Pairing,
     history: &mut History,
 ) {
-    let others = pairing
-        .other_events
-        .iter()
-        .map(|&number| (number, &events[number]));
-    let mut sizer = Sizer {
-        rounding: Rounding::of(recording, device, history.traced()),
-        settings: &recording.settings,
-        plain_segments_split: recording.settings.expandable_segments && has_sliver(device),
-        segments: Segments::rewind(recording, device, others),
-        large: Map::default(),
-        unsettled: Map::default(),
-        split_limit: recording
-            .settings
-            .listed
-            .is_empty()
-            .then(SplitLimit::default),
-        homeless: 0,
-    };
-    let (traced, older) = history.allocations.split_at_mut(history.traced);
-
-    older
-        .iter_mut()
-        .for_each(|allocation| sizer.place(allocation));
-    for (index, allocation) in older.iter_mut().enumerate() {
-        if !sizer.grow(traced.len() + index, allocation) && allocation.completed != Moment::NEVER {
-            sizer.unsettled.insert(
-                bucket(allocation.address.saturating_add(allocation.size)),
-                index,
-            );
-        }
-    }
-    let mut completions = pairing
-        .completions
-        .iter()
-        .map(|&index| index as usize)
-        .peekable();
-    for index in 0..traced.len() {
-        let born = traced[index].born;
-        while let Some(&next) = completions.peek() {
-            let done = traced
-                .get(next)
-                .unwrap_or_else(|| &older[next - traced.len()]);
-            if done.completed > born {
-                break;
-            }
-            if done.size > MIB {
-                sizer.large.remove(&bucket(done.address));
-            }
-            completions.next();
-        }
-        let allocation = &mut traced[index];
-        sizer.place(allocation);
-        if allocation.size > MIB {
-            sizer.segments.advance(born);
-            sizer.grow(index, allocation);
-            sizer.settle(allocation, older);
-        }
-    }
+    let rounding = rounding::guess(recording, device, history.traced());
+    let segments = Segments::rewind(recording, device, events, &pairing.other_events);
+    let mut sizer = Sizer::new(recording, device, rounding, segments);
+    sizer.size_older(&mut history.allocations, history.traced);
+    sizer.size_traced(
+        &mut history.allocations,
+        history.traced,
+        &pairing.completions,
+    );
     sizer.segments.advance(history.end);
+
+    history.mismatches.segments = sizer.segments.mismatches;
+    history.segments = sizer.segments.spans;
+    history.homeless = sizer.homeless;
+    history.uncertain = sizer.unsettled.into_values().map(|i| i as u32).collect();
     if let Some(limit) = sizer.split_limit {
         history.maybe_unsplit = limit.settle(
             &mut history.allocations,
-            &sizer.segments.spans,
+            &history.segments,
             &pairing.survivors,
         );
     }
+    adopt_final_sizes(&pairing.survivors, history);
+}
 
-    for &(index, size) in &pairing.survivors {
-        let allocation = &mut history.allocations[index as usize];
-        history.mismatches.sizes += usize::from(allocation.size != size && !allocation.is_older());
-        allocation.size = size;
+/// The dump states the size of each block that is left, which also tests the sizes that were derived.
+fn adopt_final_sizes(survivors: &[Survivor], history: &mut History) {
+    for survivor in survivors {
+        let allocation = &mut history.allocations[survivor.index];
+        if allocation.size != survivor.size && !allocation.is_older() {
+            history.mismatches.sizes += 1;
+        }
+        allocation.size = survivor.size;
     }
-    history.uncertain = sizer
-        .unsettled
-        .values()
-        .map(|&index| (history.traced + index) as u32)
-        .collect();
-    history.mismatches.segments = sizer.segments.mismatches;
-    history.homeless = sizer.homeless;
-    history.segments = sizer.segments.spans;
 }
 
-/// Whether a plain large segment has 1 MiB or less free behind a block. That shows an allocator which splits every
-/// block once expandable segments are on, as older releases do.
-fn has_sliver(device: &Device) -> bool {
-    let mut plain = device
-        .segments
-        .iter()
-        .filter(|segment| !segment.expandable && segment.small == Some(false));
-    plain.any(|segment| {
-        let next_starts = segment.blocks.iter().skip(1).map(|block| block.address);
-        let boundaries = next_starts.chain([segment.address.wrapping_add(segment.size)]);
-        let gap = |(block, boundary): (&Block, u64)| {
-            boundary
-                .wrapping_sub(block.address)
-                .wrapping_sub(block.size)
-        };
-        segment
-            .blocks
-            .iter()
-            .zip(boundaries)
-            .map(gap)
-            .any(|gap| (1..=MIB).contains(&gap))
-    })
+/// Whether a plain large segment has a free range behind a block that is too small to have been split off.
+fn has_sliver(segment: &Segment) -> bool {
+    if segment.expandable || segment.small != Some(false) {
+        return false;
+    }
+    let segment_end = segment.address.wrapping_add(segment.size);
+    for (index, block) in segment.blocks.iter().enumerate() {
+        let next = segment.blocks.get(index + 1);
+        let boundary = next.map_or(segment_end, |next| next.address);
+        let gap = boundary.wrapping_sub(block.address.wrapping_add(block.size));
+        if (1..=KEPT_REMAINDER).contains(&gap) {
+            return true;
+        }
+    }
+    false
 }
 
-struct Sizer<'a> {
+/// A stretch of addresses as long as the largest small block, so that no two large blocks start in one.
+fn bucket(address: u64) -> u64 {
+    address / SMALL_BLOCK
+}
+
+// A block that starts within a kept remainder of an address is looked for in only two buckets.
+const _: () = assert!(KEPT_REMAINDER <= SMALL_BLOCK);
+
+/// What is known of a block's size, once its remainder has been looked for.
+#[derive(PartialEq)]
+enum Size {
+    Certain,
+    /// Free space follows the rounded request. That settles a new block. But an older one may have kept a
+    /// remainder before its neighbour was freed.
+    BeforeFreeSpace,
+}
+
+/// Follows the segments and the active large blocks through the trace.
+struct Sizer {
     rounding: Rounding,
-    settings: &'a Settings,
-    plain_segments_split: bool,
+    rules: Rules,
+    expandable_by_default: bool,
+    /// Older releases split every block once expandable segments are on, even in a plain segment.
+    splits_every_block: bool,
     segments: Segments,
     /// Only for a file that stores no settings.
     split_limit: Option<SplitLimit>,
+    /// How many large blocks lie in no segment.
     homeless: usize,
-    /// Addresses of the active large blocks. Each is longer than 1 MiB, so no two start in one bucket.
+    /// The addresses of the active large blocks, by bucket.
     large: Map<u64, u64>,
-    /// Older blocks whose size is in doubt, by the bucket in which their rounded request ends.
+    /// The indices of older blocks whose size is in doubt, by the bucket in which their rounded request ends.
     unsettled: Map<u64, usize>,
 }
 
-fn bucket(address: u64) -> u64 {
-    address / MIB
-}
+impl Sizer {
+    fn new(recording: &Recording, device: &Device, rounding: Rounding, segments: Segments) -> Self {
+        let settings = &recording.settings;
+        let split_limit = if settings.listed.is_empty() {
+            Some(SplitLimit::default())
+        } else {
+            None
+        };
+        Self {
+            rounding,
+            rules: Rules::new(settings),
+            expandable_by_default: settings.expandable_segments,
+            splits_every_block: settings.expandable_segments
+                && device.segments.iter().any(has_sliver),
+            segments,
+            split_limit,
+            homeless: 0,
+            large: Map::default(),
+            unsettled: Map::default(),
+        }
+    }
 
-impl Sizer<'_> {
+    /// Sizes the allocations after the first `traced`, which are all there at the start.
+    fn size_older(&mut self, allocations: &mut [Allocation], traced: usize) {
+        for block in &mut allocations[traced..] {
+            self.place(block);
+        }
+        for (index, block) in allocations.iter_mut().enumerate().skip(traced) {
+            let size = self.add_remainder(index, block);
+            // The dump gives the size of a block that is never freed.
+            if size == Size::BeforeFreeSpace && block.completed != Moment::NEVER {
+                self.unsettled.insert(bucket(block.addresses().end), index);
+            }
+        }
+    }
+
+    /// Sizes the first `traced` allocations, each in the state that it was born into.
+    fn size_traced(&mut self, allocations: &mut [Allocation], traced: usize, completions: &[u32]) {
+        let mut completions = completions.iter().map(|&index| index as usize).peekable();
+        for index in 0..traced {
+            let born = allocations[index].born;
+            while let Some(gone) = completions.next_if(|&next| allocations[next].completed <= born)
+            {
+                self.vacate(&allocations[gone]);
+            }
+            let block = &mut allocations[index];
+            self.place(block);
+            if !is_small(block.size) {
+                self.segments.advance(born);
+                self.add_remainder(index, block);
+                self.settle_older(block.address, born, allocations);
+            }
+        }
+    }
+
     /// Rounds the request and notes the block as active.
     #[inline]
-    fn place(&mut self, allocation: &mut Allocation) {
-        allocation.size = self.rounding.round(allocation.requested);
-        if allocation.size > MIB {
-            self.large
-                .insert(bucket(allocation.address), allocation.address);
+    fn place(&mut self, block: &mut Allocation) {
+        block.size = self.rounding.round(block.requested);
+        if !is_small(block.size) {
+            self.large.insert(bucket(block.address), block.address);
         }
     }
 
-    /// Adds the remainder that the allocator would not split off. Returns whether the size is then certain
-    /// even if the block is older than the trace, when the free space behind it may have grown since.
     #[inline]
-    fn grow(&mut self, index: usize, allocation: &mut Allocation) -> bool {
-        if allocation.size <= MIB || self.rounding.exact {
-            return true;
+    fn vacate(&mut self, block: &Allocation) {
+        if !is_small(block.size) {
+            self.large.remove(&bucket(block.address));
         }
-        let place = self.segments.containing(allocation.address);
-        let segment = place.map(|place| &self.segments.spans[place]);
-        self.homeless += usize::from(segment.is_none());
+    }
+
+    /// Grows a placed block by the remainder that the allocator would not split off.
+    #[inline]
+    fn add_remainder(&mut self, index: usize, block: &mut Allocation) -> Size {
+        if is_small(block.size) || self.rounding.is_exact() {
+            return Size::Certain;
+        }
+        let home = self.segments.containing(block.address);
+        let span = home.map(|home| &self.segments.spans[home]);
+        if span.is_none() {
+            self.homeless += 1;
+        }
         // A `MemPool` may have plain segments whatever the setting says.
-        let always_splits = segment.map_or(self.settings.expandable_segments, |segment| {
-            segment.expandable
-        });
-        if always_splits || self.plain_segments_split {
-            return true;
+        let is_expandable = span.map_or(self.expandable_by_default, |span| span.expandable);
+        if is_expandable || self.splits_every_block {
+            return Size::Certain;
         }
-        let is_oversize = self
-            .settings
-            .max_split_size
-            .is_some_and(|limit| allocation.size >= limit);
-        let slack = if is_oversize {
-            self.settings
-                .oversize_slack
-                .unwrap_or(self.settings.large_segment())
-        } else {
-            MIB
-        };
-        let end = allocation.address.saturating_add(allocation.size);
-        let reach = end..=end.saturating_add(slack);
-        let next_block =
-            (bucket(end)..=bucket(end) + 1).filter_map(|bucket| self.large.get(&bucket).copied());
-        let boundary = next_block
-            .chain(segment.map(|segment| segment.end()))
-            .find(|address| reach.contains(address));
+
+        let boundary = self.boundary_near(block, span.map(|span| span.end()));
         if let Some(boundary) = boundary {
-            allocation.size = boundary - allocation.address;
+            block.size = boundary - block.address;
         }
-        if let (Some(limit), Some(place), Some(segment)) = (&mut self.split_limit, place, segment) {
-            limit.observe(index, allocation, place, segment);
+        if let (Some(limit), Some(home)) = (&mut self.split_limit, home) {
+            limit.observe(index, block, home, &self.segments.spans[home]);
         }
-        boundary.is_some()
+        match boundary {
+            Some(_) => Size::Certain,
+            None => Size::BeforeFreeSpace,
+        }
     }
 
-    /// A new block right behind an older one shows where the older one ends.
+    /// The start of the next active block or else the segment's end, if it is so near that `block` reaches to it.
     #[inline]
-    fn settle(&mut self, new: &Allocation, older: &mut [Allocation]) {
+    fn boundary_near(&self, block: &Allocation, segment_end: Option<u64>) -> Option<u64> {
+        let end = block.addresses().end;
+        let reach = end..=end.saturating_add(self.rules.largest_remainder(block.size));
+        for bucket in [bucket(end), bucket(end) + 1] {
+            if let Some(next) = self.large.get(&bucket)
+                && reach.contains(next)
+            {
+                return Some(*next);
+            }
+        }
+        segment_end.filter(|segment_end| reach.contains(segment_end))
+    }
+
+    /// A block that is `born` at `address`, right behind an older one, shows where the older one ends.
+    #[inline]
+    fn settle_older(&mut self, address: u64, born: Moment, allocations: &mut [Allocation]) {
         if self.unsettled.is_empty() {
             return;
         }
-        for bucket in bucket(new.address).saturating_sub(1)..=bucket(new.address) {
-            let Some(old) = self.unsettled.get(&bucket).map(|&index| &mut older[index]) else {
+        for bucket in bucket(address).saturating_sub(1)..=bucket(address) {
+            let Some(&index) = self.unsettled.get(&bucket) else {
                 continue;
             };
-            let gap = new
-                .address
-                .checked_sub(old.address.saturating_add(old.size));
-            if let Some(gap) = gap.filter(|&gap| gap <= MIB && new.born < old.completed) {
-                old.size += gap;
+            let older = &mut allocations[index];
+            if let Some(gap) = address.checked_sub(older.addresses().end)
+                && gap <= KEPT_REMAINDER
+                && born < older.completed
+            {
+                older.size += gap;
                 self.unsettled.remove(&bucket);
             }
         }

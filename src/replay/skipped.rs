@@ -1,7 +1,8 @@
 //! Notices that a trace lacks whole kinds of event. `skip_actions` drops them and leaves no mark, but the kinds that
 //! remain give it away. A counter cannot be replayed without its events, and gets no figure.
 
-use super::{Allocation, History, MIB, SegmentSpan};
+use super::{Allocation, History, SegmentSpan};
+use crate::allocator::SMALL_SEGMENT;
 use crate::model::{Action, Device, Event, Metric, Moment};
 
 /// Another thread may free a few blocks while a dump is taken. More than this are missing events.
@@ -23,45 +24,80 @@ pub fn find(
     others: &[usize],
     history: &History,
 ) -> Option<Skipped> {
-    let has = |wanted: [Action; 2]| {
-        others
-            .iter()
-            .any(|&number| wanted.contains(&events[number].action()))
-    };
-    let reserves = has([Action::SegmentAlloc, Action::SegmentMap]);
-    let releases = has([Action::SegmentFree, Action::SegmentUnmap]);
-    let outgrows_segments = history.peaks.active > history.peaks.reserved;
-    let has_final_state = !device.segments.is_empty();
-
-    if history.traced == 0
-        && (older_blocks_overlap(history) || reserves && starts_outside_segments(history))
-    {
-        return Some(Skipped::Allocations);
-    }
-    let is_free = |event: &Event| {
-        matches!(
-            event.action(),
-            Action::FreeRequested | Action::FreeCompleted | Action::Free
-        )
-    };
-    let lost_blocks = history.mismatches.blocks;
-    if has_final_state && lost_blocks > 0 && !events.iter().any(is_free) {
-        let reuses_an_address = history
-            .traced()
-            .iter()
-            .any(|block| block.released != Moment::NEVER);
-        if reuses_an_address || outgrows_segments || lost_blocks > FREES_DURING_A_DUMP {
-            return Some(Skipped::Frees);
+    let mut segment_events = SegmentEvents::default();
+    for &number in others {
+        match events[number].action() {
+            Action::SegmentAlloc | Action::SegmentMap => segment_events.reserve = true,
+            Action::SegmentFree | Action::SegmentUnmap => segment_events.release = true,
+            _ => {}
         }
     }
-    let segments_vanish =
-        has_final_state && !releases && history.mismatches.segments > 0 && lost_blocks == 0;
-    let segments_appear = !reserves
-        && (history.homeless > 0 || releases && idle_segment_outlasts_flush(events, history));
-    if outgrows_segments || segments_vanish || segments_appear {
-        return Some(Skipped::Segments);
+    if lacks_allocations(history, segment_events) {
+        Some(Skipped::Allocations)
+    } else if lacks_frees(device, events, history) {
+        Some(Skipped::Frees)
+    } else if lacks_segments(device, events, history, segment_events) {
+        Some(Skipped::Segments)
+    } else {
+        None
     }
-    None
+}
+
+/// Which kinds of segment event a trace has.
+#[derive(Clone, Copy, Default)]
+struct SegmentEvents {
+    reserve: bool,
+    release: bool,
+}
+
+/// A trace may well have no allocation, but then all its blocks must have fitted in memory at its start.
+fn lacks_allocations(history: &History, segment_events: SegmentEvents) -> bool {
+    if history.traced > 0 {
+        return false;
+    }
+    older_blocks_overlap(history) || (segment_events.reserve && starts_outside_segments(history))
+}
+
+/// A trace may well have no free, but then all its blocks must be there at the dump.
+fn lacks_frees(device: &Device, events: &[Event], history: &History) -> bool {
+    let lost_blocks = history.mismatches.blocks;
+    if device.segments.is_empty() || lost_blocks == 0 || events.iter().any(is_free) {
+        return false;
+    }
+    let reuses_an_address = history
+        .traced()
+        .iter()
+        .any(|block| block.released != Moment::NEVER);
+    reuses_an_address || outgrows_segments(history) || lost_blocks > FREES_DURING_A_DUMP
+}
+
+fn lacks_segments(
+    device: &Device,
+    events: &[Event],
+    history: &History,
+    segment_events: SegmentEvents,
+) -> bool {
+    let only_segments_mismatch = history.mismatches.segments > 0 && history.mismatches.blocks == 0;
+    let segments_vanish =
+        !segment_events.release && !device.segments.is_empty() && only_segments_mismatch;
+    if segments_vanish || outgrows_segments(history) {
+        return true;
+    }
+    if segment_events.reserve {
+        return false;
+    }
+    history.homeless > 0 || (segment_events.release && idle_segment_outlasts_flush(events, history))
+}
+
+fn is_free(event: &Event) -> bool {
+    matches!(
+        event.action(),
+        Action::FreeRequested | Action::FreeCompleted | Action::Free
+    )
+}
+
+fn outgrows_segments(history: &History) -> bool {
+    history.peaks.active > history.peaks.reserved
 }
 
 /// Blocks that are all taken to be older than the trace cannot share an address.
@@ -85,19 +121,19 @@ fn starts_outside_segments(history: &History) -> bool {
 /// alloc at A, free at A, segment_free A, alloc at B      B cannot have been cached from the start
 /// ```
 fn idle_segment_outlasts_flush(events: &[Event], history: &History) -> bool {
-    let is_plain = |span: &&SegmentSpan| !span.expandable && !span.pool.is_private();
-    let first_flush = history
-        .segments
-        .iter()
-        .filter(is_plain)
-        .map(|span| span.freed)
-        .min()
-        .unwrap_or(Moment::NEVER);
     if events.iter().any(|event| event.action() == Action::Oom) {
         return false;
     }
-    let mut spans: Vec<&SegmentSpan> = history.segments.iter().filter(is_plain).collect();
+    let mut spans: Vec<&SegmentSpan> = history
+        .segments
+        .iter()
+        .filter(|span| !span.expandable && !span.pool.is_private())
+        .collect();
     spans.sort_unstable_by_key(|span| span.address);
+    let Some(first_flush) = spans.iter().map(|span| span.freed).min() else {
+        return false;
+    };
+
     let mut first_uses = vec![Moment::NEVER; spans.len()];
     for block in &history.allocations {
         let after = spans.partition_point(|span| span.address <= block.address);
@@ -106,8 +142,7 @@ fn idle_segment_outlasts_flush(events: &[Event], history: &History) -> bool {
         }
     }
     // A small segment would not move the peak, and is the likeliest to belong to a pool that the file does not name.
-    let is_late = |(span, first_use): (&&SegmentSpan, Moment)| {
-        span.size > 2 * MIB && first_use != Moment::NEVER && first_use > first_flush
-    };
-    spans.iter().zip(first_uses).any(is_late)
+    spans.iter().zip(first_uses).any(|(span, first_use)| {
+        span.size > SMALL_SEGMENT && first_use != Moment::NEVER && first_use > first_flush
+    })
 }

@@ -7,11 +7,13 @@
 //! - A block that survives to the dump has its segment's size, where its request would have left a remainder.
 //! - The segment lay idle while a smaller one was made for the same stream. Only a limit forbids using it.
 
-use super::{Allocation, MIB, SegmentSpan};
+use super::lifetimes::Survivor;
+use super::{Allocation, SegmentSpan};
+use crate::allocator::DEFAULT_LARGE_SEGMENT;
 use crate::model::{Map, Moment};
 
 /// PyTorch accepts no lower limit. By default, an unsplit block is also less than this above its request.
-const LOWEST_LIMIT: u64 = 20 * MIB;
+const LOWEST_LIMIT: u64 = DEFAULT_LARGE_SEGMENT;
 /// New segments to look at in each idle stretch, which keeps the search linear.
 const SEGMENTS_SEARCHED: usize = 16;
 
@@ -26,9 +28,10 @@ struct Candidate {
 
 #[derive(Default)]
 pub struct SplitLimit {
+    /// The limit is above this size, if there is one.
     largest_split_segment: u64,
     candidates: Vec<Candidate>,
-    /// By segment.
+    /// The block that last held each segment alone.
     occupants: Map<usize, usize>,
 }
 
@@ -53,7 +56,9 @@ impl SplitLimit {
             return;
         }
         let remainder = span.size.saturating_sub(block.size);
-        if block.address != span.address || remainder >= LOWEST_LIMIT || block.size < LOWEST_LIMIT {
+        let may_be_whole =
+            block.address == span.address && block.size >= LOWEST_LIMIT && remainder < LOWEST_LIMIT;
+        if !may_be_whole {
             self.largest_split_segment = span.size;
             return;
         }
@@ -67,13 +72,12 @@ impl SplitLimit {
         }
     }
 
-    /// Grows the blocks that cannot have been split, and returns those that may have been. `survivors` gives the
-    /// size at the dump, by place in the history.
+    /// Grows the blocks that cannot have been split, and returns those that may have been.
     pub fn settle(
         mut self,
         blocks: &mut [Allocation],
         spans: &[SegmentSpan],
-        survivors: &[(u32, u64)],
+        survivors: &[Survivor],
     ) -> Vec<OpenBlock> {
         self.candidates
             .retain(|candidate| spans[candidate.segment].size > self.largest_split_segment);
@@ -82,17 +86,16 @@ impl SplitLimit {
         }
         let final_sizes: Map<usize, u64> = survivors
             .iter()
-            .map(|&(index, size)| (index as usize, size))
+            .map(|survivor| (survivor.index, survivor.size))
             .collect();
         let mut smallest_unsplit_segment = u64::MAX;
         for candidate in &self.candidates {
             let span = &spans[candidate.segment];
-            match final_sizes.get(&candidate.index) {
-                Some(&size) if size < span.size => {
-                    self.largest_split_segment = self.largest_split_segment.max(span.size)
-                }
-                None if !was_passed_over(candidate, blocks, spans) => {}
-                _ => smallest_unsplit_segment = smallest_unsplit_segment.min(span.size),
+            let final_size = final_sizes.get(&candidate.index);
+            if final_size.is_some_and(|&size| size < span.size) {
+                self.largest_split_segment = self.largest_split_segment.max(span.size);
+            } else if final_size.is_some() || was_passed_over(candidate, blocks, spans) {
+                smallest_unsplit_segment = smallest_unsplit_segment.min(span.size);
             }
         }
         let mut open = Vec::new();

@@ -11,6 +11,7 @@ mod docs;
 mod formats;
 mod gates;
 mod leaks;
+mod library;
 mod out_of_memory;
 mod paths;
 mod phases;

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use stormlog_peak::{Analysis, At, Metric, Query};
+use stormlog_peak::{Analysis, At, Metric, Note, Query, Report};
 
 use crate::support::allocator::{Allocator, Settings};
 use crate::support::{MIB, pickle};
@@ -86,6 +86,22 @@ fn simulate(settings: Settings, steps: &[Step]) -> Allocator {
     gpu
 }
 
+fn report_at(analysis: &Analysis, at: At, metric: Metric) -> Report {
+    let mut query = Query::default();
+    query.at = at;
+    query.metric = Some(metric);
+    analysis.report(&query).unwrap()
+}
+
+/// How much higher the report says that its figure may be.
+fn open_bytes(report: &Report) -> u64 {
+    let stated = report.notes.iter().find_map(|note| match note {
+        Note::OpenRounding { at_most, .. } => Some(*at_most),
+        _ => None,
+    });
+    stated.unwrap_or(0)
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -99,19 +115,19 @@ proptest! {
         let skipped = (cut * (gpu.events.len() - 3) as f64) as usize;
         let analysis = Analysis::read("simulated", Cursor::new(pickle(&gpu.snapshot(skipped)))).unwrap();
         let window = &gpu.counters[skipped.saturating_sub(1)..];
-        let is_settled = !analysis.report(&Query { at: At::Start, metric: Some(Metric::Active), ..Query::default() }).unwrap().notes.concat().contains("rounding");
+        let is_settled = open_bytes(&report_at(&analysis, At::Start, Metric::Active)) == 0;
         prop_assert!(is_settled || skipped > 0);
 
         for (column, metric) in METRICS.into_iter().enumerate() {
             let moments = (0..gpu.events.len() - skipped).step_by(7).map(|event| (At::Event(event), gpu.counters[skipped + event][column]));
             let peak = (is_settled || column >= 2).then(|| (At::Peak, window.iter().map(|counters| counters[column]).max().unwrap()));
             for (at, truth) in moments.chain(peak) {
-                let report = analysis.report(&Query { at, metric: Some(metric), ..Query::default() }).unwrap();
-                let notes = report.notes.concat();
-                prop_assert!(!notes.contains("inconsistent"), "{notes}");
-                let open = notes.split_once("rounding of ").map_or(0, |(_, rest)| rest.split(' ').next().unwrap().parse().unwrap());
+                let report = report_at(&analysis, at, metric);
+                let is_inconsistency = |note: &Note| matches!(note, Note::Inconsistent { .. } | Note::SegmentsSkipped);
+                prop_assert!(!report.notes.iter().any(is_inconsistency), "{:?}", report.notes);
+                let open = open_bytes(&report);
                 let bytes = report.breakdown.unwrap().bytes();
-                prop_assert!((bytes..=bytes + open * MIB).contains(&truth), "{metric} at {at:?} is {bytes}, not {truth}");
+                prop_assert!((bytes..=bytes + open).contains(&truth), "{metric} at {at:?} is {bytes}, not {truth}");
                 prop_assert!(at != At::Peak || report.files[0].devices[0].peaks.get(metric) == Some(truth));
             }
         }

@@ -1,4 +1,6 @@
-//! The pickle's memo, at four bytes an entry.
+//! The pickle's memo, at four bytes an entry, and the lists of frames that the fast path has seen.
+
+use twox_hash::XxHash3_128;
 
 use crate::model::Map;
 use crate::read::error::{ReadError, Result};
@@ -11,50 +13,75 @@ const INDEX_SLACK: u64 = 1 << 16;
 /// 96 bits of a hash of a frames list's bytes. With its value it fills 16 bytes, so that many stay in cache.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(C, packed(4))]
-pub struct ListHash(pub u64, pub u32);
+pub struct ListHash {
+    low: u64,
+    high: u32,
+}
+
+impl ListHash {
+    #[inline(always)]
+    pub fn of(bytes: &[u8]) -> Self {
+        let hash = XxHash3_128::oneshot(bytes);
+        Self {
+            low: hash as u64,
+            high: (hash >> 64) as u32,
+        }
+    }
+}
+
+/// The entry of a container that is still being read, if the pickle memoized it.
+#[derive(Clone, Copy)]
+pub struct Slot(Option<usize>);
+
+impl Slot {
+    pub const NONE: Self = Self(None);
+}
+
+/// A list that spells its frames out, and so adds to the memo each time that it comes.
+struct SpelledList {
+    stack: Value,
+    entries: Box<[Packed]>,
+}
 
 #[derive(Default)]
 pub struct Memo {
-    pub entries: Vec<Packed>,
-    /// A stack, or for a list that spells its frames anew, a place in `spelled`. Valid only while no entry is
-    /// overwritten.
+    entries: Vec<Packed>,
+    /// A [`Kind::Stack`] for a list of references, and otherwise a [`Kind::List`] that indexes `spelled`. The same
+    /// bytes mean the same list only for as long as the entries that they refer to stay the same.
     lists: Map<ListHash, Packed>,
-    /// A stack, and the entries that its list adds.
-    spelled: Vec<(Value, Box<[Packed]>)>,
+    spelled: Vec<SpelledList>,
 }
 
 impl Memo {
     #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        size_of_val(&self.entries[..])
+    }
+
+    /// `None` if the pickle never wrote the entry.
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Option<Value> {
-        let value = self.entries.get(index)?.unpack();
-        (value.kind != Kind::Unset).then_some(Value {
+        let value = self.packed(index)?.unpack();
+        if value.kind == Kind::Unset {
+            return None;
+        }
+        Some(Value {
             shared: true,
             ..value
         })
     }
 
-    /// The stack of a list that has been seen before. Adds the entries that reading it again would.
+    /// Cheaper than [`Self::get`], but the entry may be [`Kind::Unset`].
     #[inline(always)]
-    pub fn repeat_list(&mut self, hash: &ListHash) -> Option<Value> {
-        let known = self.lists.get(hash)?.unpack();
-        if known.kind == Kind::Stack {
-            return Some(known);
-        }
-        let (stack, adds) = &self.spelled[known.index()];
-        self.entries.extend_from_slice(adds);
-        Some(*stack)
+    pub fn packed(&self, index: usize) -> Option<Packed> {
+        self.entries.get(index).copied()
     }
 
-    /// `stack` was read from a list that added the entries from `first` on.
-    pub fn remember_list(&mut self, hash: ListHash, stack: Value, first: usize) {
-        let mut known = stack;
-        if first < self.entries.len() {
-            known = Value::new(Kind::List, self.spelled.len() as u64);
-            self.spelled.push((stack, self.entries[first..].into()));
-        }
-        self.lists.insert(hash, known.pack());
-    }
-
+    /// Writes any entry. `offset` is how many bytes have been read.
     pub fn put(&mut self, index: usize, value: Value, offset: u64) -> Result<()> {
         OBJECTS.check(index as u64)?;
         if index as u64 > offset + INDEX_SLACK {
@@ -69,20 +96,68 @@ impl Memo {
         Ok(())
     }
 
-    /// Rewrites an existing entry, as when a container memoized while empty has been filled.
-    pub fn update(&mut self, index: usize, value: Value) {
+    /// Rewrites an existing entry, as when a container that was memoized while empty has been filled.
+    pub fn update(&mut self, index: usize, mut value: Value) {
         // An open dict's items belong to its place on the stack; a reference to it can only be a cycle.
-        let value = if value.kind == Kind::OpenDict {
-            Value::OTHER
-        } else {
-            value
-        };
+        if value.kind == Kind::OpenDict {
+            value = Value::OTHER;
+        }
         let old = std::mem::replace(&mut self.entries[index], value.pack());
-        if !matches!(
+        let was_unfinished = matches!(
             old.unpack().kind,
             Kind::Unset | Kind::EmptyList | Kind::EmptyDict | Kind::Object | Kind::List
-        ) {
+        );
+        // Some known list may refer to the old value.
+        if !was_unfinished {
             self.lists = Map::default();
         }
+    }
+
+    /// Adds an entry at the end. The caller checks the limit on their number.
+    #[inline(always)]
+    pub fn append(&mut self, value: Value) -> Slot {
+        let slot = Slot(Some(self.entries.len()));
+        self.entries.push(value.pack());
+        slot
+    }
+
+    /// Stores what an appended container has become.
+    #[inline(always)]
+    pub fn fill(&mut self, slot: Slot, value: Value) {
+        if let Slot(Some(index)) = slot {
+            self.entries[index] = value.pack();
+        }
+    }
+
+    /// Undoes appends. The general decoder then makes the same entries, so the known lists stay true.
+    pub fn truncate(&mut self, len: usize) {
+        self.entries.truncate(len);
+    }
+
+    /// The stack of a list that has been seen before. Adds the entries that reading it again would.
+    #[inline(always)]
+    pub fn repeat_list(&mut self, hash: &ListHash) -> Option<Value> {
+        let known = self.lists.get(hash)?.unpack();
+        if known.kind == Kind::Stack {
+            return Some(known);
+        }
+        let spelled = &self.spelled[known.index()];
+        self.entries.extend_from_slice(&spelled.entries);
+        Some(spelled.stack)
+    }
+
+    /// `stack` was read from a list that added the entries from `first_entry` on.
+    pub fn remember_list(&mut self, hash: ListHash, stack: Value, first_entry: usize) {
+        let added = &self.entries[first_entry..];
+        if added.is_empty() {
+            self.lists.insert(hash, stack.pack());
+            return;
+        }
+        let place = Value::new(Kind::List, self.spelled.len() as u64);
+        self.lists.insert(hash, place.pack());
+        self.spelled.push(SpelledList {
+            stack,
+            entries: added.into(),
+        });
     }
 }

@@ -3,7 +3,7 @@
 //! People save a snapshot as an `OrderedDict`, or beside a date, a tensor or their own settings. Each such object
 //! becomes an empty container, which is enough to read the snapshots in and around it.
 
-use super::ops::{BINPERSID, Cursor, NEWOBJ_EX, REDUCE, STACK_GLOBAL};
+use super::ops::{BINPERSID, Cursor, REDUCE, STACK_GLOBAL};
 use crate::read::error::Result;
 use crate::read::snapshot::{Builder, Kind, Value};
 
@@ -29,7 +29,7 @@ const MAX_NAME_BYTES: usize = 512;
 
 /// The operand of `GLOBAL`: a module and a name, each on a line. `None` if the bytes run out.
 pub fn global(cursor: &mut Cursor, builder: &mut Builder) -> Result<Option<Value>> {
-    let near = &cursor.0[..cursor.0.len().min(MAX_NAME_BYTES)];
+    let near = &cursor.rest()[..cursor.rest().len().min(MAX_NAME_BYTES)];
     let mut line_ends = memchr::memchr_iter(b'\n', near);
     let (Some(module_end), Some(name_end)) = (line_ends.next(), line_ends.next()) else {
         return if near.len() < MAX_NAME_BYTES {
@@ -39,18 +39,9 @@ pub fn global(cursor: &mut Cursor, builder: &mut Builder) -> Result<Option<Value
         };
     };
     cursor.take(name_end + 1);
-    let [module, name] =
-        [&near[..module_end], &near[module_end + 1..name_end]].map(String::from_utf8_lossy);
+    let module = String::from_utf8_lossy(&near[..module_end]);
+    let name = String::from_utf8_lossy(&near[module_end + 1..name_end]);
     named(format!("{module}.{name}"), builder).map(Some)
-}
-
-/// How many values an opcode of [`stand_in`] takes from the stack.
-pub fn operand_count(op: u8) -> usize {
-    match op {
-        BINPERSID => 1,
-        NEWOBJ_EX => 3,
-        _ => 2,
-    }
 }
 
 /// What `STACK_GLOBAL`, `REDUCE`, `NEWOBJ`, `NEWOBJ_EX` or `BINPERSID` leaves on the stack.
@@ -85,7 +76,9 @@ fn named(name: String, builder: &mut Builder) -> Result<Value> {
         return Err(builder.damaged("a class has no name"));
     }
     let id = builder.string(name.as_bytes()).data;
-    builder.first_global.get_or_insert(name);
+    if builder.first_global.is_none() {
+        builder.first_global = Some(name);
+    }
     Ok(Value::new(Kind::Global, id))
 }
 

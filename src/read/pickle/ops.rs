@@ -1,5 +1,7 @@
 //! Pickle opcodes, and a cursor that decodes their operands.
 
+use crate::read::snapshot::Value;
+
 pub const MARK: u8 = b'(';
 pub const STOP: u8 = b'.';
 pub const POP: u8 = b'0';
@@ -55,9 +57,19 @@ pub const BYTEARRAY8: u8 = 0x96;
 
 /// Unread bytes. Each method gives `None` if they run out.
 #[derive(Clone, Copy)]
-pub struct Cursor<'a>(pub &'a [u8]);
+pub struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {
+    #[inline(always)]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
+    #[inline(always)]
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
     #[inline(always)]
     pub fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         let (bytes, rest) = self.0.split_first_chunk()?;
@@ -76,7 +88,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    pub fn u32(&mut self) -> Option<u32> {
+    fn u32(&mut self) -> Option<u32> {
         self.array().map(u32::from_le_bytes)
     }
 
@@ -88,6 +100,12 @@ impl<'a> Cursor<'a> {
             self.0 = &self.0[1..];
         }
         found
+    }
+
+    /// Consumes `op`, or gives `None` if anything else comes next.
+    #[inline(always)]
+    pub fn expect(&mut self, op: u8) -> Option<()> {
+        if self.eat(op) { Some(()) } else { None }
     }
 
     /// The memo index of a get or a put.
@@ -110,30 +128,46 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// The operand of an integer opcode, in two's complement. The inner `None` is one wider than 64 bits.
+    /// The operand of an integer opcode.
     #[inline(always)]
-    pub fn int(&mut self, op: u8) -> Option<Option<u64>> {
-        Some(Some(match op {
-            BININT1 => self.u8()?.into(),
-            BININT2 => u16::from_le_bytes(self.array()?).into(),
-            BININT => i64::from(self.u32()? as i32) as u64,
-            _ => {
-                let count = usize::from(self.u8()?);
-                // Loading eight bytes and shifting out the surplus avoids a copy of variable length.
-                let word = match self.0.first_chunk() {
-                    Some(word) => *word,
-                    None => std::array::from_fn(|i| self.0.get(i).copied().unwrap_or(0)),
-                };
-                let word = u64::from_le_bytes(word);
-                match self.take(count)? {
-                    [] => 0,
-                    _ if count <= 8 => {
-                        ((word << (64 - 8 * count)) as i64 >> (64 - 8 * count)) as u64
-                    }
-                    [_, _, _, _, _, _, _, _, 0] => word,
-                    _ => return Some(None),
-                }
+    pub fn int(&mut self, op: u8) -> Option<Value> {
+        match op {
+            BININT1 => Some(Value::int(self.u8()?.into())),
+            BININT2 => Some(Value::int(u16::from_le_bytes(self.array()?).into())),
+            BININT => Some(Value::int(
+                i64::from(i32::from_le_bytes(self.array()?)) as u64
+            )),
+            _ => self.long(),
+        }
+    }
+
+    /// A count, and that many bytes of two's complement. A number wider than 64 bits is [`Value::OTHER`].
+    #[inline(always)]
+    fn long(&mut self) -> Option<Value> {
+        let count = usize::from(self.u8()?);
+        // Loading eight bytes and shifting out the surplus avoids a copy of variable length.
+        let word = self.peek_word();
+        let bytes = self.take(count)?;
+        match count {
+            0 => Some(Value::int(0)),
+            1..=8 => {
+                let surplus = 64 - 8 * count;
+                let sign_extended = (word << surplus) as i64 >> surplus;
+                Some(Value::int(sign_extended as u64))
             }
-        }))
+            // From 2^63 on, a ninth byte keeps the number positive.
+            9 if bytes[8] == 0 => Some(Value::int(word)),
+            _ => Some(Value::OTHER),
+        }
+    }
+
+    /// The next eight bytes, with zeros for those that are missing.
+    #[inline(always)]
+    fn peek_word(&self) -> u64 {
+        let bytes = match self.0.first_chunk() {
+            Some(bytes) => *bytes,
+            None => std::array::from_fn(|index| self.0.get(index).copied().unwrap_or(0)),
+        };
+        u64::from_le_bytes(bytes)
     }
 }

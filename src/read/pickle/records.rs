@@ -1,12 +1,24 @@
 //! The fast path: decodes a run of flat dicts (events, frames, blocks) without using the pickle's stack.
 //!
-//! It takes only what PyTorch's writers emit. At anything else, the end of the window included, it undoes
-//! the current dict and leaves it to the general decoder, which gives the same result or the error.
+//! It takes only what PyTorch's writers emit. Once its keys and frames are in the memo, an event is:
+//!
+//! ```text
+//! EMPTY_DICT MEMOIZE MARK
+//!     BINGET "action"   BINGET "alloc"
+//!     BINGET "size"     BININT2 512
+//!     BINGET "frames"   EMPTY_LIST MEMOIZE MARK  BINGET frame  BINGET frame  APPENDS
+//! SETITEMS
+//! ```
+//!
+//! Most of a file is the references inside such lists, and the same lists come again and again. So each list's bytes
+//! are hashed, and a list that has been seen before is not read at all.
+//!
+//! Throughout this file, `None` means "not for the fast path": an unexpected opcode, or the end of the window. The
+//! current dict is then undone and left to the general decoder, which gives the same result or the error.
 
 use memchr::memmem::Finder;
-use twox_hash::XxHash3_128;
 
-use super::memo::{ListHash, Memo};
+use super::memo::{ListHash, Memo, Slot};
 use super::ops::*;
 use crate::model::Pool;
 use crate::read::error::Result;
@@ -16,14 +28,15 @@ use crate::read::snapshot::{Builder, Kind, Value};
 /// How far to look for the end of a frames list: about 800 frames.
 const LIST_SEARCH: usize = 4096;
 
-pub struct Records {
+/// What the fast path keeps from one window to the next.
+pub struct FastPath {
     /// `frames` is an event's last key, so its list ends where the dict does.
     list_end: Finder<'static>,
-    /// Scratch space; `None` while a list is being read.
+    /// Room for the items of a list. It is `None` while one is being read, so lists cannot nest.
     items: Option<Vec<Value>>,
 }
 
-impl Records {
+impl FastPath {
     pub fn new() -> Self {
         Self {
             list_end: Finder::new(&[APPENDS, SETITEMS]),
@@ -31,188 +44,264 @@ impl Records {
         }
     }
 
-    /// Decodes dicts from the start of `window`, passing each to `emit`. Returns the bytes used.
+    /// Decodes as many records as it can from the start of `window` onto `stack`. Returns the bytes used.
     pub fn decode(
         &mut self,
         window: &[u8],
         memo: &mut Memo,
         builder: &mut Builder,
-        mut emit: impl FnMut(Value),
+        stack: &mut Vec<Value>,
     ) -> Result<usize> {
-        let mut cursor = Cursor(window);
-        let offset = builder.offset;
+        let window_offset = builder.offset;
+        let mut reader = Reader {
+            cursor: Cursor::new(window),
+            fast_path: self,
+            memo,
+            builder,
+        };
         loop {
-            let used = window.len() - cursor.0.len();
-            let memo_len = memo.entries.len();
-            builder.offset = offset + used as u64;
-            let record = match self.fields(&mut cursor, memo, builder) {
-                Some(slot) => builder.close_fields()?.map(|value| (slot, value)),
-                None => None,
-            };
-            let Some((slot, value)) = record else {
-                memo.entries.truncate(memo_len);
+            let used = window.len() - reader.cursor.rest().len();
+            let memo_len = reader.memo.len();
+            reader.builder.offset = window_offset + used as u64;
+            let Some(record) = reader.record()? else {
+                // Only the memo needs undoing. Strings, frames and stacks get the same ids when they are added again.
+                reader.memo.truncate(memo_len);
                 OBJECTS.check(memo_len as u64)?;
                 return Ok(used);
             };
-            fill(memo, slot, value);
-            emit(value);
+            stack.push(record);
         }
     }
 
-    /// Reads one dict into the builder's fields, and returns its memo slot.
-    #[inline(always)]
-    fn fields(
-        &mut self,
-        cursor: &mut Cursor,
-        memo: &mut Memo,
-        builder: &mut Builder,
-    ) -> Option<Option<usize>> {
-        cursor.eat(EMPTY_DICT).then_some(())?;
-        let slot = memoize(cursor, memo, Value::new(Kind::EmptyDict, 0));
-        cursor.eat(MARK).then_some(())?;
-        builder.fields.clear();
-        loop {
-            let key = match cursor.u8()? {
-                LONG_BINGET => *memo.entries.get(cursor.u32()? as usize)?,
-                BINGET => *memo.entries.get(usize::from(cursor.u8()?))?,
-                SETITEMS => return Some(slot),
-                op => string(op, cursor, memo, builder)?.pack(),
-            };
-            let value = match cursor.u8()? {
-                LONG_BINGET => memo.get(cursor.u32()? as usize)?,
-                BINGET => memo.get(cursor.u8()?.into())?,
-                LONG1 => Value::new(Kind::Int, cursor.int(LONG1)??),
-                BININT => Value::new(Kind::Int, cursor.int(BININT)??),
-                BININT2 => Value::new(Kind::Int, cursor.int(BININT2)??),
-                BININT1 => match *cursor.0 {
-                    [a, BININT1, b, TUPLE2, ..] => {
-                        cursor.take(4)?;
-                        let pool = builder.pool(Pool(a.into(), b.into()));
-                        memoize(cursor, memo, pool);
-                        pool
-                    }
-                    _ => Value::new(Kind::Int, cursor.u8()?.into()),
-                },
-                EMPTY_LIST => {
-                    let mut list = Value::new(Kind::EmptyList, 0);
-                    let slot = memoize(cursor, memo, list);
-                    if cursor.eat(MARK) {
-                        list = self.frames(cursor, memo, builder)?;
-                        fill(memo, slot, list);
-                    }
-                    list
-                }
-                op => string(op, cursor, memo, builder)?,
-            };
-            builder.fields.set(key.key(), value);
-        }
-    }
-
-    /// A list of frames, up to and including its `APPENDS`.
-    #[inline(always)]
-    fn frames(
+    /// Reads a list of frames item by item, up to and including its `APPENDS`.
+    ///
+    /// Frames are dicts, so this is where [`Reader::dict`] recurses. Keeping it out of line lets all the rest be
+    /// inlined into one loop.
+    #[inline(never)]
+    fn read_frames(
         &mut self,
         cursor: &mut Cursor,
         memo: &mut Memo,
         builder: &mut Builder,
     ) -> Option<Value> {
-        // The two bytes may also occur inside an operand. Such a guess matches no known list, so it is safe.
-        let guess = self
-            .list_end
-            .find(&cursor.0[..cursor.0.len().min(LIST_SEARCH)]);
-        let guess = guess.map(|len| (len, XxHash3_128::oneshot(&cursor.0[..len])));
-        let guess = guess.map(|(len, hash)| (len, ListHash(hash as u64, (hash >> 64) as u32)));
-        if let Some((len, hash)) = guess
-            && let Some(stack) = memo.repeat_list(&hash)
-        {
-            cursor.take(len + 1)?;
-            return Some(stack);
-        }
-        // A frame's own dict holds no list.
         let mut items = self.items.take()?;
-        let (mut rest, memo_len) = (*cursor, memo.entries.len());
-        let list = self.new_frames(&mut rest, &mut items, memo, builder);
+        let mut reader = Reader {
+            cursor: *cursor,
+            fast_path: self,
+            memo,
+            builder,
+        };
+        let list = reader.frame_items(&mut items);
+        *cursor = reader.cursor;
         self.items = Some(items);
-
-        // Numbered puts make every list's bytes unique, and not worth keeping.
-        let repeats =
-            memo.entries.len() == memo_len || cursor.0.starts_with(&[EMPTY_DICT, MEMOIZE]);
-        if let (
-            Some((len, hash)),
-            stack @ Value {
-                kind: Kind::Stack, ..
-            },
-        ) = (guess, list?)
-            && len + 1 == cursor.0.len() - rest.0.len()
-            && repeats
-        {
-            memo.remember_list(hash, stack, memo_len);
-        }
-        *cursor = rest;
         list
     }
+}
 
-    #[inline(never)]
-    fn new_frames(
-        &mut self,
-        cursor: &mut Cursor,
-        items: &mut Vec<Value>,
-        memo: &mut Memo,
-        builder: &mut Builder,
-    ) -> Option<Value> {
-        items.clear();
-        let mut outer = None;
-        while !cursor.eat(APPENDS) {
-            let item = match *cursor.0.first()? {
-                BINGET | LONG_BINGET => cursor
-                    .u8()
-                    .and_then(|op| memo.get(cursor.memo_index(op)?))?,
-                _ => {
-                    outer.get_or_insert_with(|| builder.fields.clone());
-                    let slot = self
-                        .fields(cursor, memo, builder)
-                        .filter(|_| builder.holds_frame())?;
-                    let frame = builder.close_fields().ok()??;
-                    fill(memo, slot, frame);
-                    frame
-                }
+/// Where a list of frames probably ends, and the hash of its bytes up to there.
+#[derive(Clone, Copy)]
+struct ListGuess {
+    /// In bytes, from after the list's `MARK` up to and including its `APPENDS`.
+    len: usize,
+    hash: ListHash,
+}
+
+/// The fast path at work on one window.
+struct Reader<'a, 'window> {
+    cursor: Cursor<'window>,
+    fast_path: &'a mut FastPath,
+    memo: &'a mut Memo,
+    builder: &'a mut Builder,
+}
+
+impl Reader<'_, '_> {
+    /// A dict that is one of a snapshot's records.
+    #[inline(always)]
+    fn record(&mut self) -> Result<Option<Value>> {
+        let Some(slot) = self.dict() else {
+            return Ok(None);
+        };
+        let Some(record) = self.builder.close_fields()? else {
+            return Ok(None);
+        };
+        self.memo.fill(slot, record);
+        Ok(Some(record))
+    }
+
+    /// Reads one dict into the builder's fields, and returns its place in the memo.
+    #[inline(always)]
+    fn dict(&mut self) -> Option<Slot> {
+        self.cursor.expect(EMPTY_DICT)?;
+        let slot = self.memoize(Value::EMPTY_DICT);
+        self.cursor.expect(MARK)?;
+        self.builder.fields.clear();
+        loop {
+            // Each opcode has an arm of its own, here and for the value, so that each needs only one branch.
+            let key = match self.cursor.u8()? {
+                SETITEMS => return Some(slot),
+                BINGET => self.memo.packed(self.cursor.memo_index(BINGET)?)?,
+                LONG_BINGET => self.memo.packed(self.cursor.memo_index(LONG_BINGET)?)?,
+                op => self.string(op)?.pack(),
             };
-            items.push(matches!(item.kind, Kind::Frame | Kind::Str).then_some(item)?);
+            let value = self.value()?;
+            self.builder.fields.set(key, value);
         }
-        if let Some(outer) = outer {
-            builder.fields = outer;
+    }
+
+    #[inline(always)]
+    fn value(&mut self) -> Option<Value> {
+        match self.cursor.u8()? {
+            BINGET => self.memo.get(self.cursor.memo_index(BINGET)?),
+            LONG_BINGET => self.memo.get(self.cursor.memo_index(LONG_BINGET)?),
+            BININT1 => self.small_int_or_pool(),
+            BININT2 => self.cursor.int(BININT2),
+            BININT => self.cursor.int(BININT),
+            LONG1 => self.cursor.int(LONG1),
+            EMPTY_LIST => self.list(),
+            op => self.string(op),
         }
-        builder.extend(Value::new(Kind::EmptyList, 0), items).ok()
     }
-}
 
-#[inline(always)]
-fn string(op: u8, cursor: &mut Cursor, memo: &mut Memo, builder: &mut Builder) -> Option<Value> {
-    let len = matches!(op, SHORT_BINUNICODE | BINUNICODE).then(|| cursor.length(op))??;
-    let value = builder.string(cursor.take(len as usize)?);
-    memoize(cursor, memo, value);
-    Some(value)
-}
-
-/// Applies a following put, if it appends to the memo, and returns its slot.
-#[inline(always)]
-fn memoize(cursor: &mut Cursor, memo: &mut Memo, value: Value) -> Option<usize> {
-    let slot = memo.entries.len();
-    if !cursor.eat(MEMOIZE) {
-        let mut ahead = *cursor;
-        let op = ahead
-            .u8()
-            .filter(|op| matches!(*op, BINPUT | LONG_BINPUT))?;
-        (ahead.memo_index(op)? == slot).then_some(())?;
-        *cursor = ahead;
+    /// A pool's id is a tuple of two small numbers, so it starts as one of them would.
+    #[inline(always)]
+    fn small_int_or_pool(&mut self) -> Option<Value> {
+        let [first, BININT1, second, TUPLE2, ref rest @ ..] = *self.cursor.rest() else {
+            return self.cursor.int(BININT1);
+        };
+        self.cursor = Cursor::new(rest);
+        let pool = self.builder.pool(Pool(first.into(), second.into()));
+        self.memoize(pool);
+        Some(pool)
     }
-    memo.entries.push(value.pack());
-    Some(slot)
-}
 
-#[inline(always)]
-fn fill(memo: &mut Memo, slot: Option<usize>, value: Value) {
-    if let Some(slot) = slot {
-        memo.entries[slot] = value.pack();
+    #[inline(always)]
+    fn string(&mut self, op: u8) -> Option<Value> {
+        if !matches!(op, SHORT_BINUNICODE | BINUNICODE) {
+            return None;
+        }
+        let len = self.cursor.length(op)?;
+        let string = self.builder.string(self.cursor.take(len as usize)?);
+        self.memoize(string);
+        Some(string)
+    }
+
+    /// What follows an `EMPTY_LIST`: nothing, or one batch of frames.
+    #[inline(always)]
+    fn list(&mut self) -> Option<Value> {
+        let slot = self.memoize(Value::EMPTY_LIST);
+        if !self.cursor.eat(MARK) {
+            return Some(Value::EMPTY_LIST);
+        }
+        let guess = self.guess_list();
+        let list = if let Some(guess) = guess
+            && let Some(known) = self.memo.repeat_list(&guess.hash)
+        {
+            self.cursor.take(guess.len)?;
+            known
+        } else {
+            self.new_list(guess)?
+        };
+        self.memo.fill(slot, list);
+        Some(list)
+    }
+
+    /// The bytes that end a list may also occur inside an operand. Such a guess is harmless: only whole lists are
+    /// remembered, so it matches none.
+    #[inline(always)]
+    fn guess_list(&self) -> Option<ListGuess> {
+        let ahead = self.cursor.rest();
+        let near = &ahead[..ahead.len().min(LIST_SEARCH)];
+        let end = self.fast_path.list_end.find(near)?;
+        Some(ListGuess {
+            len: end + 1,
+            hash: ListHash::of(&near[..end]),
+        })
+    }
+
+    /// Reads a list that has not been seen before, and remembers it if it may come again.
+    #[inline(always)]
+    fn new_list(&mut self, guess: Option<ListGuess>) -> Option<Value> {
+        let bytes = self.cursor.rest();
+        let first_entry = self.memo.len();
+        // The call gets a copy, so that our own cursor can stay in registers.
+        let mut after = self.cursor;
+        let list = self
+            .fast_path
+            .read_frames(&mut after, self.memo, self.builder)?;
+        self.cursor = after;
+
+        // A put that spells its index makes the list's bytes unique. `MEMOIZE` spells none.
+        let may_repeat =
+            self.memo.len() == first_entry || bytes.starts_with(&[EMPTY_DICT, MEMOIZE]);
+        if let Some(guess) = guess
+            && guess.len == bytes.len() - after.rest().len()
+            && list.kind == Kind::Stack
+            && may_repeat
+        {
+            self.memo.remember_list(guess.hash, list, first_entry);
+        }
+        Some(list)
+    }
+
+    /// Each item is a frame that is spelled out, or a reference to a frame or to a traceback's text.
+    #[inline(always)]
+    fn frame_items(&mut self, items: &mut Vec<Value>) -> Option<Value> {
+        items.clear();
+        // The fields of the dict around the list, which a frame that is spelled out overwrites.
+        let mut outer_fields = None;
+        while !self.cursor.eat(APPENDS) {
+            let item = if self.cursor.rest().first() == Some(&EMPTY_DICT) {
+                if outer_fields.is_none() {
+                    outer_fields = Some(self.builder.fields.clone());
+                }
+                self.spelled_frame()?
+            } else {
+                self.reference()?
+            };
+            if !matches!(item.kind, Kind::Frame | Kind::Str) {
+                return None;
+            }
+            items.push(item);
+        }
+        if let Some(fields) = outer_fields {
+            self.builder.fields = fields;
+        }
+        self.builder.extend(Value::EMPTY_LIST, items).ok()
+    }
+
+    #[inline(always)]
+    fn reference(&mut self) -> Option<Value> {
+        match self.cursor.u8()? {
+            op @ (BINGET | LONG_BINGET) => self.memo.get(self.cursor.memo_index(op)?),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn spelled_frame(&mut self) -> Option<Value> {
+        let slot = self.dict()?;
+        // The dict around it may yet be undone, and any other record would then be added twice.
+        if !self.builder.holds_frame() {
+            return None;
+        }
+        let frame = self.builder.close_frame().ok()?;
+        self.memo.fill(slot, frame);
+        Some(frame)
+    }
+
+    /// Applies a put, if one comes next and appends to the memo. Any other put is left, and stops the fast path.
+    #[inline(always)]
+    fn memoize(&mut self, value: Value) -> Slot {
+        if self.cursor.eat(MEMOIZE) {
+            return self.memo.append(value);
+        }
+        let mut ahead = self.cursor;
+        if let Some(op @ (BINPUT | LONG_BINPUT)) = ahead.u8()
+            && ahead.memo_index(op) == Some(self.memo.len())
+        {
+            self.cursor = ahead;
+            return self.memo.append(value);
+        }
+        Slot::NONE
     }
 }

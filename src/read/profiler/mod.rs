@@ -1,84 +1,59 @@
-//! Chrome traces of `torch.profiler`. Events come in no useful order, so they are first gathered in compact
-//! form; then spans are nested, and each memory event gets the spans around it as its stack.
+//! Chrome traces of `torch.profiler`.
+//!
+//! Their entries come in no useful order, so [`events`] first gathers them in compact form. Then [`spans`] are nested,
+//! [`stacks`] gives each memory event the spans around it, and [`memory`] makes a trace for each device.
 
 mod entry;
 mod events;
+mod forward;
 mod memory;
+mod modules;
+mod names;
+mod spans;
 mod stacks;
+mod threads;
 
 use memchr::memmem;
 
 use super::error::{ReadError, Result};
-use crate::model::units::count;
+use super::identify::HEAD_BYTES;
 use crate::model::{
-    DeviceId, FrameId, IndexMap, IndexSet, Map, Origin, Recording, StackId, StrId, Totals,
+    Capabilities, DeviceId, EventSizes, FrameId, IndexSet, Map, Omission, Recording, StackId,
+    Stacks, StrId, Totals,
 };
+use forward::Flows;
+use spans::SpanKind;
+use threads::{ThreadId, Threads};
 
-/// All times are nanoseconds.
+/// What has been gathered of a trace. All times are nanoseconds.
 #[derive(Default)]
 pub struct Trace {
+    /// So far, only its tables and annotations.
     recording: Recording,
-    /// By the text of `pid` and `tid`.
-    threads: IndexMap<Vec<u8>, Thread>,
+    threads: Threads,
     devices: IndexSet<DeviceId>,
     memory: Vec<MemoryEvent>,
-    /// The frame for each span name, by span kind.
+    /// The frame for each name and kind of span.
     frames: Map<(StrId, SpanKind), FrameId>,
-    /// Thread and time at which each forward-to-backward flow starts, by flow id.
-    flow_starts: Map<i64, (u32, i64)>,
-    /// The flow that ends at a thread and time.
-    flow_ends: Map<(u32, i64), i64>,
-    /// Events that were not valid JSON.
-    skipped: usize,
+    flows: Flows,
+    /// How many spans were not valid JSON.
+    invalid_spans: usize,
     ran_on_gpu: bool,
     scratch: Vec<u8>,
 }
-
-#[derive(Default)]
-struct Thread {
-    spans: Vec<Span>,
-    /// Apart from the rest because they do not nest: one begins inside `__enter__` and ends inside `__exit__`.
-    annotations: Vec<Span>,
-}
-
-/// Of spans that start and end together, the earlier kind encloses the later.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum SpanKind {
-    Annotation,
-    Python,
-    /// The autograd engine's evaluation of one node.
-    Backward,
-    Operator,
-}
-
-#[derive(Clone, Copy)]
-struct Span {
-    start: i64,
-    end: i64,
-    frame: FrameId,
-    /// The line of the parent that made this call; 0 if unknown.
-    called_from: u32,
-    /// Ties a backward span to its forward operator; [`NONE`] if absent.
-    sequence: u32,
-    input_shapes: StrId,
-    /// Index of the enclosing span, or [`NONE`].
-    parent: u32,
-    kind: SpanKind,
-}
-
-const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 struct MemoryEvent {
     time: i64,
     /// Orders events of one thread that share a time.
     order: i64,
-    thread: u32,
+    thread: ThreadId,
+    /// A place in [`Trace::devices`].
     device: u32,
     address: u64,
     /// Negative for a free.
     bytes: i64,
-    /// The oldest releases give none.
+    /// The allocator's counters after it. The oldest releases give none.
     totals: Option<Totals>,
     out_of_memory: bool,
     stack: StackId,
@@ -86,32 +61,65 @@ struct MemoryEvent {
     input_shapes: StrId,
 }
 
-/// Whether a JSON array that starts with `head` lists trace events, as the legacy profiler's does.
-pub fn is_event_list(head: &[u8]) -> bool {
-    let head = &head[..head.len().min(4096)];
-    memmem::find(head, b"\"ph\"")
-        .is_some_and(|at| memmem::find(&head[..at], b"traceEvents").is_none())
+impl MemoryEvent {
+    fn is_free(&self) -> bool {
+        self.bytes < 0
+    }
+
+    fn is_allocation(&self) -> bool {
+        self.change() > 0
+    }
+
+    /// What it adds to the allocated bytes.
+    fn change(&self) -> i64 {
+        if self.out_of_memory { 0 } else { self.bytes }
+    }
 }
 
-pub fn finish(mut trace: Trace) -> Result<Recording> {
-    if trace.memory.is_empty() {
-        return Err(ReadError::NoMemoryEvents);
+/// Whether a JSON array that starts with `head` lists trace events, as the legacy profiler's does. It may instead
+/// list whole traces.
+pub fn is_event_list(head: &[u8]) -> bool {
+    let head = &head[..head.len().min(HEAD_BYTES)];
+    let Some(first_event) = memmem::find(head, b"\"ph\"") else {
+        return false;
+    };
+    memmem::find(&head[..first_event], b"traceEvents").is_none()
+}
+
+impl Trace {
+    pub fn finish(mut self) -> Result<Recording> {
+        if self.memory.is_empty() {
+            return Err(ReadError::NoMemoryEvents);
+        }
+        let mut recording = self.recording;
+        self.memory.sort_by_key(|event| (event.time, event.order));
+        self.threads.nest()?;
+        recording.module_calls = modules::calls(&self.threads, &recording.tables);
+        stacks::assign(
+            &mut self.memory,
+            &self.threads,
+            &self.flows,
+            &mut recording.tables,
+        );
+        memory::add_devices(self.memory, &self.devices, &mut recording);
+
+        if self.invalid_spans > 0 {
+            recording
+                .omissions
+                .push(Omission::InvalidSpans(self.invalid_spans));
+        }
+        let has_gpu_memory = recording
+            .devices
+            .iter()
+            .any(|device| device.id != DeviceId::Cpu);
+        recording.capabilities = Capabilities {
+            has_segments: false,
+            event_sizes: EventSizes::Blocks,
+            has_running_totals: true,
+            stacks: Stacks::Spans,
+            lacks_gpu_memory: self.ran_on_gpu && !has_gpu_memory,
+            ..Capabilities::default()
+        };
+        Ok(recording)
     }
-    trace.memory.sort_by_key(|event| (event.time, event.order));
-    trace.assign_stacks()?;
-    trace.assign_devices();
-    if trace.skipped > 0 {
-        trace.recording.notes.push(format!(
-            "The profiler wrote invalid JSON for {}; they are missing from the stacks, but no memory event is.",
-            count(trace.skipped, "span")
-        ));
-    }
-    let has_gpu_memory = trace
-        .recording
-        .devices
-        .iter()
-        .any(|device| device.id != DeviceId::Cpu);
-    trace.recording.lacks_gpu_memory = trace.ran_on_gpu && !has_gpu_memory;
-    trace.recording.origin = Origin::Profiler;
-    Ok(trace.recording)
 }

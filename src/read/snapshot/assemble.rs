@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::extract::extract;
-use super::{Builder, Fields, Key, Kind, Value};
+use super::{Builder, Fields, Key, Kind, RawSegment, Value, saved};
 use crate::model::{
-    Action, Device, DeviceId, Event, Origin, Recording, SAVED_VERSION, Saved, Segment, StrId,
+    Action, Capabilities, Device, DeviceId, Event, EventSizes, Recording, Segment, Settings,
+    Stacks, StrId, Tables, saved_format,
 };
 use crate::read::error::{ReadError, Result};
 use crate::read::limits::{DEVICES, OBJECTS, PATH_ALLOWANCE, REPEAT_ALLOWANCE, REPEATS};
@@ -20,18 +21,23 @@ pub struct Budget {
 
 impl Budget {
     pub fn spend(&mut self, count: u64) -> Result<()> {
-        self.left = self
-            .left
-            .checked_sub(count)
-            .ok_or_else(|| ReadError::Limit(self.refusal.into()))?;
+        if count > self.left {
+            return Err(ReadError::Limit(self.refusal.into()));
+        }
+        self.left -= count;
         Ok(())
     }
 }
 
+/// By index.
+type Devices = BTreeMap<u64, Device>;
+
 /// What the snapshots of one value share while they are put together.
 struct Shared {
     events: Vec<Event>,
+    /// For every event, segment, block and annotation that some snapshot lists.
     listed: Budget,
+    /// For the events alone, against the number that are distinct.
     repeated: Budget,
 }
 
@@ -55,14 +61,16 @@ impl Builder {
             },
             events,
         };
+        // A single snapshot takes the tables and events as they are. Several get a copy of their parts.
         if let [root] = *roots {
             let recording = self.recording(root, &mut shared);
             let tables = self.into_tables();
-            return each(recording.map(|recording| Recording {
+            each(recording.map(|recording| Recording {
                 tables,
                 events: shared.events,
                 ..recording
             }));
+            return;
         }
         let refusal = "its snapshots share more frames than the file has bytes";
         let mut copied = Budget {
@@ -78,7 +86,7 @@ impl Builder {
     }
 
     /// Frees all the rest.
-    fn into_tables(self) -> crate::model::Tables {
+    fn into_tables(self) -> Tables {
         self.tables
     }
 
@@ -93,10 +101,10 @@ impl Builder {
         if !segments.is_list() {
             return Err(self.damaged("`segments` is not a list of segments"));
         }
-        let traces = fields
-            .get(Key::DeviceTraces)
-            .filter(|traces| traces.kind != Kind::None);
-        let traces = traces.unwrap_or(Value::EMPTY_LIST);
+        let traces = match fields.get(Key::DeviceTraces) {
+            Some(traces) if traces.kind != Kind::None => traces,
+            _ => Value::EMPTY_LIST,
+        };
         if !traces.is_list() {
             return Err(self.damaged("`device_traces` is not a list of traces"));
         }
@@ -112,32 +120,14 @@ impl Builder {
         };
 
         let mut devices = BTreeMap::new();
-        for item in self.items(segments) {
-            if item.kind != Kind::Segment {
-                return Err(self.damaged("an entry of `segments` is not a segment"));
-            }
-            let raw = &self.segments[item.index()];
-            device(&mut devices, raw.device)?
-                .segments
-                .push(self.whole_segment(item, &mut shared.listed)?);
-            // The stored options are only the last ones set, so a segment knows better.
-            if raw.segment.small == Some(false) && raw.page_size > 0 {
-                recording.settings.large_segment_size = Some(raw.page_size);
-            }
-        }
-        let mut trace_count = 0;
-        for trace in self.items(traces) {
-            DEVICES.check(trace_count + 1)?;
-            let events = self.trace(trace, shared)?;
-            if !events.is_empty() {
-                device(&mut devices, trace_count)?.events = events;
-            }
-            trace_count += 1;
-        }
+        self.add_segments(
+            segments,
+            &mut devices,
+            &mut recording.settings,
+            &mut shared.listed,
+        )?;
+        let trace_count = self.add_traces(traces, &mut devices, shared)?;
         recording.devices = devices.into_values().collect();
-        for device in &mut recording.devices {
-            device.segments.sort_by_key(|segment| segment.address);
-        }
 
         for item in self.items(fields.get(Key::ExternalAnnotations).unwrap_or(Value::OTHER)) {
             shared.listed.spend(1)?;
@@ -153,8 +143,47 @@ impl Builder {
         Ok(recording)
     }
 
-    fn whole_segment(&self, item: Value, budget: &mut Budget) -> Result<Segment> {
-        let raw = &self.segments[item.index()];
+    fn add_segments(
+        &self,
+        segments: Value,
+        devices: &mut Devices,
+        settings: &mut Settings,
+        budget: &mut Budget,
+    ) -> Result<()> {
+        for item in self.items(segments) {
+            if item.kind != Kind::Segment {
+                return Err(self.damaged("an entry of `segments` is not a segment"));
+            }
+            let raw = &self.segments[item.index()];
+            let device = device(devices, raw.device)?;
+            device.segments.push(self.whole_segment(raw, budget)?);
+            // The stored options are only the last ones set, so a segment knows better.
+            if raw.segment.small == Some(false) && raw.page_size > 0 {
+                settings.large_segment_size = Some(raw.page_size);
+            }
+        }
+        for device in devices.values_mut() {
+            device.segments.sort_by_key(|segment| segment.address);
+        }
+        Ok(())
+    }
+
+    /// Returns how many traces there are, with the empty ones.
+    fn add_traces(&self, traces: Value, devices: &mut Devices, shared: &mut Shared) -> Result<u64> {
+        let mut count = 0;
+        for trace in self.items(traces) {
+            DEVICES.check(count + 1)?;
+            let events = self.trace(trace, shared)?;
+            if !events.is_empty() {
+                device(devices, count)?.events = events;
+            }
+            count += 1;
+        }
+        Ok(count)
+    }
+
+    /// The segment with its active blocks. A block with no address starts where the one before it ends.
+    fn whole_segment(&self, raw: &RawSegment, budget: &mut Budget) -> Result<Segment> {
         let mut segment = Segment {
             blocks: Vec::new(),
             ..raw.segment
@@ -210,47 +239,35 @@ impl Builder {
             .devices
             .iter()
             .flat_map(|device| &events[device.events.clone()]);
-        segments.all(|segment| segment.small.is_none())
-            && traced
-                .find(|event| event.action() == Action::Alloc)
-                .is_some_and(|event| {
-                    event.time == Event::NO_TIME
-                        && self.tables.context(event.context()).category != StrId::EMPTY
-                })
+        if segments.any(|segment| segment.small.is_some()) {
+            return false;
+        }
+        let Some(first) = traced.find(|event| event.action() == Action::Alloc) else {
+            return false;
+        };
+        first.time == Event::NO_TIME
+            && self.tables.context(first.context()).category != StrId::EMPTY
     }
 
     fn adopt_saved(&self, recording: &mut Recording, version: u64, root: &Fields) -> Result<()> {
-        if version > SAVED_VERSION {
+        if version > saved_format::VERSION {
             return Err(ReadError::Newer(version));
         }
-        let text = self.tables.str(root.str(Key::SavedState));
-        let invalid = |why: String| self.damaged(&format!("its saved state is invalid ({why})"));
-        let mut saved: Saved =
-            serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
-        let segments = recording
-            .devices
-            .drain(..)
-            .flat_map(|device| device.segments)
-            .collect();
-        if let Some(device) = &saved.device {
-            let id = device.parse().map_err(invalid)?;
-            recording.devices.push(Device {
-                id,
-                events: 0..0,
-                segments,
-                totals: Vec::new(),
-            });
-        }
-        recording.tensors.by_address = saved.tensors.drain(..).collect();
-        recording.lacks_gpu_memory = saved.lacks_gpu_memory;
-        recording.origin = Origin::Saved(Box::new(saved));
-        Ok(())
+        let json = self.tables.str(root.str(Key::SavedState));
+        saved::adopt(recording, json, &self.tables)
+            .map_err(|why| self.damaged(&format!("its saved state is invalid ({why})")))
     }
 }
 
 /// The converter lists a trace for each CUDA device, and then one more for the CPU.
 fn adopt_converted(recording: &mut Recording, trace_count: u64) {
-    recording.origin = Origin::Converted;
+    recording.capabilities = Capabilities {
+        has_segments: false,
+        event_sizes: EventSizes::Blocks,
+        stacks: Stacks::Spans,
+        counts_used_tensors_only: true,
+        ..Capabilities::default()
+    };
     for device in &mut recording.devices {
         if device.id == DeviceId::Index(trace_count as u32 - 1) {
             device.id = DeviceId::Cpu;
@@ -258,13 +275,8 @@ fn adopt_converted(recording: &mut Recording, trace_count: u64) {
     }
 }
 
-fn device(devices: &mut BTreeMap<u64, Device>, index: u64) -> Result<&mut Device> {
+fn device(devices: &mut Devices, index: u64) -> Result<&mut Device> {
     DEVICES.check(index)?;
     let id = DeviceId::Index(index as u32);
-    Ok(devices.entry(index).or_insert(Device {
-        id,
-        events: 0..0,
-        segments: Vec::new(),
-        totals: Vec::new(),
-    }))
+    Ok(devices.entry(index).or_insert(Device::new(id)))
 }

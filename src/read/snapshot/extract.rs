@@ -34,7 +34,8 @@ pub fn extract(
     for device in &mut recording.devices {
         let first = recording.events.len();
         for event in &events[device.events.clone()] {
-            let (stack, context) = (copier.stack(event.stack)?, copier.context(event.context())?);
+            let stack = copier.stack(event.stack)?;
+            let context = copier.context(event.context())?;
             recording.events.push(Event::new(
                 event.action(),
                 event.address,
@@ -77,7 +78,8 @@ impl Copier<'_> {
 
     fn frame(&mut self, id: FrameId) -> Result<FrameId> {
         let frame = *self.from.frame(id);
-        let (name, file) = (self.string(frame.name)?, self.string(frame.file)?);
+        let name = self.string(frame.name)?;
+        let file = self.string(frame.file)?;
         // Source frames have no source of their own, so this recurses once at most.
         let source = if frame.source == StackId::EMPTY {
             frame.source
@@ -118,6 +120,7 @@ impl Copier<'_> {
             category: self.string(context.category)?,
             input_shapes: self.string(context.input_shapes)?,
             forward: self.stack(context.forward)?,
+            modules: self.stack(context.modules)?,
             ..context
         };
         let copy = self.to.add_context(context);

@@ -7,7 +7,7 @@ use crate::model::{FrameId, Pool, StackId, StrId};
 use crate::read::error::Result;
 use crate::read::limits::{OBJECTS, STACK_FRAMES};
 
-/// Items whose ids follow one another. A whole trace is normally one run.
+/// Items whose ids follow one another: the events 4, 5, 6, 9 make two runs. A whole trace is normally one run.
 #[derive(Clone, Copy)]
 pub struct Run {
     first: Packed,
@@ -22,6 +22,10 @@ impl Run {
     pub fn ids(self) -> Range<usize> {
         let first = self.first.unpack().index();
         first..first + self.len as usize
+    }
+
+    fn items(self) -> impl Iterator<Item = Value> {
+        self.ids().map(move |id| Value::new(self.kind(), id as u64))
     }
 }
 
@@ -38,11 +42,7 @@ impl List {
     fn push(&mut self, item: Value) {
         let item = item.pack();
         match self.runs.last_mut() {
-            Some(run)
-                if run.first.0 + run.len == item.0 && run.first.kind_bits() == item.kind_bits() =>
-            {
-                run.len += 1
-            }
+            Some(run) if item.follows(run.first, run.len) => run.len += 1,
             _ => self.runs.push(Run {
                 first: item,
                 len: 1,
@@ -55,57 +55,78 @@ impl List {
 impl Builder {
     /// The list that results from appending `items` to `list`.
     pub fn extend(&mut self, list: Value, items: &[Value]) -> Result<Value> {
-        let all = |kind| items.iter().all(|item| item.kind == kind);
-        let list = if list.kind == Kind::Object {
-            Value::EMPTY_LIST
-        } else {
-            list
-        };
-        let list = match (list.kind, items) {
-            (Kind::EmptyList | Kind::List | Kind::Stack, []) | (Kind::Other, _) => return Ok(list),
-            (Kind::EmptyList, [a, b]) if all(Kind::Int) => {
-                return Ok(self.pool(Pool(a.data, b.data)));
-            }
-            (Kind::EmptyList, _) if all(Kind::Frame) => {
-                self.scratch.clear();
-                self.scratch
-                    .extend(items.iter().map(|item| FrameId(item.data as u32)));
-                return self.intern_scratch().map(Value::from);
-            }
-            // `forward_frames`: one traceback entry a string, outermost first.
-            (Kind::EmptyList, _) if all(Kind::Str) => {
-                self.scratch.clear();
-                for item in items.iter().rev() {
-                    let entry = self.traceback(StrId(item.data as u32))?;
-                    self.scratch.extend(self.tables.stack(entry).first());
-                }
-                return self.intern_scratch().map(Value::from);
-            }
-            (Kind::EmptyList, _)
-                if items
-                    .iter()
-                    .all(|item| (item.kind as u8) < Kind::EmptyList as u8) =>
-            {
-                return Ok(Value::OTHER);
-            }
-            (Kind::EmptyList | Kind::Stack, _) => {
+        match list.kind {
+            Kind::EmptyList | Kind::Object => self.new_list(items),
+            Kind::List | Kind::Stack if items.is_empty() => Ok(list),
+            Kind::List => self.append(list, items),
+            // The frames so far were only the first batch of a long stack.
+            Kind::Stack => {
                 let mut longer = List::default();
-                self.items(list).for_each(|item| longer.push(item));
-                push(&mut self.lists, longer, Kind::List)?
+                for frame in self.items(list) {
+                    longer.push(frame);
+                }
+                let longer = push(&mut self.lists, longer, Kind::List)?;
+                self.append(longer, items)
             }
-            (Kind::List, _) => list,
-            (Kind::Pool, _) => return Ok(Value::OTHER),
-            _ => return Err(self.damaged("items are appended to something that is not a list")),
-        };
+            // With more numbers, what looked like a pool's id is a list of no use.
+            Kind::Pool | Kind::Other => Ok(Value::OTHER),
+            _ => Err(self.damaged("items are appended to something that is not a list")),
+        }
+    }
+
+    /// A list's first items show what it is. One of plain values that a snapshot has no use for is not stored.
+    #[inline]
+    fn new_list(&mut self, items: &[Value]) -> Result<Value> {
+        let all_are = |kind| items.iter().all(|item| item.kind == kind);
+        if items.is_empty() {
+            Ok(Value::EMPTY_LIST)
+        } else if items.len() == 2 && all_are(Kind::Int) {
+            Ok(self.pool(Pool(items[0].data, items[1].data)))
+        } else if all_are(Kind::Frame) {
+            self.stack_of_frames(items).map(Value::from)
+        } else if all_are(Kind::Str) {
+            self.stack_of_tracebacks(items).map(Value::from)
+        } else if items.iter().all(|item| item.kind.is_scalar()) {
+            Ok(Value::OTHER)
+        } else {
+            let list = push(&mut self.lists, List::default(), Kind::List)?;
+            self.append(list, items)
+        }
+    }
+
+    /// `list` is a [`Kind::List`], and there are some `items`.
+    fn append(&mut self, list: Value, items: &[Value]) -> Result<Value> {
         let stored = &mut self.lists[list.index()];
         let runs_before = stored.runs.len();
-        items.iter().for_each(|&item| stored.push(item));
+        for &item in items {
+            stored.push(item);
+        }
         self.run_count += stored.runs.len() - runs_before;
         OBJECTS.check(stored.len)?;
         if stored.runs[0].kind() == Kind::Frame {
             STACK_FRAMES.check(stored.len)?;
         }
         Ok(list)
+    }
+
+    #[inline]
+    fn stack_of_frames(&mut self, frames: &[Value]) -> Result<StackId> {
+        self.scratch.clear();
+        self.scratch
+            .extend(frames.iter().map(|frame| FrameId(frame.data as u32)));
+        self.intern_scratch()
+    }
+
+    /// `forward_frames` has a string for each entry of a traceback, outermost first.
+    fn stack_of_tracebacks(&mut self, entries: &[Value]) -> Result<StackId> {
+        self.scratch.clear();
+        for entry in entries.iter().rev() {
+            let parsed = self.traceback(StrId(entry.data as u32))?;
+            if let Some(&frame) = self.tables.stack(parsed).first() {
+                self.scratch.push(frame);
+            }
+        }
+        self.intern_scratch()
     }
 
     /// Empty unless `list` is a [`Kind::List`].
@@ -117,38 +138,25 @@ impl Builder {
         }
     }
 
+    /// Empty unless `list` is a [`Kind::List`] or a [`Kind::Stack`].
     pub(super) fn items(&self, list: Value) -> impl Iterator<Item = Value> {
-        let stack = if list.kind == Kind::Stack {
-            StackId(list.data as u32)
-        } else {
-            StackId::EMPTY
+        let frames = match list.kind {
+            Kind::Stack => self.tables.stack(StackId(list.data as u32)),
+            _ => &[],
         };
-        let frames = self
-            .tables
-            .stack(stack)
+        let frames = frames
             .iter()
             .map(|frame| Value::new(Kind::Frame, frame.0.into()));
-        frames.chain(
-            self.runs(list)
-                .iter()
-                .flat_map(|run| run.ids().map(|id| Value::new(run.kind(), id as u64))),
-        )
+        let stored = self.runs(list).iter().flat_map(|run| run.items());
+        frames.chain(stored)
     }
 
-    /// The stack under `key`; empty if there is none.
+    /// The stack under the key `frames`; empty if there is none.
     #[inline]
-    pub(super) fn stack(&mut self, key: Key) -> Result<StackId> {
-        match self.fields.get(key) {
-            Some(Value {
-                kind: Kind::Stack,
-                data,
-                ..
-            }) => Ok(StackId(data as u32)),
-            Some(
-                list @ Value {
-                    kind: Kind::List, ..
-                },
-            ) => self.long_stack(list),
+    pub(super) fn frames(&mut self) -> Result<StackId> {
+        match self.fields.get(Key::Frames) {
+            Some(stack) if stack.kind == Kind::Stack => Ok(StackId(stack.data as u32)),
+            Some(list) if list.kind == Kind::List => self.long_stack(list),
             _ => Ok(StackId::EMPTY),
         }
     }

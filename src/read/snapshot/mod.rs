@@ -5,41 +5,40 @@
 
 mod assemble;
 mod extract;
+mod fields;
 mod lists;
+mod records;
 mod roots;
+mod saved;
 mod settings;
 mod traceback;
 mod value;
+mod words;
 
-pub use value::{Fields, Key, Kind, Packed, Value};
+pub use value::{Kind, Packed, Value};
 
 use super::error::{ReadError, Result};
 use super::limits::OBJECTS;
 use super::markers::holds_snapshot_keys;
 use crate::model::{
-    Action, AnnotationEdge, Block, Context, ContextId, Event, Frame, FrameId, IndexSet, Map, Pool,
-    Role, Segment, StackId, StrId, Tables,
+    AnnotationEdge, Context, ContextId, Event, FrameId, IndexSet, Map, Pool, StackId, StrId, Tables,
 };
+use fields::Fields;
 use lists::{List, Run};
+use records::{RawBlock, RawSegment};
+use words::{Key, NOT_AVAILABLE, NOT_AVAILABLE_ID};
 
-const NOT_AVAILABLE: &[u8] = b"N/A";
-
-/// A block as the file gives it: its segment may still have to supply the address.
-#[derive(Clone, Copy)]
-struct RawBlock {
-    block: Block,
-    has_address: bool,
-    active: bool,
-}
-
-struct RawSegment {
-    device: u64,
-    /// Still without blocks.
-    segment: Segment,
-    blocks: Value,
-    /// 0 unless the segment is expandable and the file says.
-    page_size: u64,
-}
+/// A dict with one of these keys may be a snapshot's root or its settings. Its pairs are kept until the end.
+const KEPT_DICT_KEYS: [Key; 8] = [
+    Key::Segments,
+    Key::DeviceTraces,
+    Key::SavedVersion,
+    Key::AllocConf,
+    Key::MaxSplitSize,
+    Key::ExpandableSegments,
+    Key::Divisions,
+    Key::FirstDivision,
+];
 
 pub struct Builder {
     /// Position in the input, for messages and for bounding what sharing can multiply.
@@ -64,26 +63,25 @@ pub struct Builder {
     frees_share_stacks: bool,
     /// The runs of all lists together.
     run_count: usize,
+    // The tables that a `Value` indexes.
     pools: IndexSet<Pool>,
     lists: Vec<List>,
     maps: Vec<Vec<Value>>,
     blocks: Vec<RawBlock>,
     segments: Vec<RawSegment>,
     annotations: Vec<AnnotationEdge>,
+    /// The stack that each traceback's text has been parsed into.
     tracebacks: Map<StrId, StackId>,
     /// Neighbouring events nearly always share a context.
-    last_context: (Context, ContextId),
-    not_available: StrId,
+    last_context: Context,
+    last_context_id: ContextId,
+
+    /// Room for the frames of one stack.
     scratch: Vec<FrameId>,
 }
 
 impl Builder {
     pub fn new(offset: u64) -> Self {
-        let mut tables = Tables::default();
-        let keys = Key::ALL.iter().map(|&(_, name)| name);
-        for name in keys.chain(Action::ALL.map(|(_, name)| name)) {
-            tables.add_str(name.as_bytes());
-        }
         Self {
             offset,
             fields: Fields::default(),
@@ -92,8 +90,7 @@ impl Builder {
             foreign_call: None,
             holds_encoded_snapshot: false,
             start: offset,
-            not_available: tables.add_str(NOT_AVAILABLE),
-            tables,
+            tables: words::new_tables(),
             event_count: 0,
             has_real_event: false,
             largest_size: 0,
@@ -106,7 +103,8 @@ impl Builder {
             segments: Vec::new(),
             annotations: Vec::new(),
             tracebacks: Map::default(),
-            last_context: Default::default(),
+            last_context: Context::default(),
+            last_context_id: ContextId::default(),
             scratch: Vec::new(),
         }
     }
@@ -114,27 +112,28 @@ impl Builder {
     #[inline]
     pub fn string(&mut self, bytes: &[u8]) -> Value {
         // Every event spells `N/A` anew.
-        if bytes == NOT_AVAILABLE {
-            return Value::new(Kind::Str, self.not_available.0.into());
+        if bytes == NOT_AVAILABLE.as_bytes() {
+            return Value::new(Kind::Str, NOT_AVAILABLE_ID.0.into());
         }
         self.check_encoded(bytes);
         Value::new(Kind::Str, self.tables.add_str(bytes).0.into())
     }
 
     pub fn text(&self, value: Value) -> Option<&str> {
-        (value.kind == Kind::Str).then(|| self.tables.str(StrId(value.data as u32)))
+        match value.kind {
+            Kind::Str => Some(self.tables.str(StrId(value.data as u32))),
+            _ => None,
+        }
     }
 
     #[inline]
     pub fn pool(&mut self, pool: Pool) -> Value {
-        Value::new(
-            Kind::Pool,
-            if pool.is_private() {
-                self.pools.insert_full(pool).0 as u64
-            } else {
-                0
-            },
-        )
+        // Nearly every event names the default pool, which is the first.
+        if !pool.is_private() {
+            return Value::new(Kind::Pool, 0);
+        }
+        let (index, _) = self.pools.insert_full(pool);
+        Value::new(Kind::Pool, index as u64)
     }
 
     /// Whether anything that only a snapshot holds has been seen.
@@ -150,9 +149,9 @@ impl Builder {
     /// Notes a string or bytes value that is itself a dump, as `pickle.dumps` or `json.dumps` gives.
     #[inline]
     pub fn check_encoded(&mut self, bytes: &[u8]) {
-        if matches!(bytes, [0x80 | b'{' | b'[', ..] | [0xc2, 0x80, ..])
-            && holds_snapshot_keys(bytes)
-        {
+        // A pickle starts with 0x80, which is 0xc2 0x80 once protocol 2 has stored its bytes as text.
+        let may_be_dump = matches!(bytes, [0x80 | b'{' | b'[', ..] | [0xc2, 0x80, ..]);
+        if may_be_dump && holds_snapshot_keys(bytes) {
             self.holds_encoded_snapshot = true;
         }
     }
@@ -184,230 +183,10 @@ impl Builder {
         if let Some(value) = self.close_fields()? {
             return Ok(value);
         }
-        use Key::*;
-        let kept = [
-            Segments,
-            DeviceTraces,
-            SavedVersion,
-            AllocConf,
-            MaxSplitSize,
-            ExpandableSegments,
-            Divisions,
-            FirstDivision,
-        ];
-        if !kept.iter().any(|&key| self.fields.has(key)) {
+        if !KEPT_DICT_KEYS.iter().any(|&key| self.fields.has(key)) {
             return Ok(Value::OTHER);
         }
         push(&mut self.maps, pairs.to_vec(), Kind::Map)
-    }
-
-    /// Reduces [`Self::fields`] if they are one of a snapshot's records.
-    #[inline]
-    pub fn close_fields(&mut self) -> Result<Option<Value>> {
-        let fields = &self.fields;
-        let value = if fields.of_kind(Key::Action, Kind::Str).is_some() {
-            self.event()
-        } else if self.holds_frame() {
-            self.frame()
-        } else if fields.has(Key::Blocks) && fields.has(Key::TotalSize) {
-            self.segment()
-        } else if fields.has(Key::State) && fields.has(Key::Size) || fields.has(Key::RealSize) {
-            self.block()
-        } else if fields.has(Key::Stage) && fields.has(Key::Name) {
-            self.annotation()
-        } else {
-            return Ok(None);
-        };
-        value.map(Some)
-    }
-
-    /// Whether [`Self::fields`] are a frame's. Reducing a frame twice does no harm, unlike any other record.
-    #[inline]
-    pub fn holds_frame(&self) -> bool {
-        let has = |key| self.fields.has(key);
-        has(Key::Name) && (has(Key::Filename) || has(Key::Line)) && !has(Key::Action)
-    }
-
-    #[inline]
-    fn event(&mut self) -> Result<Value> {
-        let fields = &self.fields;
-        let action = value::action_named(fields.str(Key::Action));
-        let (address, size) = match (fields.int(Key::Addr), fields.int(Key::Size)) {
-            (Some(address), Some(size)) if action != Action::Oom => (address, size),
-            (address, Some(size)) if !action.changes_state() => (
-                fields
-                    .int(Key::DeviceFree)
-                    .or(address)
-                    .unwrap_or(Event::UNKNOWN_FREE),
-                size,
-            ),
-            _ if action == Action::Other => (0, 0),
-            _ => return Err(self.damaged("an event lacks a whole-number `addr` or `size`")),
-        };
-        let time = self.time();
-        let stack = self.stack(Key::Frames)?;
-        if action == Action::FreeRequested && stack != StackId::EMPTY {
-            self.frees_share_stacks |= self.fields.frames_shared;
-        }
-        let event = Event::new(action, address, size, time, stack, self.context());
-        let index = self.event_count;
-        OBJECTS.check(index)?;
-        self.event_count += 1;
-        self.has_real_event |= action.changes_state();
-        self.largest_size = self.largest_size.max(size);
-        self.recent_events.push(event);
-        Ok(Value::new(Kind::Event, index))
-    }
-
-    #[inline]
-    fn time(&self) -> i64 {
-        match self.fields.get(Key::TimeUs) {
-            Some(Value {
-                kind: Kind::Int,
-                data,
-                ..
-            }) => (data as i64).saturating_mul(1000),
-            Some(Value {
-                kind: Kind::Float,
-                data,
-                ..
-            }) => (f64::from_bits(data) as i64).saturating_mul(1000),
-            _ => Event::NO_TIME,
-        }
-    }
-
-    #[inline]
-    fn context(&mut self) -> ContextId {
-        let fields = &self.fields;
-        let context = Context {
-            stream: fields.int(Key::Stream).unwrap_or(0) as i64,
-            pool: self.pool_at(Key::PoolId),
-            compile_context: fields.str(Key::CompileContext),
-            user_metadata: fields.str(Key::UserMetadata),
-            category: fields.str(Key::Category),
-            input_shapes: fields.str(Key::SavedShapes),
-            forward: StackId(
-                fields
-                    .of_kind(Key::ForwardFrames, Kind::Stack)
-                    .or(fields.of_kind(Key::SavedModules, Kind::Stack))
-                    .unwrap_or(0) as u32,
-            ),
-        };
-        if context != self.last_context.0 {
-            self.last_context = (context, self.tables.add_context(context));
-        }
-        self.last_context.1
-    }
-
-    #[inline]
-    fn pool_at(&self, key: Key) -> Option<Pool> {
-        self.fields
-            .of_kind(key, Kind::Pool)
-            .map(|index| self.pools[index as usize])
-    }
-
-    #[inline]
-    fn frame(&mut self) -> Result<Value> {
-        let fields = &self.fields;
-        // An unknown line is -1, and some symbolizers give a byte offset.
-        let line = fields
-            .int(Key::Line)
-            .and_then(|line| u32::try_from(line).ok())
-            .unwrap_or(0);
-        let mut frame = Frame::new(fields.str(Key::Name), fields.str(Key::Filename), line, None);
-        if fields.has(Key::SavedRole) {
-            frame.role = Role::ALL
-                .iter()
-                .find(|(_, name)| self.is(Key::SavedRole, name))
-                .map(|&(role, _)| role);
-        }
-        if fields.has(Key::FxOriginalTrace) {
-            frame.source = self.traceback(fields.str(Key::FxOriginalTrace))?;
-        }
-        let id = self.tables.add_frame(frame);
-        OBJECTS.check(id.0.into())?;
-        Ok(Value::new(Kind::Frame, id.0.into()))
-    }
-
-    /// A block, or an entry of a legacy block's `history`.
-    fn block(&mut self) -> Result<Value> {
-        let fields = &self.fields;
-        let size = fields.int(Key::Size).or(fields.int(Key::RealSize));
-        let size = size.ok_or_else(|| self.damaged("a block's size is not a whole number"))?;
-        let (address, requested) = (fields.int(Key::Address), fields.int(Key::RequestedSize));
-        let active = !self.is(Key::State, "inactive");
-        let mut block = Block {
-            address: address.unwrap_or(0),
-            size,
-            requested: requested.unwrap_or(size),
-            pending: self.is(Key::State, "active_pending_free")
-                || self.is(Key::State, "active_awaiting_free"),
-            stack: self.stack(Key::Frames)?,
-            context: self.context(),
-        };
-        let history = self
-            .fields
-            .get(Key::History)
-            .and_then(|history| self.items(history).next());
-        if let Some(occupant) = history.filter(|entry| entry.kind == Kind::Block) {
-            let occupant = self.blocks[occupant.index()].block;
-            block.requested = requested.unwrap_or(occupant.size);
-            block.stack = occupant.stack;
-        }
-        push(
-            &mut self.blocks,
-            RawBlock {
-                block,
-                has_address: address.is_some(),
-                active,
-            },
-            Kind::Block,
-        )
-    }
-
-    fn segment(&mut self) -> Result<Value> {
-        let fields = &self.fields;
-        let (Some(address), Some(size)) = (fields.int(Key::Address), fields.int(Key::TotalSize))
-        else {
-            return Err(self.damaged("a segment lacks a whole-number `address` or `total_size`"));
-        };
-        let segment = Segment {
-            address,
-            size,
-            stream: fields.int(Key::Stream).unwrap_or(0) as i64,
-            pool: self.pool_at(Key::SegmentPoolId).unwrap_or_default(),
-            small: fields
-                .has(Key::SegmentType)
-                .then(|| self.is(Key::SegmentType, "small")),
-            expandable: fields.flag(Key::IsExpandable),
-            blocks: Vec::new(),
-        };
-        let blocks = fields.get(Key::Blocks).unwrap_or(Value::OTHER);
-        let page_size = fields.int(Key::PageSize).unwrap_or(0);
-        let raw = RawSegment {
-            device: fields.int(Key::Device).unwrap_or(0),
-            segment,
-            blocks,
-            page_size,
-        };
-        push(&mut self.segments, raw, Kind::Segment)
-    }
-
-    fn annotation(&mut self) -> Result<Value> {
-        let edge = AnnotationEdge {
-            name: self.fields.str(Key::Name),
-            start: self.is(Key::Stage, "START"),
-            device: self
-                .fields
-                .int(Key::Device)
-                .and_then(|device| device.try_into().ok()),
-            time: self.time(),
-        };
-        push(&mut self.annotations, edge, Kind::Annotation)
-    }
-
-    fn is(&self, key: Key, text: &str) -> bool {
-        self.tables.str(self.fields.str(key)) == text
     }
 
     #[cold]
@@ -416,6 +195,7 @@ impl Builder {
     }
 }
 
+/// Adds `item` to the table that values of this `kind` index.
 #[inline]
 fn push<T>(table: &mut Vec<T>, item: T, kind: Kind) -> Result<Value> {
     let index = table.len() as u64;

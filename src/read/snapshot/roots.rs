@@ -7,42 +7,44 @@ use crate::model::Set;
 impl Builder {
     /// Each snapshot as its dict, and then each bare list of segments.
     pub fn roots(&self) -> Vec<Value> {
-        let maps = || (0..self.maps.len() as u64).map(|index| Value::new(Kind::Map, index));
-        let mut roots: Vec<Value> = maps().filter(|&map| self.has_traces(map)).collect();
-        let mut used_lists: Set<u64> = Set::default();
-        for &root in &roots {
-            let held = self
-                .pairs(root)
+        let mut roots = Vec::new();
+        // The lists that belong to a root already, by index.
+        let mut claimed: Set<u64> = Set::default();
+        for map in self.all_maps().filter(|&map| self.has_traces(map)) {
+            roots.push(map);
+            let lists = self
+                .pairs(map)
                 .iter()
                 .filter(|value| value.kind == Kind::List);
-            used_lists.extend(held.map(|list| list.data));
+            claimed.extend(lists.map(|list| list.data));
         }
         // A dict without traces may only repeat the segments of one with them.
-        for map in maps().filter(|&map| !self.has_traces(map)) {
-            let segments = self.fields_of(map).get(Key::Segments);
-            if segments
-                .is_some_and(|list| self.is_segment_list(list) && used_lists.insert(list.data))
+        for map in self.all_maps().filter(|&map| !self.has_traces(map)) {
+            if let Some(list) = self.fields_of(map).get(Key::Segments)
+                && self.is_segment_list(list)
+                && !claimed.contains(&list.data)
             {
+                claimed.insert(list.data);
                 roots.push(map);
             }
         }
-        if !self.segments.is_empty() {
-            let lists = (0..self.lists.len() as u64).map(|index| Value::new(Kind::List, index));
-            roots
-                .extend(lists.filter(|&list| {
-                    self.is_segment_list(list) && !used_lists.contains(&list.data)
-                }));
+        for index in 0..self.lists.len() as u64 {
+            let list = Value::new(Kind::List, index);
+            if self.is_segment_list(list) && !claimed.contains(&index) {
+                roots.push(list);
+            }
         }
         roots
     }
 
+    fn all_maps(&self) -> impl Iterator<Item = Value> {
+        (0..self.maps.len() as u64).map(|index| Value::new(Kind::Map, index))
+    }
+
     /// Whether `value` is `[]` or `{"segments": []}`.
     pub fn lists_no_segment(&self, value: Value) -> bool {
-        self.fields_of(value)
-            .get(Key::Segments)
-            .unwrap_or(value)
-            .kind
-            == Kind::EmptyList
+        let segments = self.fields_of(value).get(Key::Segments).unwrap_or(value);
+        segments.kind == Kind::EmptyList
     }
 
     fn has_traces(&self, map: Value) -> bool {

@@ -1,54 +1,92 @@
 //! A snapshot's `allocator_settings`.
 
+use std::num::NonZeroU16;
+
 use super::{Builder, Key, Kind, Value};
-use crate::model::Settings;
+use crate::allocator::MIB;
+use crate::model::{Setting, Settings, Text};
 
 /// Real files list about a dozen settings. Shared strings could otherwise multiply without bound.
 const MAX_LISTED: usize = 64;
-const MAX_LISTED_CHARS: usize = 1000;
+
+/// One entry of `roundup_power2_divisions`.
+struct Division {
+    /// Its 16 bits match the 16 entries of [`Settings::divisions`].
+    from_mebibytes: NonZeroU16,
+    steps: u64,
+}
 
 impl Builder {
     pub(super) fn settings(&self, map: Value) -> Settings {
         let fields = self.fields_of(map);
         let options = self.tables.str(fields.str(Key::AllocConf));
+        let divisions = self.divisions(fields.get(Key::Divisions).unwrap_or(Value::OTHER));
         let mut settings = Settings {
+            // PyTorch writes -1 for no limit.
             max_split_size: fields
                 .int(Key::MaxSplitSize)
                 .filter(|&size| size as i64 > 0),
             oversize_slack: size_option(options, "max_non_split_rounding_mb"),
             large_segment_size: size_option(options, "large_segment_size_mb"),
             expandable_segments: fields.flag(Key::ExpandableSegments),
+            listed: self.listed(map, &divisions),
             ..Settings::default()
         };
+        for division in divisions {
+            settings.divisions[division.from_mebibytes.ilog2() as usize] = division.steps;
+        }
+        settings
+    }
+
+    /// The entries of `roundup_power2_divisions` that are set, such as `"256": 4`.
+    fn divisions(&self, map: Value) -> Vec<Division> {
         let mut divisions = Vec::new();
-        for [key, value] in self
-            .pairs(fields.get(Key::Divisions).unwrap_or(Value::OTHER))
-            .as_chunks()
-            .0
-        {
-            let mebibytes = self.text(*key).and_then(|key| key.parse::<u16>().ok());
-            if let (Some(mebibytes @ 1..), Kind::Int, 1..) = (mebibytes, value.kind, value.data) {
-                settings.divisions[mebibytes.ilog2() as usize] = value.data;
-                divisions.push(format!("{mebibytes}:{}", value.data));
+        for [key, value] in self.pairs(map).as_chunks().0 {
+            if let Some(from_mebibytes) = self.text(*key).and_then(|key| key.parse().ok())
+                && value.kind == Kind::Int
+                && value.data > 0
+            {
+                divisions.push(Division {
+                    from_mebibytes,
+                    steps: value.data,
+                });
             }
         }
-        let short = |text: &str| text.chars().take(MAX_LISTED_CHARS).collect::<String>();
+        divisions
+    }
+
+    /// Each setting with its value as Python would show it.
+    fn listed(&self, map: Value, divisions: &[Division]) -> Vec<Setting> {
+        let mut listed = Vec::new();
         for [key, value] in self.pairs(map).as_chunks().0.iter().take(MAX_LISTED) {
+            let Some(name) = self.text(*key) else {
+                continue;
+            };
             let shown = match value.kind {
-                Kind::Str => short(self.text(*value).unwrap_or_default()),
+                Kind::Str => self.text(*value).unwrap_or_default().to_owned(),
                 Kind::Bool if value.data == 0 => "False".to_owned(),
                 Kind::Bool => "True".to_owned(),
                 Kind::Int => (value.data as i64).to_string(),
                 Kind::Float => f64::from_bits(value.data).to_string(),
-                Kind::Map => format!("[{}]", divisions.join(",")),
+                Kind::Map => spell_divisions(divisions),
                 _ => continue,
             };
-            if let Some(name) = self.text(*key) {
-                settings.listed.push((short(name), shown));
-            }
+            listed.push(Setting {
+                name: Text::redacted(name),
+                value: Text::redacted(&shown),
+            });
         }
-        settings
+        listed
     }
+}
+
+/// `[256:4,512:2]`, as the option is written.
+fn spell_divisions(divisions: &[Division]) -> String {
+    let entries: Vec<String> = divisions
+        .iter()
+        .map(|division| format!("{}:{}", division.from_mebibytes, division.steps))
+        .collect();
+    format!("[{}]", entries.join(","))
 }
 
 /// In bytes, the last value that `options` gives for `name` in MiB: `a:True,name:512`.
@@ -57,6 +95,6 @@ fn size_option(options: &str, name: &str) -> Option<u64> {
         .rsplit(',')
         .filter_map(|option| option.split_once(':'));
     let (_, value) = pairs.find(|(key, _)| key.trim() == name)?;
-    let mebibytes: u16 = value.trim().parse().ok().filter(|&size| size > 0)?;
-    Some(u64::from(mebibytes) << 20)
+    let mebibytes: NonZeroU16 = value.trim().parse().ok()?;
+    Some(u64::from(mebibytes.get()) * MIB)
 }

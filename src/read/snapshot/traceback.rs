@@ -14,11 +14,11 @@ impl Builder {
         let tables = &mut self.tables;
         let owned = tables.str(text).to_owned();
         let mut frames = Vec::new();
-        for (file, line, name) in owned.lines().rev().filter_map(entry) {
+        for entry in owned.lines().rev().filter_map(parse_entry) {
             let frame = Frame::new(
-                tables.add_str(name.as_bytes()),
-                tables.add_str(file.as_bytes()),
-                line,
+                tables.add_str(entry.name.as_bytes()),
+                tables.add_str(entry.file.as_bytes()),
+                entry.line,
                 None,
             );
             frames.push(tables.add_frame(frame));
@@ -30,12 +30,22 @@ impl Builder {
     }
 }
 
+struct Entry<'a> {
+    file: &'a str,
+    line: u32,
+    name: &'a str,
+}
+
 /// Splits `File "model.py", line 12, in forward`.
-fn entry(line: &str) -> Option<(&str, u32, &str)> {
+fn parse_entry(line: &str) -> Option<Entry<'_>> {
     let (file, rest) = line
         .trim()
         .strip_prefix("File \"")?
         .rsplit_once("\", line ")?;
     let (number, name) = rest.split_once(", in ")?;
-    Some((file, number.parse().ok()?, name))
+    Some(Entry {
+        file,
+        line: number.parse().ok()?,
+        name,
+    })
 }

@@ -1,18 +1,19 @@
 //! The values that pass between a decoder and the snapshot builder. None owns memory: a container is
 //! reduced to an id as it closes, so cycles and shared subtrees cannot be expressed.
 
-use crate::model::{Action, StackId, StrId};
+use crate::model::StackId;
+use crate::read::limits::OBJECTS;
 
+/// Defines an enum with a constant `ALL`, so that the list cannot miss a variant or differ from their order.
 macro_rules! listed_enum {
-    ($(#[$doc:meta])* $name:ident { $($(#[$item_doc:meta])* $item:ident $(= $text:literal)?,)* }) => {
+    ($(#[$doc:meta])* $name:ident { $($(#[$item_doc:meta])* $item:ident,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq)]
         #[repr(u8)]
         pub enum $name { $($(#[$item_doc])* $item,)* }
 
         impl $name {
-            /// Every variant in declaration order, with its spelling in a snapshot if it has one.
-            pub const ALL: &[(Self, &str)] = &[$((Self::$item, concat!($($text)?)),)*];
+            const ALL: &[Self] = &[$(Self::$item,)*];
         }
     };
 }
@@ -52,65 +53,20 @@ listed_enum! {
     }
 }
 
-listed_enum! {
-    /// Dict keys that we use. They are interned first and in this order, so a string's id is its key.
-    Key {
-        Empty = "",
-        Action = "action",
-        Addr = "addr",
-        Size = "size",
-        Stream = "stream",
-        TimeUs = "time_us",
-        Frames = "frames",
-        CompileContext = "compile_context",
-        UserMetadata = "user_metadata",
-        PoolId = "pool_id",
-        Category = "category",
-        ForwardFrames = "forward_frames",
-        DeviceFree = "device_free",
-        Name = "name",
-        Filename = "filename",
-        Line = "line",
-        FxOriginalTrace = "fx_original_trace",
-        SavedRole = "stormlog_peak_role",
-        SavedModules = "stormlog_peak_modules",
-        Address = "address",
-        RequestedSize = "requested_size",
-        State = "state",
-        History = "history",
-        RealSize = "real_size",
-        Device = "device",
-        TotalSize = "total_size",
-        Blocks = "blocks",
-        SegmentType = "segment_type",
-        SegmentPoolId = "segment_pool_id",
-        IsExpandable = "is_expandable",
-        Stage = "stage",
-        Segments = "segments",
-        DeviceTraces = "device_traces",
-        AllocatorSettings = "allocator_settings",
-        ExternalAnnotations = "external_annotations",
-        HostSegments = "host_segments",
-        HostTraces = "host_traces",
-        PageSize = "expandable_segment_size",
-        SavedShapes = "stormlog_peak_input_shapes",
-        SavedVersion = "stormlog_peak_version",
-        SavedState = "stormlog_peak",
-        AllocConf = "PYTORCH_CUDA_ALLOC_CONF",
-        MaxSplitSize = "max_split_size",
-        ExpandableSegments = "expandable_segments",
-        Divisions = "roundup_power2_divisions",
-        FirstDivision = "1",
+impl Kind {
+    /// Whether it is a plain value or something of no use, and so no part of a snapshot's structure.
+    pub fn is_scalar(self) -> bool {
+        matches!(
+            self,
+            Self::Unset
+                | Self::Other
+                | Self::None
+                | Self::Bool
+                | Self::Int
+                | Self::Float
+                | Self::Str
+        )
     }
-}
-
-/// Action names are interned right after the keys.
-#[inline]
-pub fn action_named(name: StrId) -> Action {
-    let index = (name.0 as usize).wrapping_sub(Key::ALL.len());
-    Action::ALL
-        .get(index)
-        .map_or(Action::Other, |&(action, _)| action)
 }
 
 #[derive(Clone, Copy)]
@@ -121,22 +77,11 @@ pub struct Value {
     pub shared: bool,
 }
 
-const ID_BITS: u32 = 27;
-
-/// By the bits above the id. Complete, so that looking one up needs no check.
-const KINDS: [Kind; 32] = {
-    let mut kinds = [Kind::Other; 32];
-    let mut index = 0;
-    while index < Kind::ALL.len() {
-        kinds[index] = Kind::ALL[index].0;
-        index += 1;
-    }
-    kinds
-};
-
 impl Value {
     pub const OTHER: Self = Self::new(Kind::Other, 0);
+    pub const NONE: Self = Self::new(Kind::None, 0);
     pub const EMPTY_LIST: Self = Self::new(Kind::EmptyList, 0);
+    pub const EMPTY_DICT: Self = Self::new(Kind::EmptyDict, 0);
 
     #[inline]
     pub const fn new(kind: Kind, data: u64) -> Self {
@@ -148,6 +93,21 @@ impl Value {
     }
 
     #[inline]
+    pub fn bool(flag: bool) -> Self {
+        Self::new(Kind::Bool, flag.into())
+    }
+
+    #[inline]
+    pub fn int(twos_complement: u64) -> Self {
+        Self::new(Kind::Int, twos_complement)
+    }
+
+    #[inline]
+    pub fn float(float: f64) -> Self {
+        Self::new(Kind::Float, float.to_bits())
+    }
+
+    #[inline]
     pub fn index(self) -> usize {
         self.data as usize
     }
@@ -156,10 +116,10 @@ impl Value {
         matches!(self.kind, Kind::List | Kind::EmptyList)
     }
 
-    /// Four bytes, for the memo and for lists. Wide numbers do not survive, and no writer memoizes one.
+    /// A wide number does not survive this, but no writer memoizes one.
     #[inline]
     pub fn pack(self) -> Packed {
-        let value = if self.data >> ID_BITS == 0 {
+        let value = if self.data <= MAX_ID {
             self
         } else {
             Self::OTHER
@@ -168,102 +128,52 @@ impl Value {
     }
 }
 
+const ID_BITS: u32 = 27;
+const MAX_ID: u64 = (1 << ID_BITS) - 1;
+const KIND_CODES: usize = 1 << (u32::BITS - ID_BITS);
+
+const _: () = {
+    assert!(Kind::ALL.len() <= KIND_CODES, "every kind needs a code");
+    assert!(OBJECTS.max <= MAX_ID, "every id must survive packing");
+    assert!(Kind::Unset as u32 == 0, "the default of `Packed` is unset");
+};
+
+/// The kind for every code, used or not, so that looking one up needs no check.
+const KINDS: [Kind; KIND_CODES] = {
+    let mut kinds = [Kind::Other; KIND_CODES];
+    let mut code = 0;
+    while code < Kind::ALL.len() {
+        kinds[code] = Kind::ALL[code];
+        code += 1;
+    }
+    kinds
+};
+
+/// A value in four bytes, for the memo and for lists: the code of its kind, above its id.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Packed(pub u32);
+pub struct Packed(u32);
 
 impl Packed {
     #[inline]
     pub fn unpack(self) -> Value {
-        let kind = KINDS[self.kind_bits() as usize];
-        Value::new(kind, u64::from(self.0 & ((1 << ID_BITS) - 1)))
+        Value::new(KINDS[self.kind_code() as usize], u64::from(self.0) & MAX_ID)
+    }
+
+    /// The id if this is a string, without unpacking it. For any other kind, it is above every id.
+    #[inline]
+    pub fn string_id(self) -> usize {
+        self.0.wrapping_sub((Kind::Str as u32) << ID_BITS) as usize
+    }
+
+    /// Whether this has the kind of `first`, and an id that is `steps` higher.
+    #[inline]
+    pub fn follows(self, first: Self, steps: u32) -> bool {
+        self.0 == first.0 + steps && self.kind_code() == first.kind_code()
     }
 
     #[inline]
-    pub fn kind_bits(self) -> u32 {
+    fn kind_code(self) -> u32 {
         self.0 >> ID_BITS
-    }
-
-    /// The key that this string spells, without unpacking it. Anything else is past the last key.
-    #[inline]
-    pub fn key(self) -> usize {
-        (self.0.wrapping_sub((Kind::Str as u32) << ID_BITS) as usize).min(Key::ALL.len())
-    }
-}
-
-/// The known keys of one dict. Reused from dict to dict: only the kinds are cleared.
-#[derive(Clone)]
-pub struct Fields {
-    /// [`Kind::Unset`] where the key is absent.
-    kinds: [Kind; 64],
-    data: [u64; 64],
-    /// The `frames` list came from the pickle's memo, so an earlier object holds it too.
-    pub frames_shared: bool,
-}
-
-impl Default for Fields {
-    fn default() -> Self {
-        Self {
-            kinds: [Kind::Unset; 64],
-            data: [0; 64],
-            frames_shared: false,
-        }
-    }
-}
-
-impl Fields {
-    #[inline]
-    pub fn clear(&mut self) {
-        self.kinds = [Kind::Unset; 64];
-    }
-
-    /// `key` comes from [`Packed::key`].
-    #[inline]
-    pub fn set(&mut self, key: usize, value: Value) {
-        self.kinds[key & 63] = value.kind;
-        self.data[key & 63] = value.data;
-        if key == Key::Frames as usize {
-            self.frames_shared = value.shared;
-        }
-    }
-
-    /// Replaces the contents with alternating keys and values.
-    pub fn load(&mut self, pairs: &[Value]) {
-        self.clear();
-        for [key, value] in pairs.as_chunks().0 {
-            self.set(key.pack().key(), *value);
-        }
-    }
-
-    #[inline]
-    pub fn has(&self, key: Key) -> bool {
-        self.kinds[key as usize] != Kind::Unset
-    }
-
-    #[inline]
-    pub fn get(&self, key: Key) -> Option<Value> {
-        self.has(key)
-            .then(|| Value::new(self.kinds[key as usize], self.data[key as usize]))
-    }
-
-    #[inline]
-    pub fn of_kind(&self, key: Key, kind: Kind) -> Option<u64> {
-        (self.kinds[key as usize] == kind).then(|| self.data[key as usize])
-    }
-
-    #[inline]
-    pub fn int(&self, key: Key) -> Option<u64> {
-        self.of_kind(key, Kind::Int)
-    }
-
-    /// Empty if absent.
-    #[inline]
-    pub fn str(&self, key: Key) -> StrId {
-        StrId(self.of_kind(key, Kind::Str).unwrap_or(0) as u32)
-    }
-
-    pub fn flag(&self, key: Key) -> bool {
-        self.get(key)
-            .is_some_and(|value| matches!(value.kind, Kind::Bool | Kind::Int) && value.data != 0)
     }
 }
 

@@ -3,14 +3,7 @@
 use std::io::{Cursor, sink};
 
 use stormlog_peak::{
-    Analysis, At, By, Diff, Format, Frames, Metric, Naming, NodeId, Query, Style, Tree,
-};
-
-pub const FORMATS: [Format; 11] = {
-    use Format::*;
-    [
-        Text, Xla, Markdown, Json, Csv, Folded, Dot, Svg, Html, Preview, Pickle,
-    ]
+    Analysis, At, By, Diff, Format, Frames, Metric, NodeId, Note, Query, Style, Tree,
 };
 
 /// Returns whether the bytes could be read. Panics if a report fails or does not add up. `variant` picks the options.
@@ -26,22 +19,26 @@ pub fn exercise(bytes: &[u8], variant: usize) -> bool {
             .iter()
             .find(|device| device.device == peak.device)
             .unwrap();
-        let is_saved = plain.notes.iter().any(|note| note.contains("saved"));
+        let is_saved = plain.notes.contains(&Note::SavedState);
         assert!(
             is_saved || peak.bytes() == device.peaks.allocated,
             "{} is not the peak",
             peak.bytes()
         );
     }
-    let query = Query {
-        metric: [
+    let mut query = Query::default();
+    query.metric = pick(
+        &[
             None,
             Some(Metric::Reserved),
             Some(Metric::Requested),
             Some(Metric::Active),
-        ][variant % 4],
-        by: [By::Stack, By::Site, By::Category, By::Module, By::Tensor][variant % 5],
-        at: [
+        ],
+        variant,
+    );
+    query.by = pick(&By::ALL, variant);
+    query.at = pick(
+        &[
             At::Peak,
             At::End,
             At::Event(3),
@@ -49,22 +46,17 @@ pub fn exercise(bytes: &[u8], variant: usize) -> bool {
             At::Oom,
             At::Start,
             At::Peak,
-        ][variant % 7],
-        naming: Naming {
-            frames: [Frames::Auto, Frames::Python, Frames::All][variant % 3],
-            ..Naming::default()
-        },
-        phases: true,
-        ..Query::default()
-    };
+        ],
+        variant,
+    );
+    query.naming.frames = pick(&Frames::ALL, variant);
+    query.phases = true;
     let report = analysis
         .report(&query)
         .unwrap_or_else(|_| analysis.report(&Query::default()).unwrap());
-    let style = Style {
-        full: variant.is_multiple_of(13),
-        ..Style::default()
-    };
-    for format in [Format::Text, FORMATS[variant % FORMATS.len()]] {
+    let mut style = Style::default();
+    style.full = variant.is_multiple_of(13);
+    for format in [Format::Text, pick(&Format::ALL, variant)] {
         let mut output = Vec::new();
         report.write(format, &style, &mut output).unwrap();
         if format == Format::Pickle {
@@ -74,7 +66,7 @@ pub fn exercise(bytes: &[u8], variant: usize) -> bool {
                 .unwrap();
         }
     }
-    let format = Format::FOR_ANY_ANSWER[variant % Format::FOR_ANY_ANSWER.len()];
+    let format = pick(&Format::FOR_ANY_ANSWER, variant);
     Diff::new(
         ("a", plain.breakdown.as_ref()),
         ("b", report.breakdown.as_ref()),
@@ -85,6 +77,11 @@ pub fn exercise(bytes: &[u8], variant: usize) -> bool {
         leaks.write(format, &style, &mut sink()).unwrap();
     }
     true
+}
+
+/// The lists differ in length, so successive variants combine them in many ways.
+fn pick<T: Copy>(choices: &[T], variant: usize) -> T {
+    choices[variant % choices.len()]
 }
 
 fn assert_adds_up(tree: &Tree, id: NodeId) {

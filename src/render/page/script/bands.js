@@ -1,109 +1,325 @@
-// What the timeline stacks, bottom first, in each of its modes.
+// Works out what the timeline stacks in each of its modes, bottom first.
 
 import { accumulate } from "./decode.js";
 import { formatSize } from "./format.js";
-import { REST_COLOR, categoryColor, seriesColor } from "./palette.js";
+import { clamp, lowerBound } from "./order.js";
+import { CATEGORY, REST_COLOR, categoryColor, seriesColor } from "./palette.js";
 import { eachSampled } from "./sampling.js";
-import { state } from "./state.js";
+
+/**
+ * @import { Device } from "./device.js"
+ * @import { Grouping } from "./grouping.js"
+ * @import { Column, Metric } from "./schema.js"
+ */
+
+/**
+ * @typedef {"category" | "site" | "allocation" | "segment"} StackMode
+ */
+
+/**
+ * @typedef {object} Scene
+ * @property {Device} device
+ * @property {Metric} metric
+ * @property {Column} category The category of each origin.
+ * @property {Uint32Array} samples The moment that each column stands for.
+ */
 
 /**
  * @typedef {object} Band
- * @property {() => string} name
+ * @property {() => string} name Few bands are ever asked for it.
  * @property {string} color
- * @property {number} from First column.
- * @property {number} to Past the last column.
+ * @property {number} from The first column.
+ * @property {number} to The column after the last.
  * @property {ArrayLike<number> | number} bytes By column, or the same in all.
  * @property {boolean} [inLegend]
  * @property {number} [allocation]
  */
 
+/**
+ * A strip is an allocation or a segment with the columns that it covers.
+ * @typedef {object} Strip
+ * @property {number} index
+ * @property {number} from
+ * @property {number} to
+ * @property {number} bytes
+ */
+
+/** The palette can tell about this many sites apart. */
 const TOP_SITES = 8;
 
-/** @param {Band} band @param {number} x */
+/** What lasts lies lowest, so that it does not ride on what comes and goes. */
+const LASTING_FIRST = [
+  CATEGORY.unknown,
+  CATEGORY.workspace,
+  CATEGORY.parameter,
+  CATEGORY.optimizer,
+  CATEGORY.input,
+  CATEGORY.gradient,
+  CATEGORY.communication,
+  CATEGORY.activation,
+];
+
+/**
+ * @param {Scene} scene
+ * @param {StackMode} mode
+ * @param {number} detail How many allocations or segments get their own band.
+ * @returns {Band[]}
+ */
+export function bandsFor(scene, mode, detail) {
+  switch (mode) {
+    case "category":
+      return categoryBands(scene);
+    case "site":
+      return siteBands(scene);
+    case "allocation":
+      return allocationBands(scene, detail);
+    case "segment":
+      return segmentBands(scene, detail);
+  }
+}
+
+/**
+ * @param {Band} band
+ * @param {number} x
+ * @returns {number}
+ */
 export function bandBytes(band, x) {
-  return x < band.from || x >= band.to ? 0 : typeof band.bytes === "number" ? band.bytes : band.bytes[x];
+  if (x < band.from || x >= band.to) {
+    return 0;
+  }
+  return typeof band.bytes === "number" ? band.bytes : band.bytes[x];
 }
 
-/** @param {Uint32Array} samples @param {(allocation: number, from: number, to: number, bytes: number) => void} visit */
-function eachAllocation(samples, visit) {
-  const { device, metric } = state;
+/**
+ * @param {Band[]} bands
+ * @param {number} x
+ * @param {number} height It is in bytes above the plot's floor.
+ * @returns {Band | undefined}
+ */
+export function bandAt(bands, x, height) {
+  if (height < 0) {
+    return undefined;
+  }
+  let stacked = 0;
+  for (const band of bands) {
+    stacked += bandBytes(band, x);
+    if (height < stacked) {
+      return band;
+    }
+  }
+  return undefined;
+}
+
+/**
+ * Under the reserved metric a block moves to another node when its free is
+ * requested, so the two parts of its lifetime are counted apart.
+ * @param {Scene} scene
+ * @param {Grouping} grouping
+ * @param {number[]} steps
+ * @returns {Column} The bytes of blocks under a node of the tree, by column.
+ */
+export function nodeSeries(scene, grouping, steps) {
+  const { device, metric, samples } = scene;
+  /** @type {(isPending: boolean) => boolean[]} */
+  const originsUnder = (isPending) =>
+    Array.from({ length: device.origins.count }, (_, origin) =>
+      grouping.isUnder({ origin, isPending }, steps),
+    );
+  const underInUse = originsUnder(false);
+  const underPending = metric === "reserved" ? originsUnder(true) : underInUse;
+  const changes = new Float64Array(samples.length + 1);
+  eachAllocation(scene, (allocation, from, to, bytes) => {
+    const origin = device.origin[allocation];
+    const released = lowerBound(samples, device.released[allocation]);
+    const pendingFrom = clamp(released, from, to);
+    if (underInUse[origin]) {
+      changes[from] += bytes;
+      changes[pendingFrom] -= bytes;
+    }
+    if (underPending[origin]) {
+      changes[pendingFrom] += bytes;
+      changes[to] -= bytes;
+    }
+  });
+  return accumulate(changes);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {(allocation: number, from: number, to: number, bytes: number) => void} visit
+ */
+function eachAllocation({ device, metric, samples }, visit) {
   const sizes = device.sizesOf(metric);
-  eachSampled(device.born, device.endsOf(metric), samples, (index, from, to) => visit(index, from, to, sizes[device.sizeClass[index]]));
+  eachSampled(
+    device.born,
+    device.endsOf(metric),
+    samples,
+    (allocation, from, to) => {
+      visit(allocation, from, to, sizes[device.sizeClass[allocation]]);
+    },
+  );
 }
 
-/** Bytes per column of each series. @param {Uint32Array} samples @param {number} count @param {(allocation: number) => number} seriesOf */
-export function sumSeries(samples, count, seriesOf) {
-  const series = Array.from({ length: count }, () => new Float64Array(samples.length + 1));
-  eachAllocation(samples, (allocation, from, to, bytes) => {
-    const changes = series[seriesOf(allocation)];
+/**
+ * Sums allocations into series of bytes by column. Each is noted only where it
+ * starts and ends: 5 bytes in the columns 1 and 2 are the changes 0 5 0 −5,
+ * which accumulate to 0 5 5 0.
+ * @param {Scene} scene
+ * @param {number} count
+ * @param {(origin: number) => number} seriesOf
+ * @returns {Column[]}
+ */
+function sumSeries(scene, count, seriesOf) {
+  const { device, samples } = scene;
+  const series = Array.from(
+    { length: count },
+    () => new Float64Array(samples.length + 1),
+  );
+  eachAllocation(scene, (allocation, from, to, bytes) => {
+    const changes = series[seriesOf(device.origin[allocation])];
     changes[from] += bytes;
     changes[to] -= bytes;
   });
   return series.map(accumulate);
 }
 
-/** @param {string} name @param {string} color @param {import("./decode.js").Column} bytes @returns {Band[]} */
+/**
+ * @param {string} name
+ * @param {string} color
+ * @param {Column} bytes
+ * @returns {Band[]} One band, or none if the series is empty.
+ */
 function seriesBand(name, color, bytes) {
-  return bytes.some(Boolean) ? [{ name: () => name, color, from: 0, to: bytes.length - 1, bytes, inLegend: true }] : [];
-}
-
-/** @param {Uint32Array} samples */
-function byCategory(samples) {
-  const { device, category } = state;
-  const names = device.header.categories;
-  const series = sumSeries(samples, names.length, (allocation) => category[device.origin[allocation]]);
-  // What lasts lies at the bottom, so that it does not ride on what comes and goes.
-  const order = [...new Set([8, 7, 0, 2, 5, 1, 6, 3, ...names.keys()])];
-  return order.flatMap((index) => seriesBand(names[index], categoryColor(index), series[index]));
-}
-
-/** @param {Uint32Array} samples */
-function bySite(samples) {
-  const { device } = state;
-  const area = new Float64Array(device.header.labels.length);
-  eachAllocation(samples, (allocation, from, to, bytes) => (area[device.siteOf(device.origin[allocation])] += bytes * (to - from)));
-  const sites = [...area.keys()].filter((site) => area[site] > 0).sort((a, b) => area[b] - area[a]).slice(0, TOP_SITES);
-  const series = sumSeries(samples, sites.length + 1, (allocation) => sites.indexOf(device.siteOf(device.origin[allocation])) + 1);
-  const named = sites.flatMap((site, index) => seriesBand(device.header.labels[site][0], seriesColor(index), series[index + 1]));
-  return [...named, ...seriesBand("other sites", REST_COLOR, series[0])];
+  if (bytes.every((level) => level === 0)) {
+    return [];
+  }
+  const to = bytes.length - 1;
+  return [{ name: () => name, color, from: 0, to, bytes, inLegend: true }];
 }
 
 /**
- * A band for each of the `detail` largest parts, oldest at the bottom, and one for the rest.
- * @param {{index: number, from: number, to: number, bytes: number}[]} parts @param {number} detail @param {number} width
- * @param {(index: number) => Pick<Band, "name" | "allocation">} describe @param {string} restName
+ * @param {Scene} scene
+ * @returns {Band[]}
  */
-function largestBands(parts, detail, width, describe, restName) {
-  const smallest = Float64Array.from(parts, (part) => part.bytes).sort().at(-detail) ?? 0;
-  let ties = detail - parts.filter((part) => part.bytes > smallest).length;
-  const rest = new Float64Array(width + 1);
-  /** @type {Band[]} */
-  const bands = [];
-  for (const { index, from, to, bytes } of parts) {
-    if (bytes > smallest || (bytes === smallest && ties-- > 0)) {
-      bands.push({ ...describe(index), color: seriesColor(index), from, to, bytes });
-    } else {
-      rest[from] += bytes;
-      rest[to] -= bytes;
-    }
-  }
-  return [...bands, ...seriesBand(restName, REST_COLOR, accumulate(rest))];
+function categoryBands(scene) {
+  const names = scene.device.header.categories;
+  const series = sumSeries(
+    scene,
+    names.length,
+    (origin) => scene.category[origin],
+  );
+  const bottomFirst = new Set([...LASTING_FIRST, ...names.keys()]);
+  return [...bottomFirst].flatMap((category) =>
+    seriesBand(names[category], categoryColor(category), series[category]),
+  );
 }
 
-/** @param {string} mode @param {Uint32Array} samples @param {number} detail @returns {Band[]} */
-export function bandsFor(mode, samples, detail) {
-  if (mode === "category") return byCategory(samples);
-  if (mode === "site") return bySite(samples);
-  const { device } = state;
-  /** @type {Parameters<typeof largestBands>[0]} */
-  const parts = [];
-  if (mode === "allocation") {
-    eachAllocation(samples, (index, from, to, bytes) => parts.push({ index, from, to, bytes }));
-    return largestBands(parts, detail, samples.length, (allocation) => ({ name: () => device.nameOf(allocation), allocation }), "smaller allocations");
-  }
+/**
+ * @param {Scene} scene
+ * @returns {Band[]}
+ */
+function siteBands(scene) {
+  const { origins } = scene.device;
+  const sites = largestSites(scene);
+  const others = sites.length;
+  const series = sumSeries(scene, sites.length + 1, (origin) => {
+    const rank = sites.indexOf(origins.siteOf(origin));
+    return rank < 0 ? others : rank;
+  });
+  const named = sites.flatMap((site, rank) =>
+    seriesBand(origins.labels[site].text, seriesColor(rank), series[rank]),
+  );
+  return [...named, ...seriesBand("other sites", REST_COLOR, series[others])];
+}
+
+/**
+ * @param {Scene} scene
+ * @returns {number[]} The sites that cover most of the plot.
+ */
+function largestSites(scene) {
+  const { origins, origin } = scene.device;
+  const area = new Float64Array(origins.labels.length);
+  eachAllocation(scene, (allocation, from, to, bytes) => {
+    area[origins.siteOf(origin[allocation])] += bytes * (to - from);
+  });
+  return [...area.keys()]
+    .filter((site) => area[site] > 0)
+    .sort((a, b) => area[b] - area[a])
+    .slice(0, TOP_SITES);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {number} detail
+ * @returns {Band[]}
+ */
+function allocationBands(scene, detail) {
+  /** @type {Strip[]} */
+  const strips = [];
+  eachAllocation(scene, (index, from, to, bytes) => {
+    strips.push({ index, from, to, bytes });
+  });
+  const { largest, rest } = splitLargest(strips, detail, scene.samples.length);
+  const bands = largest.map(({ index, from, to, bytes }) => ({
+    name: () => scene.device.nameOf(index),
+    color: seriesColor(index),
+    from,
+    to,
+    bytes,
+    allocation: index,
+  }));
+  return [...bands, ...seriesBand("smaller allocations", REST_COLOR, rest)];
+}
+
+/**
+ * @param {Scene} scene
+ * @param {number} detail
+ * @returns {Band[]}
+ */
+function segmentBands({ device, samples }, detail) {
   const { born, freed, size, address } = device.segments;
-  eachSampled(born, freed, samples, (index, from, to) => parts.push({ index, from, to, bytes: size[index] }));
-  /** @param {number} index */
-  const describe = (index) => ({ name: () => `${formatSize(size[index])} segment at ${device.hex(address[index])}` });
-  return largestBands(parts, detail, samples.length, describe, "smaller segments");
+  /** @type {Strip[]} */
+  const strips = [];
+  eachSampled(born, freed, samples, (index, from, to) => {
+    strips.push({ index, from, to, bytes: size[index] });
+  });
+  const { largest, rest } = splitLargest(strips, detail, samples.length);
+  const bands = largest.map(({ index, from, to, bytes }) => ({
+    name: () => `${formatSize(bytes)} segment at ${device.hex(address[index])}`,
+    color: seriesColor(index),
+    from,
+    to,
+    bytes,
+  }));
+  return [...bands, ...seriesBand("smaller segments", REST_COLOR, rest)];
+}
+
+/**
+ * Keeps the `count` largest strips in their order, and sums the rest by column.
+ *
+ * To keep 2 of the sizes 4 9 4 1, the cutoff is 4. The 9 is above it, which
+ * leaves room for one tie, so the first 4 is kept and the second is summed.
+ * @param {Strip[]} strips
+ * @param {number} count
+ * @param {number} width The number of columns.
+ * @returns {{largest: Strip[], rest: Column}}
+ */
+export function splitLargest(strips, count, width) {
+  const sizes = Float64Array.from(strips, ({ bytes }) => bytes).sort();
+  const cutoff = sizes.at(-count) ?? 0;
+  let roomForTies = count - sizes.filter((bytes) => bytes > cutoff).length;
+  const largest = [];
+  const changes = new Float64Array(width + 1);
+  for (const strip of strips) {
+    if (strip.bytes > cutoff) {
+      largest.push(strip);
+    } else if (strip.bytes === cutoff && roomForTies > 0) {
+      largest.push(strip);
+      roomForTies--;
+    } else {
+      changes[strip.from] += strip.bytes;
+      changes[strip.to] -= strip.bytes;
+    }
+  }
+  return { largest, rest: accumulate(changes) };
 }

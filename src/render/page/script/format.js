@@ -1,34 +1,92 @@
-// Numbers as the text report words them.
+// Words numbers. Sizes, counts and shares read as in the text report.
 
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+/** From here a value would round to four digits, so it takes the next unit. */
+const ROUNDS_TO_THOUSAND = 999.5;
+/** From here a value has three digits with no decimal. */
+const ROUNDS_TO_HUNDRED = 99.95;
+/** From here a value has three digits with one decimal. */
+const ROUNDS_TO_TEN = 9.995;
+const MICROSECONDS_PER_MILLISECOND = 1e3;
+const MICROSECONDS_PER_SECOND = 1e6;
+const GROUPED = new Intl.NumberFormat("en-US");
 
-/** Binary units and three significant digits. @param {number} bytes */
+/**
+ * Uses binary units and three significant digits: `1.50 KiB`.
+ * @param {number} bytes
+ * @returns {string}
+ */
 export function formatSize(bytes) {
   let value = bytes;
   let unit = 0;
-  for (; value >= 999.5; unit++) value /= 1024;
-  return `${value.toFixed(unit === 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${UNITS[unit]}`;
+  while (value >= ROUNDS_TO_THOUSAND) {
+    value /= 1024;
+    unit++;
+  }
+  let decimals = 2;
+  if (unit === 0 || value >= ROUNDS_TO_HUNDRED) {
+    decimals = 0;
+  } else if (value >= ROUNDS_TO_TEN) {
+    decimals = 1;
+  }
+  return `${value.toFixed(decimals)} ${UNITS[unit]}`;
 }
 
-const GROUPED = new Intl.NumberFormat("en-US");
-
-/** @param {number} number */
+/**
+ * Groups the digits: `1,024`.
+ * @param {number} number
+ * @returns {string}
+ */
 export function formatCount(number) {
   return GROUPED.format(number);
 }
 
-/** `1 block`, `2 blocks`. @param {number} number @param {string} noun */
+/**
+ * Counts a noun: `1 block`, `2 blocks`.
+ * @param {number} number
+ * @param {string} noun
+ * @returns {string}
+ */
 export function plural(number, noun) {
-  return `${formatCount(number)} ${noun}${number === 1 ? "" : "s"}`;
+  const ending = number === 1 ? "" : "s";
+  return `${formatCount(number)} ${noun}${ending}`;
 }
 
-/** @param {number} part @param {number} whole */
+/**
+ * @param {number} part
+ * @param {number} whole
+ * @returns {string}
+ */
 export function formatShare(part, whole) {
-  return `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
+  let percent = whole === 0 ? 0 : (100 * part) / whole;
+  // The text report rounds a tie to even, and `toFixed` rounds it up. The only
+  // exact ties end in .25 and .75, and the two rules differ on the first.
+  if (percent % 1 === 0.25) {
+    percent = Math.floor(percent) + 0.2;
+  }
+  return `${percent.toFixed(1)}%`;
 }
 
-/** @param {number} microseconds */
+/**
+ * @param {number} microseconds
+ * @returns {string}
+ */
 export function formatDuration(microseconds) {
-  if (microseconds < 1e3) return `${Math.round(microseconds)} µs`;
-  return microseconds < 1e6 ? `${Number((microseconds / 1e3).toFixed(2))} ms` : `${Number((microseconds / 1e6).toFixed(3))} s`;
+  if (microseconds < MICROSECONDS_PER_MILLISECOND) {
+    return `${Math.round(microseconds)} µs`;
+  }
+  if (microseconds < MICROSECONDS_PER_SECOND) {
+    const milliseconds = microseconds / MICROSECONDS_PER_MILLISECOND;
+    return `${Number(milliseconds.toFixed(2))} ms`;
+  }
+  const seconds = microseconds / MICROSECONDS_PER_SECOND;
+  return `${Number(seconds.toFixed(3))} s`;
+}
+
+/**
+ * @param {number[]} shape
+ * @returns {string}
+ */
+export function formatShape(shape) {
+  return `[${shape.join(", ")}]`;
 }

@@ -1,24 +1,53 @@
-// Keeps the file, the moment and the view in the URL fragment, so that a link opens on the same picture.
+// Keeps the file, the view, the metric and the moment in the URL's fragment,
+// so that a link opens on the same picture. Its `at` is what `--at` takes.
 
-import { state } from "./state.js";
+/**
+ * @typedef {object} Bookmark
+ * @property {number} [part]
+ * @property {string} [view]
+ * @property {string} [metric]
+ * @property {number} [moment]
+ */
 
-/** @returns {{part: number | undefined, view: string | null, metric: string | null, moment: number | undefined}} */
-export function readFragment() {
-  const fields = new URLSearchParams(location.hash.slice(1));
-  /** @param {string} name */
-  const number = (name) => (/^\d+$/.test(fields.get(name) ?? "") ? Number(fields.get(name)) : undefined);
-  const event = number("at");
-  const moment = fields.get("at") === "start" ? 0 : event === undefined ? undefined : event + 1;
-  return { part: number("part"), view: fields.get("view"), metric: fields.get("metric"), moment };
+/**
+ * @param {string} fragment It may start with `#`.
+ * @returns {Bookmark}
+ */
+export function parseFragment(fragment) {
+  const fields = new URLSearchParams(fragment.replace(/^#/, ""));
+  return {
+    part: parseWholeNumber(fields.get("part")),
+    view: fields.get("view") ?? undefined,
+    metric: fields.get("metric") ?? undefined,
+    moment: parseMoment(fields.get("at")),
+  };
 }
 
-let fragmentTimer = 0;
+/**
+ * @param {Required<Bookmark>} bookmark
+ * @returns {string}
+ */
+export function spellFragment({ part, view, metric, moment }) {
+  const at = moment === 0 ? "start" : String(moment - 1);
+  return `#${new URLSearchParams({ part: String(part), view, metric, at })}`;
+}
 
-/** `at` is what `--at` takes. Browsers refuse rapid changes of history, so a held key writes once. */
-export function writeFragment() {
-  clearTimeout(fragmentTimer);
-  fragmentTimer = setTimeout(() => {
-    const at = state.moment === 0 ? "start" : String(state.moment - 1);
-    history.replaceState(null, "", `#${new URLSearchParams({ part: String(state.part), view: state.view, metric: state.metric, at })}`);
-  }, 60);
+/**
+ * @param {string | null} at
+ * @returns {number | undefined}
+ */
+function parseMoment(at) {
+  if (at === "start") {
+    return 0;
+  }
+  const event = parseWholeNumber(at);
+  return event === undefined ? undefined : event + 1;
+}
+
+/**
+ * @param {string | null} text
+ * @returns {number | undefined}
+ */
+function parseWholeNumber(text) {
+  return /^\d+$/.test(text ?? "") ? Number(text) : undefined;
 }

@@ -1,70 +1,222 @@
-// Above the timeline: the menus, the verdict, and the total at the moment with the ways to move it.
+// Shows what is above the timeline: the menus, the alerts, and the total at
+// the moment with the ways to move it.
 
-import { button, fill, h, menu } from "./dom.js";
+import { button, menu } from "./controls.js";
+import { fill, h } from "./dom.js";
 import { formatCount, formatSize, plural } from "./format.js";
 import { onUpdate, state, update } from "./state.js";
 
-/** @typedef {import("./device.js").Metric} Metric */
-/** @typedef {{file: string, device: string}} PartName */
+/**
+ * @import { Child } from "./dom.js"
+ * @import { Metric } from "./schema.js"
+ */
 
-/** @param {PartName[]} parts @param {(part: number) => void} openPart */
-export function createHeader(parts, openPart) {
-  const [menus, alerts, readout] = [h("div", { class: "bar" }), h("div", { id: "alerts" }), h("div", { class: "bar" })];
+/**
+ * @typedef {object} PartName
+ * @property {string} file
+ * @property {string} device
+ */
+
+/**
+ * @param {PartName[]} parts
+ * @param {(part: number) => void} onChoice
+ * @returns {HTMLElement}
+ */
+export function createHeader(parts, onChoice) {
+  const menus = h("div", { class: "bar" });
+  const alerts = h("div", { id: "alerts" });
+  const readout = h("div", { class: "bar" });
   onUpdate((changed) => {
-    if (changed.has("metric")) fill(menus, partMenus(parts, openPart));
-    if (changed.has("device")) fill(alerts, state.device.header.alerts.map((lines) => h("div", { class: "alert" }, lines.map((line) => h("p", {}, line)))));
-    if (changed.has("metric") || changed.has("moment")) fill(readout, momentReadout(), state.device.end > 0 && momentControls());
+    if (changed.has("metric")) {
+      fill(
+        menus,
+        partTitle(parts[state.part]),
+        fileMenu(parts, onChoice),
+        deviceMenu(parts, onChoice),
+        metricMenu(),
+      );
+    }
+    if (changed.has("device")) {
+      fill(alerts, state.device.header.alerts.map(alertBox));
+    }
+    if (changed.has("metric") || changed.has("moment")) {
+      fill(readout, momentReadout(), state.device.end > 0 && momentControls());
+    }
   });
   return h("header", {}, menus, alerts, readout);
 }
 
-/** @param {PartName[]} parts @param {(part: number) => void} openPart */
-function partMenus(parts, openPart) {
-  const { file, device } = parts[state.part];
-  const { peaks, events, isPeakKnown } = state.device.header;
-  const files = [...new Set(parts.map((part) => part.file))];
-  /** @type {[string, string][]} */
-  const devices = parts.flatMap((part, index) => (part.file === file ? [[String(index), part.device]] : []));
-  /** @type {[string, string][]} */
-  const metrics = state.device.metrics.map(({ metric, bytes }) => [metric, `${metric} (${isPeakKnown ? "peak " : ""}${formatSize(bytes)})`]);
-  /** @param {Metric} metric */
-  const chooseMetric = (metric) => update({ metric, moment: state.moment === peaks[state.metric]?.moment ? (peaks[metric]?.moment ?? 0) : state.moment });
+/**
+ * @param {PartName} part
+ * @returns {Child[]}
+ */
+function partTitle({ file, device }) {
+  const { events, isPeakKnown } = state.device.header;
+  const length = isPeakKnown ? plural(events, "event") : "no history";
   return [
     h("h1", {}, file),
-    h("span", { class: "muted" }, `device ${device} · ${isPeakKnown ? plural(events, "event") : "no history"}`),
+    h("span", { class: "muted" }, `device ${device} · ${length}`),
     h("span", { class: "push" }),
-    files.length > 1 && menu("File", files.map((name) => [name, name]), file, (name) => openPart(parts.findIndex((part) => part.file === name))),
-    devices.length > 1 && menu("Device", devices, String(state.part), (index) => openPart(Number(index))),
-    menu("Metric", metrics, state.metric, (metric) => chooseMetric(/** @type {Metric} */ (metric))),
   ];
 }
 
+/**
+ * @param {PartName[]} parts
+ * @param {(part: number) => void} onChoice
+ * @returns {Child}
+ */
+function fileMenu(parts, onChoice) {
+  const files = new Set(parts.map(({ file }) => file));
+  if (files.size < 2) {
+    return null;
+  }
+  const options = [...files].map((file) => ({ value: file, text: file }));
+  return menu("File", options, parts[state.part].file, (chosen) => {
+    onChoice(parts.findIndex(({ file }) => file === chosen));
+  });
+}
+
+/**
+ * @param {PartName[]} parts
+ * @param {(part: number) => void} onChoice
+ * @returns {Child}
+ */
+function deviceMenu(parts, onChoice) {
+  const options = [];
+  for (const [index, { file, device }] of parts.entries()) {
+    if (file === parts[state.part].file) {
+      options.push({ value: String(index), text: device });
+    }
+  }
+  if (options.length < 2) {
+    return null;
+  }
+  return menu("Device", options, String(state.part), (chosen) => {
+    onChoice(Number(chosen));
+  });
+}
+
+/**
+ * @returns {HTMLElement}
+ */
+function metricMenu() {
+  const { metrics, header } = state.device;
+  const prefix = header.isPeakKnown ? "peak " : "";
+  const options = metrics.map(({ metric, bytes }) => ({
+    value: metric,
+    text: `${metric} (${prefix}${formatSize(bytes)})`,
+  }));
+  return menu("Metric", options, state.metric, chooseMetric);
+}
+
+/**
+ * From one metric's peak the page goes to the other's. Any other moment stays.
+ * @param {Metric} metric
+ */
+function chooseMetric(metric) {
+  const { peaks } = state.device.header;
+  let { moment } = state;
+  if (moment === peaks[state.metric]?.moment) {
+    moment = peaks[metric]?.moment ?? 0;
+  }
+  update({ metric, moment });
+}
+
+/**
+ * @param {string[]} lines
+ * @returns {HTMLElement}
+ */
+function alertBox(lines) {
+  const paragraphs = lines.map((line) => h("p", {}, line));
+  return h("div", { class: "alert" }, paragraphs);
+}
+
+/**
+ * @returns {Child[]}
+ */
 function momentReadout() {
   const { device, live, metric, moment } = state;
-  const { peaks, isPeakKnown } = device.header;
-  const isPeak = device.end > 0 ? peaks[metric]?.moment === moment : peaks[metric]?.bytes === live.total;
-  const kind = !isPeakKnown ? " (not a peak)" : device.oomMoments.includes(moment) ? ", out of memory" : isPeak ? ", the peak" : "";
-  const open = device.annotationsAt(moment).join(" › ");
+  const where = `${metric} at ${device.describeMoment(moment)}${momentRemark()}`;
+  let counts = `${formatCount(live.total)} bytes in ${plural(live.allocations.length, "block")}`;
+  const annotations = device.annotationsAt(moment).join(" › ");
+  if (annotations) {
+    counts += ` · ${annotations}`;
+  }
   return [
-    h("span", { id: "total", "data-bytes": live.total }, formatSize(live.total)),
-    h("span", { "aria-live": "polite" }, `${metric} at ${device.describeMoment(moment)}${kind}`),
-    h("span", { class: "muted" }, `${formatCount(live.total)} bytes in ${plural(live.allocations.length, "block")}${open && ` · ${open}`}`),
+    h(
+      "span",
+      { id: "total", "data-bytes": live.total },
+      formatSize(live.total),
+    ),
+    h("span", { "aria-live": "polite" }, where),
+    h("span", { class: "muted" }, counts),
   ];
 }
 
+/**
+ * @returns {string} What is special about the moment, if anything.
+ */
+function momentRemark() {
+  const { device, live, metric, moment } = state;
+  if (!device.header.isPeakKnown) {
+    return " (not a peak)";
+  }
+  if (device.oomMoments.includes(moment)) {
+    return ", out of memory";
+  }
+  // A saved state has one moment, which may or may not have been the peak.
+  const peak = device.header.peaks[metric];
+  const isPeak =
+    device.end > 0 ? peak?.moment === moment : peak?.bytes === live.total;
+  return isPeak ? ", the peak" : "";
+}
+
+/**
+ * @returns {Child[]}
+ */
 function momentControls() {
   const { device, metric, moment } = state;
-  /** @param {string} label @param {number | undefined} target */
-  const jump = (label, target) => target !== undefined && button(label, () => update({ moment: target }));
-  const input = h("input", { id: "event", type: "number", min: 0, max: device.end - 1, value: moment ? moment - 1 : "", "data-key": "event" });
-  // Deferred, since the update replaces this element and it may be losing the focus.
-  input.addEventListener("change", () => input.value && queueMicrotask(() => update({ moment: Math.floor(input.valueAsNumber) + 1 })));
-  const nextOom = device.oomMoments.find((oom) => oom > moment) ?? device.oomMoments.at(0);
+  const { oomMoments } = device;
+  const nextOom = oomMoments.find((oom) => oom > moment) ?? oomMoments.at(0);
   return [
-    h("label", { class: "push" }, "Event", input),
-    jump("Start", 0),
-    jump("Peak", device.header.peaks[metric]?.moment),
-    jump("Out of memory", nextOom),
-    jump("End", device.end),
+    h("label", { class: "push" }, "Event", eventInput()),
+    jumpButton("Start", 0),
+    jumpButton("Peak", device.header.peaks[metric]?.moment),
+    jumpButton("Out of memory", nextOom),
+    jumpButton("End", device.end),
   ];
+}
+
+/**
+ * @returns {HTMLElement}
+ */
+function eventInput() {
+  const input = h("input", {
+    id: "event",
+    type: "number",
+    min: 0,
+    max: state.device.end - 1,
+    value: state.moment > 0 ? state.moment - 1 : "",
+    "data-key": "event",
+  });
+  input.addEventListener("change", () => {
+    if (input.value) {
+      const moment = Math.floor(input.valueAsNumber) + 1;
+      // The update replaces this element, which may still be losing the focus.
+      queueMicrotask(() => update({ moment }));
+    }
+  });
+  return input;
+}
+
+/**
+ * @param {string} label
+ * @param {number | undefined} moment
+ * @returns {Child}
+ */
+function jumpButton(label, moment) {
+  if (moment === undefined) {
+    return null;
+  }
+  return button(label, () => update({ moment }));
 }

@@ -1,22 +1,47 @@
-// Colours. The series are Okabe and Ito's and Tol's, which stay distinct under each kind of colour blindness.
+// Chooses colours. They are Okabe and Ito's and Tol's, which stay distinct
+// under each kind of colour blindness.
 
-const SERIES = ["#3d8fd1", "#e07b39", "#2aa98a", "#edbf45", "#d48fb8", "#8fd3f4", "#9a8ce0", "#b5b86a", "#a9b0b9", "#c9a28a"];
-/** The index of `unknown` among the categories, which is grey. */
-export const UNKNOWN_CATEGORY = 8;
-export const REST_COLOR = SERIES[UNKNOWN_CATEGORY];
+/** These are the built-in categories, as the export numbers them. */
+export const CATEGORY = {
+  parameter: 0,
+  gradient: 1,
+  optimizer: 2,
+  activation: 3,
+  temporary: 4,
+  input: 5,
+  communication: 6,
+  workspace: 7,
+  unknown: 8,
+};
 
-/** @param {number} category */
+const SERIES = [
+  "#3d8fd1",
+  "#e07b39",
+  "#2aa98a",
+  "#edbf45",
+  "#d48fb8",
+  "#8fd3f4",
+  "#9a8ce0",
+  "#b5b86a",
+  "#a9b0b9",
+  "#c9a28a",
+];
+/** This is the grey. */
+export const REST_COLOR = SERIES[CATEGORY.unknown];
+const BRIGHT_SERIES = SERIES.filter((color) => color !== REST_COLOR);
+
+/**
+ * @param {number} category
+ * @returns {string}
+ */
 export function categoryColor(category) {
-  return category < SERIES.length ? SERIES[category] : seriesColor(category);
+  return SERIES[category] ?? seriesColor(category);
 }
 
-/** Any colour but the grey. @param {number} index */
+/**
+ * @param {number} index
+ * @returns {string} Any colour but the grey.
+ */
 export function seriesColor(index) {
-  const position = index % (SERIES.length - 1);
-  return SERIES[position < UNKNOWN_CATEGORY ? position : position + 1];
-}
-
-/** A colour of the current theme. @param {string} name */
-export function themeColor(name) {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+  return BRIGHT_SERIES[index % BRIGHT_SERIES.length];
 }

@@ -1,73 +1,121 @@
-// What the user has chosen. Views read it and call `update`; they keep nothing that another view needs.
+// Holds what the user has chosen. Views read it and call `update`; they keep
+// nothing that another view needs.
 
-/** @typedef {import("./device.js").Device} Device */
-/** @typedef {import("./device.js").Metric} Metric */
+import { ReservedCache } from "./cache.js";
+import { Grouping } from "./grouping.js";
+import { liveAt, sumBy } from "./live.js";
+import { clamp } from "./order.js";
+import { CallTree } from "./tree.js";
+
+/**
+ * @import { Device } from "./device.js"
+ * @import { GroupingChoices } from "./grouping.js"
+ * @import { Group, Holding, Live } from "./live.js"
+ * @import { Search } from "./outline.js"
+ * @import { MomentRange } from "./range.js"
+ * @import { Column, Metric } from "./schema.js"
+ */
+
 /**
  * @typedef {object} State
- * @property {number} part Which of the page's files and devices.
+ * @property {number} part Which of the page's files and devices is open.
  * @property {Device} device
  * @property {Metric} metric
  * @property {number} moment
- * @property {import("./device.js").Live} live Follows from the three above.
+ * @property {Live} live It follows from the device, metric and moment.
  * @property {string} view
- * @property {string} by What the top of the tree groups by.
+ * @property {GroupingChoices["by"]} by What the top of the tree groups by.
  * @property {boolean} inverted
  * @property {string} search
- * @property {number[]} root The steps down to the node that the tree is zoomed to.
- * @property {number[] | null} node The steps down to the chosen node.
- * @property {number | null} allocation The chosen one.
- * @property {[number, number]} range The first and last moments on the timeline.
- * @property {Map<number, number>} moved The category that the user gave each site.
- * @property {import("./decode.js").Column} category By origin; follows from `moved`.
+ * @property {number[]} root The steps to the node that the tree is zoomed to.
+ * @property {number[] | null} node The steps to the chosen node.
+ * @property {number | null} allocation The chosen allocation.
+ * @property {MomentRange} range What the timeline shows.
+ * @property {Map<number, number>} moved The category that the user gave a site.
+ * @property {Column} category Each origin's category, after those moves.
  */
 
-export const state = /** @type {State} */ ({ view: "tree", inverted: false, search: "" });
+/**
+ * A listener gets the names of the fields that were set.
+ * @typedef {(changed: Set<string>) => void} Listener
+ */
 
-/** @type {((changed: Set<string>) => void)[]} */
+/** The other fields are set when the first device opens. */
+export const state = /** @type {State} */ ({
+  view: "tree",
+  inverted: false,
+  search: "",
+});
+
+/**
+ * @type {Listener[]}
+ */
 const listeners = [];
 
-/** @param {(changed: Set<string>) => void} listener Gets the names of the fields that were set. */
+/**
+ * @param {Listener} listener
+ */
 export function onUpdate(listener) {
   listeners.push(listener);
 }
 
-/** @param {Partial<State>} change */
+/**
+ * @param {Partial<State>} change
+ */
 export function update(change) {
   Object.assign(state, change);
   const { device } = state;
   const changed = new Set(Object.keys(change));
   if (changed.has("device") || changed.has("metric") || changed.has("moment")) {
-    state.moment = Math.max(0, Math.min(device.end, state.moment));
-    state.live = device.liveAt(state.moment, state.metric);
+    state.moment = clamp(state.moment, 0, device.end);
+    state.live = liveAt(device, state.moment, state.metric);
   }
   if (changed.has("moved")) {
-    state.category = device.givenCategory.map((given, origin) => state.moved.get(device.siteOf(origin)) ?? given);
+    const { origins } = device;
+    state.category = origins.category.map(
+      (given, origin) => state.moved.get(origins.siteOf(origin)) ?? given,
+    );
   }
-  for (const listener of listeners) listener(changed);
-}
-
-/** Live bytes per category. */
-export function categoryBytes() {
-  const bytes = state.device.header.categories.map(() => 0);
-  for (const origin of state.live.origins) bytes[state.category[origin]] += state.live.bytes[origin];
-  return bytes;
+  for (const listener of listeners) {
+    listener(changed);
+  }
 }
 
 /**
- * Sums the live origins by a key, largest first.
- * @template Key
- * @param {(origin: number) => Key} keyOf @param {number[]} [origins]
+ * Draws the view again, after a change to something that only it keeps.
  */
-export function sumBy(keyOf, origins = state.live.origins) {
-  /** @type {Map<Key, {key: Key, bytes: number, blocks: number, origins: number[]}>} */
-  const groups = new Map();
-  for (const origin of origins) {
-    const key = keyOf(origin);
-    let group = groups.get(key);
-    if (!group) groups.set(key, (group = { key, bytes: 0, blocks: 0, origins: [] }));
-    group.bytes += state.live.bytes[origin];
-    group.blocks += state.live.blocks[origin];
-    group.origins.push(origin);
+export function refreshView() {
+  update({});
+}
+
+/**
+ * @returns {CallTree}
+ */
+export function currentTree() {
+  const { device, live, moment } = state;
+  return new CallTree({
+    holdings: live.holdings,
+    grouping: new Grouping(device.origins, state),
+    labels: device.origins.labels,
+    cache: new ReservedCache(device, moment, live.cached),
+  });
+}
+
+/**
+ * @returns {Search | null}
+ */
+export function currentSearch() {
+  if (!state.search) {
+    return null;
   }
-  return [...groups.values()].sort((a, b) => b.bytes - a.bytes);
+  const text = state.search.toLowerCase();
+  return { text, matches: state.device.origins.matcher(text) };
+}
+
+/**
+ * @param {Holding[]} holdings
+ * @returns {Group<number>[]} The categories that hold anything, largest first.
+ */
+export function sumByCategory(holdings) {
+  return sumBy(holdings, ({ origin }) => state.category[origin]);
 }

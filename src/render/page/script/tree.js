@@ -1,72 +1,136 @@
-// The call tree at the moment. A node is summed only when a view opens it, so its cost follows what is shown.
-// A step is a label's index, or a negative number for a row that the page adds.
+// Sums holdings into a tree. A node is summed only when a view opens it, so
+// the cost follows what is shown.
 
 import { formatCount } from "./format.js";
-import { state, sumBy } from "./state.js";
+import { sumBy, totalOf } from "./live.js";
+import { ascending } from "./order.js";
 
-/** @typedef {{steps: number[], origins: number[], bytes: number, blocks: number}} TreeNode */
+/**
+ * @import { ReservedCache } from "./cache.js"
+ * @import { Grouping } from "./grouping.js"
+ * @import { Holding } from "./live.js"
+ * @import { Label } from "./origins.js"
+ */
 
-const NO_MODULE = -1;
-const CACHED = -2;
-/** Categories count down from here. */
-const FIRST_CATEGORY = -3;
+/**
+ * @typedef {object} TreeNode
+ * @property {number[]} steps The label ids from the root down to the node.
+ * @property {Holding[]} holdings
+ * @property {number} bytes
+ * @property {number} blocks
+ */
 
-/** The step of an origin's path at a depth, as the state groups and orders it. @param {number} origin @param {number} depth */
-function stepAt(origin, depth) {
-  const { device, by } = state;
-  if (by !== "stack" && depth === 0) return by === "category" ? FIRST_CATEGORY - state.category[origin] : (device.modules[origin].at(-1) ?? NO_MODULE);
-  const [path, site] = [device.paths[origin], device.siteDepth[origin]];
-  const below = by === "stack" ? depth : depth - 1;
-  // A path with no stack has no callers to invert.
-  if (state.inverted && device.header.labels[path[site]][1] !== "group") return /** @type {number | undefined} */ (path[site - below]);
-  return /** @type {number | undefined} */ (path[by === "module" ? site + below : below]);
-}
+/**
+ * @type {Label}
+ */
+const ROOT_LABEL = { text: "all", role: "group" };
 
-/** @param {number} origin @param {number[]} steps */
-export function isUnder(origin, steps) {
-  return steps.every((step, depth) => stepAt(origin, depth) === step);
-}
+export class CallTree {
+  /**
+   * @param {object} parts
+   * @param {Holding[]} parts.holdings
+   * @param {Grouping} parts.grouping
+   * @param {Label[]} parts.labels
+   * @param {Pick<ReservedCache, "label" | "bytes" | "rows">} parts.cache
+   */
+  constructor({ holdings, grouping, labels, cache }) {
+    this.holdings = holdings;
+    this.grouping = grouping;
+    this.labels = labels;
+    this.cache = cache;
+  }
 
-/** @param {number[]} steps @returns {TreeNode} */
-export function nodeAt(steps) {
-  const { live } = state;
-  const [found] = sumBy(() => 0, live.origins.filter((origin) => isUnder(origin, steps)));
-  const cached = steps.length === 0 || steps[0] === CACHED ? live.cached : 0;
-  return { steps, origins: found?.origins ?? [], bytes: (found?.bytes ?? 0) + cached, blocks: found?.blocks ?? 0 };
-}
+  /**
+   * @param {number[]} steps
+   * @returns {TreeNode} It is empty if nothing is live there.
+   */
+  nodeAt(steps) {
+    const holdings = this.holdings.filter((holding) =>
+      this.grouping.isUnder(holding, steps),
+    );
+    const { bytes, blocks } = totalOf(holdings);
+    return { steps, holdings, bytes: bytes + this.cachedAt(steps), blocks };
+  }
 
-/** Largest first. What they leave of the node's bytes is its own. @param {TreeNode} node @returns {TreeNode[]} */
-export function childrenOf(node) {
-  const groups = sumBy((origin) => stepAt(origin, node.steps.length), node.origins);
-  const children = groups.flatMap(({ key, ...amount }) => (key === undefined ? [] : [{ steps: [...node.steps, key], ...amount }]));
-  if (node.steps.length === 0 && state.live.cached > 0) children.push(nodeAt([CACHED]));
-  return children.sort((a, b) => b.bytes - a.bytes);
-}
+  /**
+   * @param {number[]} steps
+   * @returns {number} The bytes of the cache that lie under a node.
+   */
+  cachedAt(steps) {
+    const { cache } = this;
+    if (steps.length === 0) {
+      return cache.bytes;
+    }
+    if (steps[0] !== cache.label) {
+      return 0;
+    }
+    if (steps.length === 1) {
+      return cache.bytes;
+    }
+    return cache.rows().find(({ label }) => label === steps[1])?.bytes ?? 0;
+  }
 
-/** @param {number | undefined} step @returns {import("./device.js").Label} */
-export function labelOf(step) {
-  const { labels, categories } = state.device.header;
-  if (step === undefined) return ["all", "group"];
-  if (step >= 0) return labels[step];
-  return [step === NO_MODULE ? "[no module]" : step === CACHED ? "[cached]" : categories[FIRST_CATEGORY - step], "group"];
-}
+  /**
+   * @param {number[]} steps
+   * @returns {TreeNode[]} The children that the cache gives a node.
+   */
+  cacheChildren(steps) {
+    const { cache } = this;
+    if (steps.length === 0 && cache.bytes > 0) {
+      return [
+        { steps: [cache.label], holdings: [], bytes: cache.bytes, blocks: 0 },
+      ];
+    }
+    if (steps.length === 1 && steps[0] === cache.label) {
+      return cache.rows().map(({ label, bytes }) => ({
+        steps: [cache.label, label],
+        holdings: [],
+        bytes,
+        blocks: 0,
+      }));
+    }
+    return [];
+  }
 
-/** @param {TreeNode} node */
-export function nodeName(node) {
-  const [text, role] = labelOf(node.steps.at(-1));
-  return role === "size" ? `${formatCount(node.blocks)} × ${text}` : text;
-}
+  /**
+   * Lists the children by size, then by name. What they leave of the node's
+   * bytes is its own.
+   * @param {TreeNode} node
+   * @returns {TreeNode[]}
+   */
+  childrenOf(node) {
+    const depth = node.steps.length;
+    const groups = sumBy(node.holdings, (holding) =>
+      this.grouping.stepAt(holding, depth),
+    );
+    const children = this.cacheChildren(node.steps);
+    for (const { key, holdings, bytes, blocks } of groups) {
+      if (key !== undefined) {
+        children.push({ steps: [...node.steps, key], holdings, bytes, blocks });
+      }
+    }
+    return children.sort(
+      (a, b) => b.bytes - a.bytes || ascending(this.nameOf(a), this.nameOf(b)),
+    );
+  }
 
-/** Bytes per category, for those that have any; largest first. @param {TreeNode} node */
-export function nodeCategories(node) {
-  return sumBy((origin) => state.category[origin], node.origins);
-}
+  /**
+   * @param {number[]} steps
+   * @returns {Label} The label of the node that the steps lead to.
+   */
+  labelAt(steps) {
+    if (steps.length === 0) {
+      return ROOT_LABEL;
+    }
+    return this.labels[steps[steps.length - 1]];
+  }
 
-/** A test of whether an origin's path holds the search text; `null` with no search. */
-export function originSearch() {
-  const wanted = state.search.toLowerCase();
-  if (!wanted) return null;
-  const { header, paths } = state.device;
-  const isHit = header.labels.map(([text]) => text.toLowerCase().includes(wanted));
-  return (/** @type {number} */ origin) => paths[origin].some((label) => isHit[label]);
+  /**
+   * @param {TreeNode} node
+   * @returns {string}
+   */
+  nameOf(node) {
+    const { text, role } = this.labelAt(node.steps);
+    return role === "size" ? `${formatCount(node.blocks)} × ${text}` : text;
+  }
 }

@@ -1,125 +1,188 @@
-// Top offenders, and the table of live allocations.
+// Draws the Allocations view: the live allocations beside the top offenders.
 
-import { allocationDetail, categoryTag, describeLifetime, ownerLookup } from "./detail.js";
-import { button, choice, h, table } from "./dom.js";
-import { formatCount, formatShare, formatSize, plural } from "./format.js";
-import { state, sumBy, update } from "./state.js";
-import { originSearch } from "./tree.js";
+import { allocationColumns } from "./allocation-columns.js";
+import { button, choice } from "./controls.js";
+import { allocationDetail } from "./detail-allocation.js";
+import { h } from "./dom.js";
+import {
+  formatCount,
+  formatShape,
+  formatShare,
+  formatSize,
+  plural,
+} from "./format.js";
+import { rankOffenders } from "./offenders.js";
+import { firstInOrder } from "./order.js";
+import { currentSearch, refreshView, state, update } from "./state.js";
+import { table } from "./tables.js";
 
-const PAGE_ROWS = 100;
-const OFFENDERS = 10;
-const order = { column: "size", descending: true, rows: PAGE_ROWS };
+/**
+ * @import { AllocationColumn } from "./allocation-columns.js"
+ * @import { Child } from "./dom.js"
+ * @import { TableRow } from "./tables.js"
+ */
 
-/** By column: its value for an allocation, as it sorts. @param {ReturnType<typeof ownerLookup>} owner */
-function sortKeys(owner) {
-  const { device, metric } = state;
-  const sizes = device.sizesOf(metric);
-  /** @type {string[]} */
-  const names = [];
-  /** @type {Record<string, (allocation: number) => number | string>} */
-  const keys = {
-    size: (index) => sizes[device.sizeClass[index]],
-    shape: (index) => device.tensors.get(index)?.shape.reduce((product, length) => product * length, 1) ?? -1,
-    dtype: (index) => device.tensors.get(index)?.dtype ?? "",
-    category: (index) => device.header.categories[state.category[device.origin[index]]],
-    pool: (index) => owner(index)?.pool ?? "",
-    stream: (index) => owner(index)?.stream ?? "",
-    address: (index) => device.place[index],
-    lifetime: (index) => Math.min(device.end + 1, device.released[index]) - device.born[index],
-    name: (index) => device.tensors.get(index)?.name ?? (names[device.origin[index]] ??= device.describe(device.origin[index])),
-  };
-  return keys;
+/** This many rows are few enough to build again at every move. */
+const FIRST_ALLOCATIONS = 100;
+const MORE_ALLOCATIONS = 400;
+/** The Markdown report lists as many. */
+const TOP_OFFENDERS = 10;
+
+const listing = { column: "size", descending: true, count: FIRST_ALLOCATIONS };
+
+/**
+ * @returns {Child[]}
+ */
+export function allocationsView() {
+  const { allocation } = state;
+  const side =
+    allocation === null ? offendersSection() : allocationDetail(allocation);
+  return [
+    h("div", { class: "columns" }, allocationsSection(), h("div", {}, side)),
+  ];
 }
 
-/** The first rows of the sorted table, found without sorting it all. @param {Uint32Array} allocations @param {(allocation: number) => number | string} keyOf */
-function firstRows(allocations, keyOf) {
-  /** @param {number | string} a @param {number | string} b */
-  const compare = (a, b) => (a === b ? 0 : a < b === order.descending ? 1 : -1);
-  /** @type {{allocation: number, key: number | string}[]} */
-  let best = [];
-  const trim = () => (best = best.sort((a, b) => compare(a.key, b.key)).slice(0, order.rows));
-  let cutoff;
-  for (const allocation of allocations) {
-    const key = keyOf(allocation);
-    if (cutoff !== undefined && compare(key, cutoff) >= 0) continue;
-    if (best.push({ allocation, key }) === order.rows * 4) cutoff = trim()[order.rows - 1].key;
+/**
+ * @returns {HTMLElement}
+ */
+function allocationsSection() {
+  const allocations = matchingAllocations();
+  const allColumns = allocationColumns();
+  const sortedBy =
+    allColumns.find(({ name }) => name === listing.column) ?? allColumns[0];
+  const columns = allColumns.filter(({ isEmpty }) => !isEmpty);
+  const rows = firstInOrder(allocations, sortedBy.keyOf, listing).map(
+    (allocation) => allocationRow(allocation, columns),
+  );
+  let title = plural(allocations.length, "live allocation");
+  if (state.search) {
+    title += " that match";
   }
-  return trim().map((row) => row.allocation);
+  const list = h(
+    "div",
+    { class: "scroll" },
+    table({ headings: columns.map(sortButton), figures: 1, rows }),
+    allocations.length > rows.length &&
+      button("Show more", listMoreAllocations),
+  );
+  return h("section", { id: "allocations" }, h("h2", {}, title), list);
 }
 
+function listMoreAllocations() {
+  listing.count += MORE_ALLOCATIONS;
+  refreshView();
+}
+
+/**
+ * A search finds paths, sites, categories, tensors and addresses.
+ * @returns {Uint32Array}
+ */
 function matchingAllocations() {
   const { device, live } = state;
-  const hit = originSearch();
-  if (!hit) return live.allocations;
-  const wanted = state.search.toLowerCase();
-  const origins = new Set(live.origins.filter((origin) => hit(origin) || device.header.categories[state.category[origin]].includes(wanted)));
-  return live.allocations.filter((index) => {
-    const tensor = device.tensors.get(index);
-    if (origins.has(device.origin[index])) return true;
-    if (wanted.startsWith("0x")) return device.hex(device.addresses[device.place[index]]).startsWith(wanted);
-    return tensor !== undefined && `${tensor.name ?? ""} [${tensor.shape.join(", ")}] ${tensor.dtype}`.toLowerCase().includes(wanted);
-  });
-}
-
-/** Named tensors count on their own, and everything else by site. */
-function offenders() {
-  const { device, live, metric, moment } = state;
-  const bySite = new Map(sumBy((origin) => device.header.labels[device.siteOf(origin)][0]).map((group) => [group.key, group]));
-  const groups = [...bySite.values()];
-  for (const [index, { name }] of device.tensors) {
-    const site = bySite.get(device.header.labels[device.siteOf(device.origin[index])][0]);
-    if (!name || !site || device.born[index] > moment) continue;
-    const bytes = device.sizesOf(metric)[device.sizeClass[index]];
-    site.bytes -= bytes;
-    site.blocks -= 1;
-    groups.push({ key: name, bytes, blocks: 1, origins: [] });
+  const search = currentSearch();
+  if (!search) {
+    return live.allocations;
   }
-  const rows = groups.filter((group) => group.blocks > 0).sort((a, b) => b.bytes - a.bytes).slice(0, OFFENDERS).map(({ key, bytes, blocks }) => ({
-    cells: [formatSize(bytes), formatShare(bytes, live.total), formatCount(blocks), key],
-    attributes: choice(`offender ${key}`, state.search === key, () => update({ search: state.search === key ? "" : key })),
-  }));
-  return h("section", { id: "offenders" }, h("h2", {}, "Top offenders"), table(["size", "share", "blocks", "site or tensor"], 3, rows));
+  const matchingOrigins = new Set();
+  for (const { origin } of live.holdings) {
+    const category = device.header.categories[state.category[origin]];
+    // A filter may have dropped the site from the path, but the table shows it.
+    const site = device.origins.labels[device.origins.siteOf(origin)].text;
+    if (
+      search.matches(origin) ||
+      site.toLowerCase().includes(search.text) ||
+      category.includes(search.text)
+    ) {
+      matchingOrigins.add(origin);
+    }
+  }
+  return live.allocations.filter(
+    (allocation) =>
+      matchingOrigins.has(device.origin[allocation]) ||
+      blockMatches(allocation, search.text),
+  );
 }
 
-export function allocationsView() {
-  const { device, metric } = state;
-  const owner = ownerLookup();
-  const keys = sortKeys(owner);
-  const allocations = matchingAllocations();
-  /** @param {string} column */
-  const hasData = (column) => (["shape", "dtype"].includes(column) ? device.tensors.size > 0 : ["pool", "stream"].includes(column) ? device.header.hasSegments : true);
-  const columns = Object.keys(keys).filter(hasData);
-  /** @param {string} column */
-  const heading = (column) => {
-    const sort = () => {
-      Object.assign(order, { column, descending: order.column === column ? !order.descending : ["size", "lifetime", "shape"].includes(column) });
-      update({});
-    };
-    return h("button", { onclick: sort, "data-key": column }, column + (order.column === column ? (order.descending ? " ↓" : " ↑") : ""));
+/**
+ * @param {number} allocation
+ * @param {string} text It is in lower case.
+ * @returns {boolean}
+ */
+function blockMatches(allocation, text) {
+  const { device } = state;
+  if (text.startsWith("0x")) {
+    return device.hex(device.addressOf(allocation)).startsWith(text);
+  }
+  const tensor = device.tensors.get(allocation);
+  if (!tensor) {
+    return false;
+  }
+  const description = `${tensor.name ?? ""} ${formatShape(tensor.shape)} ${tensor.dtype}`;
+  return description.toLowerCase().includes(text);
+}
+
+/**
+ * @param {AllocationColumn} column
+ * @returns {HTMLElement}
+ */
+function sortButton({ name, startsDescending = false }) {
+  const isSortedBy = listing.column === name;
+  let text = name;
+  if (isSortedBy) {
+    text += listing.descending ? " ↓" : " ↑";
+  }
+  const onclick = () => {
+    listing.column = name;
+    listing.descending = isSortedBy ? !listing.descending : startsDescending;
+    refreshView();
   };
-  const rows = firstRows(allocations, keys[order.column]).map((allocation) => {
-    const tensor = device.tensors.get(allocation);
-    /** @type {Record<string, import("./dom.js").Child>} */
-    const shown = {
-      size: formatSize(device.sizesOf(metric)[device.sizeClass[allocation]]),
-      shape: tensor ? `[${tensor.shape.join(", ")}]` : "",
-      category: categoryTag(state.category[device.origin[allocation]]),
-      address: device.hex(device.addresses[device.place[allocation]]),
-      lifetime: describeLifetime(allocation),
-    };
-    const isChosen = state.allocation === allocation;
-    const attributes = choice(`allocation ${allocation}`, isChosen, () => update({ allocation: isChosen ? null : allocation }));
-    return { cells: columns.map((column) => shown[column] ?? String(keys[column](allocation))), attributes };
-  });
-  const showMore = () => {
-    order.rows += PAGE_ROWS * 4;
-    update({});
+  return h("button", { onclick, "data-key": name }, text);
+}
+
+/**
+ * @param {number} allocation
+ * @param {AllocationColumn[]} columns
+ * @returns {TableRow}
+ */
+function allocationRow(allocation, columns) {
+  const isChosen = state.allocation === allocation;
+  return {
+    cells: columns.map(({ cellOf, keyOf }) =>
+      cellOf ? cellOf(allocation) : String(keyOf(allocation)),
+    ),
+    attributes: choice(`allocation ${allocation}`, isChosen, () => {
+      update({ allocation: isChosen ? null : allocation });
+    }),
   };
-  const list = h(
+}
+
+/**
+ * @returns {HTMLElement}
+ */
+function offendersSection() {
+  const { device, live } = state;
+  const offenders = rankOffenders(device.origins, live.holdings);
+  const rows = offenders
+    .slice(0, TOP_OFFENDERS)
+    .map(({ name, bytes, blocks }) => {
+      const isChosen = state.search === name;
+      return {
+        cells: [
+          formatSize(bytes),
+          formatShare(bytes, live.total),
+          formatCount(blocks),
+          name,
+        ],
+        attributes: choice(`offender ${name}`, isChosen, () => {
+          update({ search: isChosen ? "" : name });
+        }),
+      };
+    });
+  const headings = ["size", "share", "blocks", "site or tensor"];
+  return h(
     "section",
-    { id: "allocations" },
-    h("h2", {}, `${plural(allocations.length, "live allocation")}${state.search ? " that match" : ""}`),
-    h("div", { class: "scroll" }, table(columns.map(heading), 1, rows), allocations.length > rows.length && button("Show more", showMore)),
+    { id: "offenders" },
+    h("h2", {}, "Top offenders"),
+    table({ headings, figures: 3, rows }),
   );
-  return [h("div", { class: "columns" }, list, h("div", {}, state.allocation === null ? offenders() : allocationDetail(state.allocation)))];
 }

@@ -1,60 +1,169 @@
-// A bar per category with its call sites. Moving a site changes every view, and gives the flags that keep it so.
+// Draws the Categories view: a card for each category, with its call sites.
+// Moving a site changes every view, and gives the flags that keep it so.
 
-import { categoryTag } from "./detail.js";
-import { button, copyButton, h } from "./dom.js";
+import { button, copyButton } from "./controls.js";
+import { h } from "./dom.js";
+import { categoryFlags } from "./flags.js";
 import { formatShare, formatSize, plural } from "./format.js";
+import { sumBy } from "./live.js";
 import { categoryColor } from "./palette.js";
-import { state, sumBy, update } from "./state.js";
+import { refreshView, state, sumByCategory, update } from "./state.js";
+import { categoryTag } from "./swatches.js";
 
-const SITES_LISTED = 8;
+/**
+ * @import { Child } from "./dom.js"
+ * @import { Group } from "./live.js"
+ */
+
+/** With this many sites to a card, several cards fit on a screen. */
+const FIRST_SITES = 8;
+const MORE_SITES = 40;
 const DRAG_TYPE = "application/x-call-site";
-/** Categories whose sites the user asked to see more of. */
-const lengthened = /** @type {Map<number, number>} */ (new Map());
 
-/** @param {number} site @param {number} category */
+/**
+ * This is how many sites a category lists, if the user has asked for more.
+ * @type {Map<number, number>}
+ */
+const siteLimits = new Map();
+
+/**
+ * @returns {Child[]}
+ */
+export function categoriesView() {
+  const groups = sumByCategory(state.live.holdings);
+  // An empty category has a card too, so that a site can be dropped on it.
+  for (const category of state.device.header.categories.keys()) {
+    if (!groups.some(({ key }) => key === category)) {
+      groups.push({ key: category, bytes: 0, blocks: 0, holdings: [] });
+    }
+  }
+  return [
+    h("div", { class: "bar" }, movesBar()),
+    h("div", { class: "cards" }, groups.map(categoryCard)),
+  ];
+}
+
+/**
+ * @returns {Child[]}
+ */
+function movesBar() {
+  const { device, moved } = state;
+  if (moved.size === 0) {
+    return [
+      h(
+        "span",
+        { class: "muted" },
+        "Drag a call site to another category, or pick one from its menu.",
+      ),
+    ];
+  }
+  const moves = [...moved].map(([site, category]) => ({
+    site: device.origins.labels[site].text,
+    category: device.header.categories[category],
+  }));
+  const flags = categoryFlags(moves);
+  return [
+    copyButton("Copy flags", () => flags),
+    button("Undo all", () => update({ moved: new Map() })),
+    h("code", { id: "flags" }, flags),
+  ];
+}
+
+/**
+ * @param {number} site
+ * @param {number} category
+ */
 function moveSite(site, category) {
-  update({ moved: new Map(state.moved).set(site, category) });
+  const moved = new Map(state.moved);
+  moved.set(site, category);
+  update({ moved });
 }
 
-/** For a POSIX shell. */
-function categoryFlags() {
-  const { labels, categories } = state.device.header;
-  const flags = [...state.moved].map(([site, category]) => {
-    const rule = `${categories[category]}=site:^${labels[site][0].replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
-    return `--category '${rule.replaceAll("'", "'\\''")}'`;
-  });
-  return flags.join(" ");
-}
-
-/** @param {number} site @param {number} bytes @param {number} category */
-function siteRow(site, bytes, category) {
-  const { labels, categories } = state.device.header;
-  const [name] = labels[site];
-  const options = categories.map((text, value) => h("option", { value, selected: value === category }, text));
-  const select = h("select", { "aria-label": `Category of ${name}`, "data-key": `site ${site}`, onchange: () => moveSite(site, Number(select.value)) }, options);
-  /** @param {DragEvent} event */
-  const ondragstart = (event) => event.dataTransfer?.setData(DRAG_TYPE, String(site));
-  return h("div", { class: "site", draggable: "true", ondragstart }, h("span", { class: "figure" }, formatSize(bytes)), h("span", { title: name }, name), select);
-}
-
-/** @param {number} category @param {number} bytes @param {number[]} origins */
-function categoryCard(category, bytes, origins) {
-  const { device, live, moved } = state;
-  const sites = sumBy((origin) => device.siteOf(origin), origins);
-  const limit = lengthened.get(category) ?? SITES_LISTED;
-  const shown = sites.filter(({ key }, place) => place < limit || moved.has(key));
-  const lengthen = () => {
-    lengthened.set(category, limit + 40);
-    update({});
-  };
+/**
+ * @param {Group<number>} group
+ * @returns {HTMLElement}
+ */
+function categoryCard(group) {
+  const { key: category, bytes } = group;
+  const name = state.device.header.categories[category];
+  const share = formatShare(bytes, state.live.total);
   const card = h(
     "section",
-    { class: "card", "data-category": device.header.categories[category], "data-bytes": bytes },
-    h("div", { class: "bar" }, h("b", {}, categoryTag(category)), h("span", { class: "push figure" }, `${formatSize(bytes)} · ${formatShare(bytes, live.total)}`)),
-    h("div", { class: "meter", style: `width:${formatShare(bytes, live.total)};background:${categoryColor(category)}` }),
-    shown.map((site) => siteRow(site.key, site.bytes, category)),
-    sites.length > shown.length && h("div", { class: "bar" }, button(plural(sites.length - shown.length, "more site"), lengthen)),
+    { class: "card", "data-category": name, "data-bytes": bytes },
+    h(
+      "div",
+      { class: "bar" },
+      h("b", {}, categoryTag(category)),
+      h("span", { class: "push figure" }, `${formatSize(bytes)} · ${share}`),
+    ),
+    h("div", {
+      class: "meter",
+      style: `width:${share};background:${categoryColor(category)}`,
+    }),
+    siteRows(group),
   );
+  acceptSites(card, category);
+  return card;
+}
+
+/**
+ * Lists the largest sites, and any that the user has moved.
+ * @param {Group<number>} group
+ * @returns {Child[]}
+ */
+function siteRows({ key: category, holdings }) {
+  const { device, moved } = state;
+  const sites = sumBy(holdings, ({ origin }) => device.origins.siteOf(origin));
+  const limit = siteLimits.get(category) ?? FIRST_SITES;
+  const shown = sites.filter(({ key }, rank) => rank < limit || moved.has(key));
+  const rows = shown.map((site) => siteRow(site, category));
+  if (shown.length < sites.length) {
+    const more = button(
+      plural(sites.length - shown.length, "more site"),
+      () => {
+        siteLimits.set(category, limit + MORE_SITES);
+        refreshView();
+      },
+    );
+    rows.push(h("div", { class: "bar" }, more));
+  }
+  return rows;
+}
+
+/**
+ * @param {Group<number>} group
+ * @param {number} category
+ * @returns {HTMLElement}
+ */
+function siteRow({ key: site, bytes }, category) {
+  const { origins, header } = state.device;
+  const name = origins.labels[site].text;
+  const select = h(
+    "select",
+    { "aria-label": `Category of ${name}`, "data-key": `site ${site}` },
+    header.categories.map((text, value) =>
+      h("option", { value, selected: value === category }, text),
+    ),
+  );
+  select.addEventListener("change", () => moveSite(site, Number(select.value)));
+  const row = h(
+    "div",
+    { class: "site", draggable: "true" },
+    h("span", { class: "figure" }, formatSize(bytes)),
+    h("span", { title: name }, name),
+    select,
+  );
+  row.addEventListener("dragstart", (event) => {
+    event.dataTransfer?.setData(DRAG_TYPE, String(site));
+  });
+  return row;
+}
+
+/**
+ * @param {HTMLElement} card
+ * @param {number} category
+ */
+function acceptSites(card, category) {
   card.addEventListener("dragover", (event) => {
     event.preventDefault();
     card.classList.add("over");
@@ -63,16 +172,8 @@ function categoryCard(category, bytes, origins) {
   card.addEventListener("drop", (event) => {
     event.preventDefault();
     const site = event.dataTransfer?.getData(DRAG_TYPE);
-    if (site) moveSite(Number(site), category);
+    if (site) {
+      moveSite(Number(site), category);
+    }
   });
-  return card;
-}
-
-export function categoriesView() {
-  const held = sumBy((origin) => state.category[origin]);
-  const empty = [...state.device.header.categories.keys()].filter((category) => !held.some(({ key }) => key === category));
-  const cards = [...held.map(({ key, bytes, origins }) => categoryCard(key, bytes, origins)), ...empty.map((category) => categoryCard(category, 0, []))];
-  const flags = [copyButton("Copy flags", categoryFlags), button("Undo all", () => update({ moved: new Map() })), h("code", { id: "flags" }, categoryFlags())];
-  const hint = h("span", { class: "muted" }, "Drag a call site to another category, or pick one from its menu.");
-  return [h("div", { class: "bar" }, state.moved.size > 0 ? flags : hint), h("div", { class: "cards" }, cards)];
 }

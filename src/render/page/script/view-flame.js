@@ -1,56 +1,75 @@
-// The tree as a flamegraph, callers on top. Each box is a button, coloured by its largest category.
+// Draws the Flamegraph view. Each box is a button in the colour of its largest
+// category.
 
+import { withNodeDetail } from "./detail-node.js";
 import { h } from "./dom.js";
+import { flameBoxes } from "./flame.js";
 import { formatShare, formatSize, plural } from "./format.js";
 import { REST_COLOR, categoryColor } from "./palette.js";
-import { state, update } from "./state.js";
-import { childrenOf, nodeAt, nodeCategories, nodeName, originSearch } from "./tree.js";
-import { withNodeDetail } from "./view-tree.js";
+import {
+  currentSearch,
+  currentTree,
+  state,
+  sumByCategory,
+  update,
+} from "./state.js";
 
+/**
+ * @import { Child } from "./dom.js"
+ * @import { FlameBox } from "./flame.js"
+ * @import { Search } from "./outline.js"
+ * @import { CallTree } from "./tree.js"
+ */
+
+/** This must match the height of `.flame button` in the style sheet. */
 const BOX_HEIGHT = 21;
-/** Narrower siblings share one box. */
-const NARROWEST_SHARE = 0.003;
 
+/**
+ * @returns {Child[]}
+ */
 export function flameView() {
-  const root = nodeAt(state.root);
-  const hit = originSearch();
-  /** @type {HTMLElement[]} */
-  const boxes = [];
-  let levels = 0;
+  const tree = currentTree();
+  const search = currentSearch();
+  const boxes = flameBoxes(tree, state.root);
+  const levels = boxes.reduce(
+    (most, { level }) => Math.max(most, level + 1),
+    0,
+  );
+  const graph = h(
+    "div",
+    { class: "flame", style: `height:${levels * BOX_HEIGHT}px` },
+    boxes.map((box) => flameButton(tree, box, search)),
+  );
+  return [withNodeDetail(tree, graph)];
+}
 
-  /** @param {import("./tree.js").TreeNode} node @param {number} level @param {number} left @param {number} width @param {string} [name] */
-  const box = (node, level, left, width, name) => {
-    const [largest] = nodeCategories(node);
-    const text = `${formatSize(node.bytes)} ${name ?? nodeName(node)}`;
-    levels = Math.max(levels, level + 1);
-    boxes.push(h("button", {
-      class: hit && !node.origins.some(hit) && "dim",
-      style: `top:${level * BOX_HEIGHT}px;left:${100 * left}%;width:${100 * width}%;background:${largest ? categoryColor(largest.key) : REST_COLOR}`,
-      title: `${text}\n${formatShare(node.bytes, state.live.total)}, ${plural(node.blocks, "block")}`,
-      "data-key": `${node.steps.join()} ${name}`,
-      onclick: () => update({ root: node.steps, node: node.steps.length > 0 ? node.steps : null }),
-    }, text));
+/**
+ * @param {CallTree} tree
+ * @param {FlameBox} box
+ * @param {Search | null} search
+ * @returns {HTMLElement}
+ */
+function flameButton(tree, { node, level, left, width, rest }, search) {
+  const [largest] = sumByCategory(node.holdings);
+  const style = [
+    `top:${level * BOX_HEIGHT}px`,
+    `left:${100 * left}%`,
+    `width:${100 * width}%`,
+    `background:${largest ? categoryColor(largest.key) : REST_COLOR}`,
+  ];
+  const text = `${formatSize(node.bytes)} ${rest ?? tree.nameOf(node)}`;
+  const share = formatShare(node.bytes, state.live.total);
+  const isDim =
+    search !== null &&
+    !node.holdings.some(({ origin }) => search.matches(origin));
+  const isRoot = node.steps.length === 0;
+  const attributes = {
+    class: isDim && "dim",
+    style: style.join(";"),
+    title: `${text}\n${share}, ${plural(node.blocks, "block")}`,
+    "data-key": `${node.steps.join()} ${rest}`,
+    onclick: () =>
+      update({ root: node.steps, node: isRoot ? null : node.steps }),
   };
-
-  /** @param {import("./tree.js").TreeNode} node @param {number} left */
-  const draw = (node, left) => {
-    box(node, node.steps.length, left, node.bytes / root.bytes);
-    const narrow = { steps: node.steps, origins: [], bytes: 0, blocks: 0 };
-    let count = 0;
-    for (const child of childrenOf(node)) {
-      if (child.bytes >= root.bytes * NARROWEST_SHARE) {
-        draw(child, left);
-        left += child.bytes / root.bytes;
-      } else {
-        narrow.bytes += child.bytes;
-        narrow.blocks += child.blocks;
-        count++;
-      }
-    }
-    if (count > 0) box(narrow, node.steps.length + 1, left, narrow.bytes / root.bytes, `${count} more`);
-  };
-
-  for (let level = 0; level < state.root.length; level++) box(nodeAt(state.root.slice(0, level)), level, 0, 1);
-  if (root.bytes > 0) draw(root, 0);
-  return [withNodeDetail(h("div", { class: "flame", style: `height:${levels * BOX_HEIGHT}px` }, boxes))];
+  return h("button", attributes, text);
 }

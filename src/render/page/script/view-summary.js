@@ -1,62 +1,171 @@
-// The Summary and Settings views.
+// Draws the Summary view.
 
-import { categoryTag } from "./detail.js";
-import { choice, factList, h, table } from "./dom.js";
+import { choice } from "./controls.js";
+import { h } from "./dom.js";
 import { formatCount, formatShare, formatSize } from "./format.js";
-import { categoryColor } from "./palette.js";
-import { categoryBytes, state, update } from "./state.js";
+import { state, sumByCategory, update } from "./state.js";
+import { categoryBar, categoryTag } from "./swatches.js";
+import { factList, table } from "./tables.js";
 
-/** @param {{key: number, bytes: number}[]} parts By category. @param {number} whole @param {string} [extraClass] */
-export function categoryBar(parts, whole, extraClass = "") {
-  const pieces = parts.map(({ key, bytes }) => h("div", { style: `width:${(100 * bytes) / whole}%;background:${categoryColor(key)}` }));
-  return h("div", { class: `stacked ${extraClass}` }, pieces);
-}
+/**
+ * @import { Child } from "./dom.js"
+ * @import { Oom, WordedTable } from "./schema.js"
+ * @import { TableRow } from "./tables.js"
+ */
 
+/** A program that retries can fail thousands of times, all much alike. */
+const OOMS_LISTED = 50;
+
+/**
+ * @returns {Child[]}
+ */
 export function summaryView() {
-  const { device, live } = state;
-  const { facts, notes, ooms, tables, events, hasSegments, isPeakKnown } = device.header;
-  const parts = categoryBytes().map((bytes, key) => ({ key, bytes })).filter(({ bytes }) => bytes > 0).sort((a, b) => b.bytes - a.bytes);
-  const split = parts.map(({ key, bytes }) => ({ cells: [formatSize(bytes), formatShare(bytes, live.total), categoryTag(key)] }));
-  const cached = live.cached > 0 ? [{ cells: [formatSize(live.cached), formatShare(live.cached, live.total), "cached"] }] : [];
-  const peakRows = device.metrics.map(({ metric, bytes, moment }) => ({
-    cells: [formatSize(bytes), formatCount(bytes), device.end > 0 ? `${metric} at ${device.describeMoment(moment)}` : metric],
-    attributes: choice(metric, false, () => update({ metric, moment })),
-  }));
-  const oomRows = ooms.slice(-50).map((oom) => ({
-    cells: [formatCount(oom.event), formatSize(oom.size), h("div", { class: "prose" }, oom.verdict, h("div", { class: "muted" }, oom.stack.join(" › ")))],
-    attributes: choice(`oom ${oom.event}`, state.moment === oom.event + 1, () => update({ moment: oom.event + 1 })),
-  }));
-  const left = [
-    h("h2", {}, isPeakKnown ? "Peaks" : "At the dump"),
-    table(["size", "bytes", "counter"], 2, peakRows),
-    h("h2", {}, "Where the report opens"),
-    factList(facts.map(({ label, figure, detail }) => [label, [h("b", {}, figure), ` ${detail}`]])),
-    notes.length > 0 && [h("h2", {}, "What the file cannot tell"), h("ul", { class: "notes" }, notes.map((note) => h("li", {}, note)))],
-  ];
-  const right = [
-    h("h2", {}, "Categories at this moment"),
-    categoryBar(parts, live.total, "split"),
-    table(["size", "share", "category"], 2, [...split, ...cached]),
-    h("h2", {}, "Counts"),
-    factList([
-      ["Events", formatCount(events)],
-      ["Tensors", `${formatCount(device.born.length)} in all, ${formatCount(live.allocations.length)} live now, ${formatCount(device.tensors.size)} in the index`],
-      ["Segments", hasSegments && `${formatCount(device.segments.born.length)} in all, ${formatCount(device.segmentsAt(state.moment).length)} now`],
-    ]),
-  ];
+  const left = h("div", {}, peaksSection(), openingSection(), notesSection());
+  const right = h("div", {}, categoriesSection(), countsSection());
   return [
-    h("div", { class: "halves" }, h("div", {}, ...left), h("div", {}, right)),
-    ...(ooms.length > 0 ? [h("h2", {}, ooms.length > 50 ? "Out of memory: the last 50" : "Out of memory"), table(["event", "request", "verdict"], 2, oomRows)] : []),
-    ...tables.flatMap(({ caption, headings, figures, rows, footer }) => [
-      h("h2", {}, caption),
-      table(headings, figures, rows.map((cells) => ({ cells }))),
-      h("p", { class: "muted" }, footer),
-    ]),
+    h("div", { class: "halves" }, left, right),
+    ...oomsSection(),
+    ...state.device.header.tables.flatMap(wordedSection),
   ];
 }
 
-export function settingsView() {
-  const { settings } = state.device.header;
-  if (settings.length === 0) return [h("p", { class: "muted" }, "This file stores no allocator settings.")];
-  return [h("h2", {}, "Allocator settings at the dump"), factList(settings.map(([name, value]) => [name, value || h("span", { class: "muted" }, "not set")]))];
+/**
+ * @returns {Child[]}
+ */
+function peaksSection() {
+  const { device } = state;
+  const rows = device.metrics.map(({ metric, bytes, moment }) => {
+    const counter =
+      device.end > 0 ? `${metric} at ${device.describeMoment(moment)}` : metric;
+    return {
+      cells: [formatSize(bytes), formatCount(bytes), counter],
+      attributes: choice(metric, false, () => update({ metric, moment })),
+    };
+  });
+  return [
+    h("h2", {}, device.header.isPeakKnown ? "Peaks" : "At the dump"),
+    table({ headings: ["size", "bytes", "counter"], figures: 2, rows }),
+  ];
+}
+
+/**
+ * @returns {Child[]}
+ */
+function openingSection() {
+  const facts = state.device.header.facts.map(({ label, figure, detail }) => ({
+    label,
+    value: [h("b", {}, figure), ` ${detail}`],
+  }));
+  return [h("h2", {}, "Where the report opens"), factList(facts)];
+}
+
+/**
+ * @returns {Child[]}
+ */
+function notesSection() {
+  const items = state.device.header.notes.map((note) => h("li", {}, note));
+  if (items.length === 0) {
+    return [];
+  }
+  return [
+    h("h2", {}, "What the file cannot tell"),
+    h("ul", { class: "notes" }, items),
+  ];
+}
+
+/**
+ * @returns {Child[]}
+ */
+function categoriesSection() {
+  const { holdings, cached, total } = state.live;
+  const parts = sumByCategory(holdings).filter(({ bytes }) => bytes > 0);
+  /** @type {TableRow[]} */
+  const rows = parts.map(({ key, bytes }) => ({
+    cells: [formatSize(bytes), formatShare(bytes, total), categoryTag(key)],
+  }));
+  if (cached > 0) {
+    rows.push({
+      cells: [formatSize(cached), formatShare(cached, total), "cached"],
+    });
+  }
+  const bar = categoryBar(parts, total);
+  bar.classList.add("split");
+  return [
+    h("h2", {}, "Categories at this moment"),
+    bar,
+    table({ headings: ["size", "share", "category"], figures: 2, rows }),
+  ];
+}
+
+/**
+ * @returns {Child[]}
+ */
+function countsSection() {
+  const { device, live, moment } = state;
+  const tensors = [
+    `${formatCount(device.born.length)} in all`,
+    `${formatCount(live.allocations.length)} live now`,
+    `${formatCount(device.tensors.size)} in the index`,
+  ];
+  const facts = [
+    { label: "Events", value: formatCount(device.header.events) },
+    { label: "Tensors", value: tensors.join(", ") },
+  ];
+  if (device.header.hasSegments) {
+    const inAll = formatCount(device.segments.born.length);
+    const now = formatCount(device.segmentsAt(moment).length);
+    facts.push({ label: "Segments", value: `${inAll} in all, ${now} now` });
+  }
+  return [h("h2", {}, "Counts"), factList(facts)];
+}
+
+/**
+ * @returns {Child[]}
+ */
+function oomsSection() {
+  const { ooms } = state.device.header;
+  if (ooms.length === 0) {
+    return [];
+  }
+  let title = "Out of memory";
+  if (ooms.length > OOMS_LISTED) {
+    title += `: the last ${OOMS_LISTED}`;
+  }
+  const rows = ooms.slice(-OOMS_LISTED).map(oomRow);
+  return [
+    h("h2", {}, title),
+    table({ headings: ["event", "request", "verdict"], figures: 2, rows }),
+  ];
+}
+
+/**
+ * @param {Oom} oom
+ * @returns {TableRow}
+ */
+function oomRow({ event, size, verdict, stack }) {
+  const moment = event + 1;
+  const explanation = h(
+    "div",
+    { class: "prose" },
+    verdict,
+    h("div", { class: "muted" }, stack.join(" › ")),
+  );
+  return {
+    cells: [formatCount(event), formatSize(size), explanation],
+    attributes: choice(`oom ${event}`, state.moment === moment, () =>
+      update({ moment }),
+    ),
+  };
+}
+
+/**
+ * @param {WordedTable} worded
+ * @returns {Child[]}
+ */
+function wordedSection({ caption, headings, figures, rows, footer }) {
+  return [
+    h("h2", {}, caption),
+    table({ headings, figures, rows: rows.map((cells) => ({ cells })) }),
+    h("p", { class: "muted" }, footer),
+  ];
 }

@@ -1,0 +1,147 @@
+//! Finds a trace's steps, and gives each a mark: a moment at which the program is at the same point of its main loop.
+
+use super::repetition;
+use crate::attribute::{Clues, Stage};
+use crate::model::{IndexMap, Moment, Text};
+
+/// Two intervals between steps are the least that can show something growing and going on growing.
+pub const MIN_STEPS: usize = 3;
+
+/// A user's annotation is taken for a step if its name ends in one of these words.
+const STEP_WORDS: [&str; 4] = ["step", "iter", "iteration", "batch"];
+
+/// What a trace's steps were found from. `Display` gives the words that reports show.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum StepSource {
+    /// The ends of the annotation with this name.
+    Annotation(Text),
+    /// The optimizer's steps, as stacks show them.
+    OptimizerSteps,
+    /// Backward passes, as stacks show them.
+    BackwardPasses,
+    /// A call that recurs evenly.
+    Repetition,
+}
+
+pub struct Steps {
+    /// One per step, increasing. Never empty.
+    pub marks: Vec<Moment>,
+    pub source: StepSource,
+}
+
+#[derive(Default)]
+pub struct Found {
+    /// From the best source that shows [`MIN_STEPS`] or more.
+    pub enough: Option<Steps>,
+    /// From the best source of all, if it shows fewer. Its steps are the longer ones.
+    pub too_few: Option<Steps>,
+}
+
+pub fn find(clues: &Clues) -> Found {
+    let best_first: [fn(&Clues) -> Option<Steps>; 4] = [
+        by_annotations,
+        |clues| by_passes(clues, Stage::Optimizer, StepSource::OptimizerSteps),
+        |clues| by_passes(clues, Stage::Backward, StepSource::BackwardPasses),
+        |clues| Steps::new(repetition::marks(clues), StepSource::Repetition),
+    ];
+    let mut found = Found::default();
+    for steps in best_first.iter().filter_map(|source| source(clues)) {
+        if steps.marks.len() >= MIN_STEPS {
+            found.enough = Some(steps);
+            break;
+        }
+        found.too_few.get_or_insert(steps);
+    }
+    found
+}
+
+impl Steps {
+    fn new(marks: Vec<Moment>, source: StepSource) -> Option<Self> {
+        if marks.is_empty() {
+            None
+        } else {
+            Some(Self { marks, source })
+        }
+    }
+}
+
+fn by_passes(clues: &Clues, stage: Stage, source: StepSource) -> Option<Steps> {
+    let passes = clues
+        .stages()
+        .passes
+        .iter()
+        .filter(|pass| pass.stage == stage);
+    Steps::new(passes.map(|pass| pass.last).collect(), source)
+}
+
+/// The annotations that mark steps, most trusted first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Marker {
+    ProfilerStep,
+    OptimizerStep,
+    UsersOwn,
+}
+
+impl Marker {
+    fn of(name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase();
+        let last_word = name.rsplit([' ', '_', '-']).next().unwrap_or_default();
+        if name == "profilerstep" {
+            Some(Self::ProfilerStep)
+        } else if name.starts_with("optimizer.step") {
+            Some(Self::OptimizerStep)
+        } else if STEP_WORDS.contains(&last_word) {
+            Some(Self::UsersOwn)
+        } else {
+            None
+        }
+    }
+}
+
+struct Candidate<'a> {
+    name: &'a str,
+    marker: Marker,
+    marks: Vec<Moment>,
+}
+
+/// From the most trusted annotation that occurs often enough, or else from the most trusted of all.
+fn by_annotations(clues: &Clues) -> Option<Steps> {
+    let mut candidates = Vec::new();
+    for (name, mut marks) in ends_by_name(clues) {
+        if let Some(marker) = Marker::of(name) {
+            marks.sort();
+            marks.dedup();
+            candidates.push(Candidate {
+                name,
+                marker,
+                marks,
+            });
+        }
+    }
+    let best = candidates.into_iter().min_by_key(|candidate| {
+        let has_too_few = candidate.marks.len() < MIN_STEPS;
+        (has_too_few, candidate.marker, candidate.name)
+    })?;
+    Steps::new(
+        best.marks,
+        StepSource::Annotation(Text::redacted(best.name)),
+    )
+}
+
+/// The moments at which annotations end, by their names less any number: `step 11` and `step 12` are both `step`.
+fn ends_by_name(clues: &Clues) -> IndexMap<&str, Vec<Moment>> {
+    let mut ends: IndexMap<&str, Vec<Moment>> = IndexMap::default();
+    for (name, annotations) in clues.annotations_by_kind() {
+        let name = name.trim_end_matches(|character: char| {
+            character.is_ascii_digit() || " _#:-".contains(character)
+        });
+        // PyTorch keeps annotations apart from events, so some may have ended before the first event that it kept.
+        let in_trace = annotations
+            .iter()
+            .map(|annotation| annotation.last)
+            .filter(|&last| last > Moment::START);
+        ends.entry(name).or_default().extend(in_trace);
+    }
+    ends
+}

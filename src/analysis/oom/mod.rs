@@ -1,0 +1,141 @@
+//! Each out-of-memory of a device: how its memory stood, why the request failed, and what to do about it.
+
+mod free_space;
+mod verdict;
+
+pub use verdict::{Advice, Lack, Verdict};
+
+use std::sync::Arc;
+
+use crate::allocator::Rules;
+use crate::attribute::{Attribution, PathId};
+use crate::model::{
+    Cause, Device, Event, JudgedOom, Map, Metric, Moment, Recording, Shortage, Text,
+};
+use crate::replay::History;
+use free_space::Surveyor;
+use verdict::{Case, Judgement};
+
+/// One failed request.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Oom {
+    /// Its number in the device's trace.
+    pub event: usize,
+    /// The request, and the device's memory at that event.
+    pub shortage: Shortage,
+    /// The kind of reason.
+    pub cause: Cause,
+    /// The reason, with the figures that show it.
+    pub verdict: Verdict,
+    /// The one next step.
+    pub advice: Advice,
+    /// The request's site and operator.
+    pub site: Text,
+    /// The request's call path, outermost first.
+    pub stack: Arc<[Text]>,
+}
+
+impl Oom {
+    pub(super) fn as_saved(saved: &JudgedOom) -> Self {
+        Self {
+            event: saved.event,
+            shortage: saved.shortage,
+            cause: saved.cause,
+            verdict: Verdict::AsSaved(saved.verdict.clone()),
+            advice: Advice::AsSaved(saved.advice.clone()),
+            site: saved.site.clone(),
+            stack: saved.stack.as_slice().into(),
+        }
+    }
+}
+
+/// The call that made a request. A loop that retries fails many times in the same one.
+#[derive(Clone)]
+struct Requester {
+    site: Text,
+    stack: Arc<[Text]>,
+}
+
+pub fn diagnose(
+    recording: &Recording,
+    device: &Device,
+    history: &History,
+    attribution: &mut Attribution,
+) -> Vec<Oom> {
+    if history.ooms.is_empty() {
+        return Vec::new();
+    }
+    let events = recording.events_of(device);
+    let moments: Vec<Moment> = history
+        .ooms
+        .iter()
+        .map(|&event| history.moment_after(event))
+        .collect();
+    let allocated = history.levels_at(Metric::Allocated, moments.clone());
+    let active = history.levels_at(Metric::Active, moments.clone());
+    let reserved = history
+        .peaks
+        .reserved
+        .map(|_| history.levels_at(Metric::Reserved, moments.clone()));
+    let rules = Rules::new(&recording.settings);
+    let is_expandable = recording.settings.expandable_segments
+        || history.segments.iter().any(|span| span.expandable);
+    let mut surveyor = Surveyor::new(history, events.len());
+    let mut requesters: Map<PathId, Requester> = Map::default();
+
+    let mut ooms = Vec::new();
+    for (place, &number) in history.ooms.iter().enumerate() {
+        let event = &events[number];
+        let context = recording.tables.context(event.context());
+        let space = surveyor.next(moments[place], event.size, context);
+        let reserved = reserved.as_ref().map(|reserved| reserved[place]);
+        let cached = reserved.unwrap_or(0).saturating_sub(active[place]);
+        let shortage = Shortage {
+            size: event.size,
+            device_free: Some(event.address).filter(|&free| free != Event::UNKNOWN_FREE),
+            allocated: allocated[place],
+            reserved,
+            pending_free: active[place] - allocated[place],
+            cached,
+            private_pools: space.private_pools.min(cached),
+            largest_gap: space.largest_gap,
+        };
+        let Judgement {
+            cause,
+            verdict,
+            advice,
+        } = match shortage.device_free {
+            _ if history.skipped.is_some() => Judgement::without_events(),
+            None => Judgement::without_free_bytes(shortage.allocated),
+            Some(free) => Case {
+                shortage,
+                free,
+                space,
+                rules,
+                is_expandable,
+            }
+            .judge(),
+        };
+
+        let path = attribution.path_of_stack(event.stack, context.forward);
+        let requester = requesters.entry(path).or_insert_with(|| {
+            let path = attribution.labels().call_path(path);
+            Requester {
+                site: path.brief(),
+                stack: path.spelled().into(),
+            }
+        });
+        let Requester { site, stack } = requester.clone();
+        ooms.push(Oom {
+            event: number,
+            shortage,
+            cause,
+            verdict,
+            advice,
+            site,
+            stack,
+        });
+    }
+    ooms
+}

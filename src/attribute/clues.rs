@@ -1,0 +1,123 @@
+//! What a recording shows of one device, however its allocations are to be named.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use super::frames::FrameKinds;
+use super::stages::{StackFacts, Stages, free_stack};
+use super::tensors::Tensors;
+use super::weights::Weights;
+use crate::model::{
+    Context, Device, Event, IndexMap, Map, Moment, Recording, StackId, annotation_kind,
+};
+use crate::replay::{Allocation, Annotation, History};
+
+/// The costly parts are worked out on first use.
+pub struct Clues {
+    pub history: Arc<History>,
+    pub tensors: Tensors,
+    pub frames: FrameKinds,
+    /// Position among the recording's devices.
+    pub device_index: usize,
+    annotations: OnceCell<Vec<Annotation>>,
+    stages: OnceCell<Stages>,
+    pub(super) weights: Weights,
+    /// The births of the blocks that are taken for cuBLAS's workspace by their size alone.
+    pub(super) hopper_workspaces: OnceCell<Vec<Moment>>,
+}
+
+impl Clues {
+    pub fn new(
+        recording: Arc<Recording>,
+        device_index: usize,
+        history: Arc<History>,
+        tensors: Tensors,
+    ) -> Self {
+        Self {
+            history,
+            tensors,
+            frames: FrameKinds::new(recording),
+            device_index,
+            annotations: OnceCell::new(),
+            stages: OnceCell::new(),
+            weights: Weights::default(),
+            hopper_workspaces: OnceCell::new(),
+        }
+    }
+
+    #[inline]
+    pub fn recording(&self) -> &Recording {
+        &self.frames.recording
+    }
+
+    pub fn device(&self) -> &Device {
+        &self.recording().devices[self.device_index]
+    }
+
+    pub fn events(&self) -> &[Event] {
+        self.recording().events_of(self.device())
+    }
+
+    #[inline]
+    pub fn allocation(&self, index: usize) -> &Allocation {
+        &self.history.allocations[index]
+    }
+
+    #[inline]
+    pub fn context(&self, allocation: &Allocation) -> &Context {
+        self.recording().tables.context(allocation.context)
+    }
+
+    /// By start.
+    pub fn annotations(&self) -> &[Annotation] {
+        self.annotations
+            .get_or_init(|| self.history.annotations(self.recording(), self.device()))
+    }
+
+    /// The annotations by raw name, in order of first start. Every `ProfilerStep#N` has one name.
+    pub fn annotations_by_kind(&self) -> IndexMap<&str, Vec<&Annotation>> {
+        let mut kinds: IndexMap<&str, Vec<&Annotation>> = IndexMap::default();
+        // A name may be long, so each is read once.
+        let mut places = Map::default();
+        for annotation in self.annotations() {
+            let place = *places.entry(annotation.name).or_insert_with(|| {
+                let entry = kinds.entry(annotation_kind(
+                    self.recording().tables.str(annotation.name),
+                ));
+                let place = entry.index();
+                entry.or_default();
+                place
+            });
+            kinds[place].push(annotation);
+        }
+        kinds
+    }
+
+    #[inline]
+    pub fn stages(&self) -> &Stages {
+        self.stages.get_or_init(|| {
+            Stages::new(
+                &self.frames,
+                self.events(),
+                &self.history,
+                self.annotations(),
+            )
+        })
+    }
+
+    #[inline]
+    pub fn stack_facts(&self, stack: StackId) -> StackFacts {
+        self.stages().facts(&self.frames, stack)
+    }
+
+    /// The stack under which the program freed `allocation`, if the trace has that event.
+    pub(super) fn free_stack(&self, allocation: &Allocation) -> Option<StackId> {
+        free_stack(self.events(), allocation)
+    }
+
+    /// What the stack of the allocation's free shows, if the trace has one of its own.
+    pub(super) fn free_facts(&self, allocation: &Allocation) -> Option<StackFacts> {
+        self.stages()
+            .free_facts(&self.frames, self.events(), &self.history, allocation)
+    }
+}

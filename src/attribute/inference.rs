@@ -1,0 +1,304 @@
+//! Infers what kind of memory an allocation is. `docs/categories.md` gives these rules in order, and where they fail.
+
+use super::category::Category;
+use super::clues::Clues;
+use super::marks::Marks;
+use super::stages::{PassesAround, StackFacts, Stage};
+use crate::allocator::MIB;
+use crate::model::{Moment, StackId, Tensor};
+use crate::replay::Allocation;
+
+/// cuBLAS's default workspace before Hopper: 2 × 4096 KiB + 8 × 16 KiB. No tensor is likely to match it.
+const CUBLAS_WORKSPACE: u64 = 8_519_680;
+/// Its default from Hopper on, which tensors often match.
+const HOPPER_WORKSPACE: u64 = 32 * MIB;
+/// How many allocations before a backward pass stand for the graph that it ran on.
+const GRAPH_SAMPLE: usize = 64;
+/// Up to this many of them may outlast an ordinary pass: the loss, the outputs and some metrics.
+const ORDINARY_SURVIVORS: usize = 8;
+
+/// How long an allocation lives, against the pass that made it.
+#[derive(Clone, Copy, PartialEq)]
+enum Lifespan {
+    WithinPass,
+    BeyondPass,
+    /// The pass was cut short, or the trace does not show where the free was.
+    Unknown,
+}
+
+impl Clues {
+    pub(super) fn infer_category(&self, index: usize) -> Category {
+        let allocation = self.allocation(index);
+        if let Some(category) = self.tensors.of(index).and_then(category_of_tensor) {
+            return category;
+        }
+        let facts = self.stack_facts(allocation.stack);
+        let marks = facts
+            .marks
+            .with(self.stages().annotated_marks(allocation.born));
+        if marks.has(Marks::WORKSPACE) || self.is_workspace_by_size(allocation) {
+            return Category::WORKSPACE;
+        }
+        let stage = match self.stages().of_traced.get(index) {
+            Some(&stage) => stage,
+            None if allocation.stack == StackId::EMPTY => return self.by_free(allocation),
+            None => facts.stage,
+        };
+        match stage {
+            Stage::Optimizer if self.is_replaced_weight(index) => Category::PARAMETER,
+            Stage::Optimizer => self.in_optimizer(allocation, marks),
+            _ if marks.has(Marks::GATHERS) => Category::PARAMETER,
+            Stage::Backward => self.in_backward(allocation, marks),
+            _ if marks.has(Marks::COMMUNICATES) => Category::COMMUNICATION,
+            _ if marks.has(Marks::INPUT) => Category::INPUT,
+            Stage::Setup => self.in_setup(allocation, marks),
+            Stage::Forward if marks.has(Marks::LOADS) => Category::PARAMETER,
+            Stage::Forward => self.in_forward(index),
+            Stage::Other => self.outside_every_stage(index, marks),
+        }
+    }
+
+    /// For stacks that lack the native frames which would name it.
+    fn is_workspace_by_size(&self, allocation: &Allocation) -> bool {
+        if allocation.released != Moment::NEVER {
+            return false;
+        }
+        if allocation.requested == HOPPER_WORKSPACE && self.stages().python_only {
+            let births = self.hopper_workspaces.get_or_init(|| {
+                let stages = [Stage::Forward, Stage::Backward];
+                stages
+                    .into_iter()
+                    .filter_map(|stage| self.hopper_workspace_of(stage))
+                    .collect()
+            });
+            return births.contains(&allocation.born);
+        }
+        allocation.requested == CUBLAS_WORKSPACE
+    }
+
+    /// Each thread makes one workspace at its first matrix product and keeps it, while the rest of that pass goes.
+    /// So it is the only block of its size that is left of the first pass. Returns its birth.
+    fn hopper_workspace_of(&self, stage: Stage) -> Option<Moment> {
+        let second_pass = self
+            .stages()
+            .passes
+            .iter()
+            .filter(|pass| pass.stage == stage)
+            .nth(1)?;
+        let mut kept = Vec::new();
+        for (allocation, &made_in) in self.history.traced().iter().zip(&self.stages().of_traced) {
+            if allocation.born >= second_pass.first {
+                break;
+            }
+            if made_in == stage
+                && allocation.requested == HOPPER_WORKSPACE
+                && allocation.released == Moment::NEVER
+            {
+                kept.push(allocation.born);
+            }
+        }
+        if let [only] = kept[..] {
+            Some(only)
+        } else {
+            None
+        }
+    }
+
+    /// `stage` is that of the pass which made the allocation.
+    fn lifespan(&self, allocation: &Allocation, stage: Stage) -> Lifespan {
+        let (pass, next) = match self.stages().passes_around(allocation.born) {
+            PassesAround {
+                current: Some(pass),
+                next,
+            } => (pass, next),
+            // It was made before the trace, by a pass that is over unless the trace opens inside it.
+            PassesAround {
+                next: Some(first), ..
+            } if first.stage == stage => (first, self.stages().passes.get(1)),
+            _ => return Lifespan::BeyondPass,
+        };
+        if allocation.released <= pass.last {
+            return Lifespan::WithinPass;
+        }
+        let next_start = next.map_or(Moment::NEVER, |next| next.first);
+        let ooms = &self.history.ooms;
+        let first_later_oom = ooms.get(ooms.partition_point(|&oom| Moment::after(oom) < pass.last));
+        if first_later_oom
+            .is_some_and(|&oom| Moment::after(oom) < next_start.min(allocation.released))
+        {
+            return Lifespan::Unknown;
+        }
+        if allocation.released >= next_start {
+            return Lifespan::BeyondPass;
+        }
+        // It was freed between two passes, so only the stack of the free tells on which side.
+        match self.free_facts(allocation) {
+            Some(free) if free.stage == stage && !free.marks.has(Marks::ZERO_GRAD) => {
+                Lifespan::WithinPass
+            }
+            Some(_) => Lifespan::BeyondPass,
+            None => Lifespan::Unknown,
+        }
+    }
+
+    fn in_optimizer(&self, allocation: &Allocation, marks: Marks) -> Category {
+        let makes_state = marks.has(Marks::STATE);
+        match self.lifespan(allocation, Stage::Optimizer) {
+            Lifespan::BeyondPass if !makes_state && self.weights_mix_with_state() => {
+                Category::UNKNOWN
+            }
+            Lifespan::BeyondPass => Category::OPTIMIZER,
+            Lifespan::WithinPass if allocation.is_older() => Category::OPTIMIZER,
+            Lifespan::WithinPass => Category::TEMPORARY,
+            Lifespan::Unknown if makes_state => Category::OPTIMIZER,
+            Lifespan::Unknown => Category::UNKNOWN,
+        }
+    }
+
+    fn in_backward(&self, allocation: &Allocation, marks: Marks) -> Category {
+        // The seed that backward() makes on the calling thread.
+        if marks.has(Marks::BACKWARD) && !marks.has(Marks::ENGINE) {
+            return Category::TEMPORARY;
+        }
+        // Recomputed from a checkpoint.
+        if marks.has(Marks::FORWARD) && !marks.has(Marks::BACKWARD) {
+            return Category::ACTIVATION;
+        }
+        match self.lifespan(allocation, Stage::Backward) {
+            Lifespan::BeyondPass
+                if self.is_nested_in_forward(allocation) && !self.fits_a_parameter(allocation) =>
+            {
+                Category::UNKNOWN
+            }
+            Lifespan::BeyondPass => Category::GRADIENT,
+            _ if marks.has(Marks::COMMUNICATES) => Category::COMMUNICATION,
+            Lifespan::WithinPass => Category::TEMPORARY,
+            Lifespan::Unknown if self.fits_a_parameter(allocation) => Category::GRADIENT,
+            Lifespan::Unknown => Category::UNKNOWN,
+        }
+    }
+
+    /// `autograd.grad(create_graph=True)` inside a model makes more graph, and not gradients of parameters. It
+    /// shows in that forward goes on afterwards, and that the pass frees nothing of the graph before it.
+    fn is_nested_in_forward(&self, allocation: &Allocation) -> bool {
+        let PassesAround {
+            current: Some(pass),
+            next: Some(next),
+        } = self.stages().passes_around(allocation.born)
+        else {
+            return false;
+        };
+        if next.stage != Stage::Forward {
+            return false;
+        }
+        let traced = self.history.traced();
+        let before_pass = &traced[..traced.partition_point(|earlier| earlier.born < pass.first)];
+        let mut survivors = 0;
+        for earlier in before_pass.iter().rev().take(GRAPH_SAMPLE) {
+            if earlier.released > next.first {
+                survivors += 1;
+            } else if earlier.released > pass.first {
+                return false;
+            }
+        }
+        survivors > ORDINARY_SURVIVORS
+    }
+
+    fn in_setup(&self, allocation: &Allocation, marks: Marks) -> Category {
+        let freed_in_setup = self
+            .free_facts(allocation)
+            .is_some_and(|free| free.marks.has(Marks::CONSTRUCTS));
+        if freed_in_setup && !marks.has(Marks::LOADS) {
+            Category::TEMPORARY
+        } else {
+            Category::PARAMETER
+        }
+    }
+
+    fn in_forward(&self, index: usize) -> Category {
+        let allocation = self.allocation(index);
+        let is_kept = match self.stages().passes_around(allocation.born).next {
+            Some(next) if next.stage == Stage::Backward => allocation.released > next.first,
+            _ => !self.is_fleeting(index),
+        };
+        if is_kept || allocation.is_older() {
+            Category::ACTIVATION
+        } else {
+            Category::TEMPORARY
+        }
+    }
+
+    /// The training loop itself, losses and metrics.
+    fn outside_every_stage(&self, index: usize, marks: Marks) -> Category {
+        if self.is_fleeting(index) {
+            return Category::TEMPORARY;
+        }
+        let allocation = self.allocation(index);
+        let PassesAround {
+            current,
+            next: Some(next),
+        } = self.stages().passes_around(allocation.born)
+        else {
+            return Category::UNKNOWN;
+        };
+        if allocation.released < next.first {
+            return Category::TEMPORARY;
+        }
+        let follows_forward = current.is_some_and(|pass| pass.stage == Stage::Forward);
+        match next.stage {
+            Stage::Forward if marks.has(Marks::FEEDS) => Category::INPUT,
+            Stage::Backward if follows_forward => Category::ACTIVATION,
+            _ => Category::UNKNOWN,
+        }
+    }
+
+    /// Freed before anything else is allocated.
+    fn is_fleeting(&self, index: usize) -> bool {
+        let traced = self.history.traced();
+        traced
+            .get(index + 1)
+            .is_some_and(|next| traced[index].released < next.born)
+    }
+
+    /// For a block with no stack, only its free and its size can tell.
+    fn by_free(&self, allocation: &Allocation) -> Category {
+        // A pass that opens the trace may have made the block itself.
+        let opens_trace = |stage| {
+            self.stages()
+                .passes
+                .first()
+                .is_some_and(|pass| pass.stage == stage)
+        };
+        let Some(StackFacts { stage, marks }) = self.free_facts(allocation) else {
+            let outlasts_trace =
+                allocation.released == Moment::NEVER && allocation.known_address().is_some();
+            let is_weight = outlasts_trace && self.is_older_weight(allocation);
+            return if is_weight {
+                Category::PARAMETER
+            } else {
+                Category::UNKNOWN
+            };
+        };
+        match stage {
+            _ if marks.has(Marks::ZERO_GRAD) => Category::GRADIENT,
+            Stage::Optimizer if !self.weights_mix_with_state() && !opens_trace(stage) => {
+                Category::OPTIMIZER
+            }
+            Stage::Backward if !opens_trace(stage) => Category::ACTIVATION,
+            _ => Category::UNKNOWN,
+        }
+    }
+}
+
+fn category_of_tensor(tensor: &Tensor) -> Option<Category> {
+    let name = tensor.name.as_deref().unwrap_or_default();
+    if name.ends_with(".grad") {
+        Some(Category::GRADIENT)
+    } else if name.contains("exp_avg") || name.contains("momentum_buffer") {
+        Some(Category::OPTIMIZER)
+    } else if tensor.trainable || name.ends_with(".weight") || name.ends_with(".bias") {
+        Some(Category::PARAMETER)
+    } else {
+        None
+    }
+}

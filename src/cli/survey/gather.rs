@@ -1,0 +1,195 @@
+//! The first reading of every input, in parallel.
+
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use indicatif::ProgressBar;
+
+use super::Plan;
+use super::stormlog::PackedIndexes;
+use crate::analysis::{Analysis, Content, FileSummary, Loader, Piece};
+use crate::cli::places::{Place, file_name};
+use crate::cli::{Failure, inputs, left_out, workers};
+use crate::read::Unread;
+
+/// A smaller file is read in a moment, and needs no core of its own.
+const LARGE_FILE_BYTES: u64 = 256 << 10;
+/// For a second look at every file, analyses are kept up to this many events: about 300 MB. The rest are read again.
+const KEPT_EVENTS: usize = 4_000_000;
+
+/// One recording.
+pub struct Found<T> {
+    pub summary: FileSummary,
+    pub answer: T,
+    pub place: Place,
+    pub events: usize,
+    pub kept: Option<Analysis>,
+}
+
+/// Both lists are in the order of their places.
+pub struct Gathered<T> {
+    pub found: Vec<Found<T>>,
+    pub failures: Vec<(Place, Failure)>,
+    pub packed_indexes: PackedIndexes,
+}
+
+pub fn read_all<T: Send>(plan: Plan, ask: &(dyn Fn(&Analysis) -> T + Sync)) -> Gathered<T> {
+    let gathered = Gathered {
+        found: Vec::new(),
+        failures: Vec::new(),
+        packed_indexes: PackedIndexes::default(),
+    };
+    let large_inputs = plan
+        .inputs
+        .iter()
+        .filter(|input| input.size().is_none_or(|size| size >= LARGE_FILE_BYTES));
+    let reader = Reader {
+        plan,
+        ask,
+        // With a large file for every core, threads within a file would only get in each other's way.
+        use_threads: large_inputs.count() < workers::cores().max(2),
+        progress: inputs::progress_bar(plan.inputs),
+        store: Mutex::new(Store {
+            gathered,
+            worst: 0,
+            events: 0,
+        }),
+    };
+    workers::each(plan.inputs.len(), |input| reader.read(input));
+    reader.progress.finish_and_clear();
+
+    let mut gathered = reader
+        .store
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner)
+        .gathered;
+    gathered.found.sort_by(|a, b| a.place.compare(&b.place));
+    gathered.failures.sort_by(|(a, _), (b, _)| a.compare(b));
+    gathered
+}
+
+struct Reader<'a, T> {
+    plan: Plan<'a>,
+    ask: &'a (dyn Fn(&Analysis) -> T + Sync),
+    use_threads: bool,
+    progress: ProgressBar,
+    store: Mutex<Store<T>>,
+}
+
+impl<T: Send> Reader<'_, T> {
+    fn read(&self, input: usize) {
+        let whole_file = |unread| Piece {
+            member: String::new(),
+            ordinal: 0,
+            content: Content::Unread(unread),
+        };
+        let wanted = |member: &str| !inputs::is_passed_over(&file_name(Path::new(member)));
+        let mut has_outcome = false;
+        let mut deliver = |piece: Piece| has_outcome |= self.accept(input, piece);
+        match self.plan.inputs[input].open(&self.progress) {
+            Ok(source) => Loader {
+                use_threads: self.use_threads,
+                wanted: &wanted,
+                deliver: &mut deliver,
+            }
+            .load(source),
+            Err(error) => deliver(whole_file(Unread::from_io(error))),
+        }
+        if !has_outcome {
+            self.accept(input, whole_file(Unread::archive_of_others()));
+        }
+    }
+
+    /// Returns whether the piece is a recording, or may be one.
+    fn accept(&self, input: usize, piece: Piece) -> bool {
+        let place = Place {
+            input,
+            member: piece.member,
+            ordinal: piece.ordinal,
+        };
+        let (path, is_found) = (
+            place.path(self.plan.inputs),
+            place.is_found(self.plan.inputs),
+        );
+        match piece.content {
+            Content::Recording(analysis) if is_found && analysis.is_bare_and_empty() => false,
+            Content::Recording(analysis) => {
+                let file = Found {
+                    summary: analysis.summary(&self.plan.query.naming),
+                    answer: (self.ask)(&analysis),
+                    place,
+                    events: analysis.stored_events(),
+                    kept: Some(analysis),
+                };
+                let spare = self.store().add(file, self.plan);
+                // Freeing takes a while, so it waits until the lock is given up.
+                drop(spare);
+                true
+            }
+            Content::TensorIndex(index) => {
+                self.store()
+                    .gathered
+                    .packed_indexes
+                    .insert(path, index.map_err(|error| error.to_string()));
+                false
+            }
+            Content::Unread(unread) => match left_out::judge(&unread, &path, is_found) {
+                Some(failure) => {
+                    self.store().gathered.failures.push((place, failure));
+                    true
+                }
+                None => false,
+            },
+        }
+    }
+
+    fn store(&self) -> MutexGuard<'_, Store<T>> {
+        self.store.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What the workers have gathered so far. The worst file is kept whole, since a report will be on it.
+struct Store<T> {
+    gathered: Gathered<T>,
+    /// A position among those found.
+    worst: usize,
+    /// Of all those found.
+    events: usize,
+}
+
+impl<T> Store<T> {
+    /// Returns an analysis that need not be kept: the new file's, or that of the file which was worst so far.
+    fn add(&mut self, file: Found<T>, plan: Plan) -> Option<Analysis> {
+        let found = &mut self.gathered.found;
+        self.events += file.events;
+        found.push(file);
+        let (newest, worst_so_far) = (found.len() - 1, self.worst);
+        if is_worse(&found[newest], &found[worst_so_far], plan) {
+            self.worst = newest;
+        }
+        let other = if self.worst == newest {
+            worst_so_far
+        } else {
+            newest
+        };
+
+        let cannot_be_read_again = plan.inputs[found[other].place.input].size().is_none();
+        let is_worth_keeping = plan.will_revisit && self.events <= KEPT_EVENTS;
+        if other == self.worst || cannot_be_read_again || is_worth_keeping {
+            None
+        } else {
+            found[other].kept.take()
+        }
+    }
+}
+
+/// Of two that are equally bad, the one that comes first is.
+fn is_worse<T>(file: &Found<T>, other: &Found<T>, plan: Plan) -> bool {
+    let by_severity = file
+        .summary
+        .severity(plan.query)
+        .cmp(&other.summary.severity(plan.query));
+    by_severity
+        .then_with(|| other.place.compare(&file.place))
+        .is_gt()
+}

@@ -1,0 +1,185 @@
+//! JSON, never trimmed. The structs here and in `parts` are schema 1, which `docs/json.md` describes key by key.
+//! Answers themselves do not serialize, so they may change while the schema stays.
+
+mod parts;
+mod values;
+
+pub use parts::{Oom, Tensor};
+pub use values::Address;
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::wording;
+use crate::analysis::{self, Note};
+use crate::attribute::Category;
+use crate::model::Text;
+use parts::{
+    Allocation, Budget, Change, File, Leak, Module, Phase, PhaseRow, Ranks, Reserved, SetBy, Side,
+};
+use values::{Branch, Device, Entries, Items};
+
+const SCHEMA: u32 = 1;
+
+#[derive(Serialize)]
+struct Report<'a, B> {
+    schema: u32,
+    files: Vec<File<'a>>,
+    breakdown: Option<B>,
+    phases: Option<Vec<PhaseRow<'a>>>,
+    leaks: Option<Vec<Leak<'a>>>,
+    ranks: Option<Ranks<'a>>,
+    budget: Option<Budget<'a>>,
+    unreadable: &'a [Text],
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Breakdown<'a, Allocations> {
+    path: &'a str,
+    device: Device<'a>,
+    metric: &'static str,
+    event: Option<usize>,
+    bytes: u64,
+    blocks: usize,
+    set_by: Option<SetBy>,
+    phase: Phase<'a>,
+    reserved: Option<Reserved>,
+    modules: Option<Vec<Module<'a>>>,
+    categories: Entries<'a, u64>,
+    tree: Branch<'a>,
+    allocations: Allocations,
+}
+
+#[derive(Serialize)]
+struct Diff<'a> {
+    schema: u32,
+    before: u64,
+    after: u64,
+    delta: i64,
+    metric: &'static str,
+    sides: [Side<'a>; 2],
+    categories: Entries<'a, Change>,
+    tree: Branch<'a>,
+    budget: Option<Budget<'a>>,
+    unreadable: &'a [Text],
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Leaks<'a> {
+    schema: u32,
+    path: &'a str,
+    device: Option<Device<'a>>,
+    steps: usize,
+    can_tell: bool,
+    verdict: String,
+    leaks: Vec<Leak<'a>>,
+}
+
+pub fn write_report(report: &analysis::Report, out: &mut impl Write) -> io::Result<()> {
+    let json = Report {
+        schema: SCHEMA,
+        files: report.files.iter().map(File::new).collect(),
+        breakdown: report
+            .breakdown
+            .as_ref()
+            .map(|found| breakdown(&report.file().path, found)),
+        phases: report
+            .phases
+            .as_ref()
+            .map(|rows| rows.iter().map(PhaseRow::new).collect()),
+        leaks: report
+            .leaks
+            .as_ref()
+            .map(|found| found.leaks.iter().map(Leak::new).collect()),
+        ranks: report.ranks.as_ref().map(|ranks| Ranks::new(report, ranks)),
+        budget: report.gate.as_ref().map(Budget::new),
+        unreadable: &report.unreadable,
+        notes: report.notes.iter().map(Note::to_string).collect(),
+    };
+    write_line(&json, out)
+}
+
+fn breakdown<'a>(path: &'a str, breakdown: &'a analysis::Breakdown) -> impl Serialize {
+    let mut categories: Vec<(&str, u64)> = breakdown
+        .categories
+        .iter()
+        .map(|(name, bytes)| (name.as_str(), *bytes))
+        .collect();
+    for name in Category::BUILT_IN {
+        if breakdown.categories.iter().all(|(held, _)| *held != name) {
+            categories.push((name, 0));
+        }
+    }
+    let modules: Vec<Module> = breakdown.modules.iter().map(Module::new).collect();
+    Breakdown {
+        path,
+        device: Device(&breakdown.device),
+        metric: breakdown.metric.name(),
+        event: breakdown.event,
+        bytes: breakdown.bytes(),
+        blocks: breakdown.live.len(),
+        set_by: breakdown.set_by.map(|live| SetBy {
+            bytes: live.bytes,
+            stack: breakdown.group(&live).path.spelled(),
+        }),
+        phase: Phase::new(&breakdown.phase),
+        reserved: breakdown.reserved.as_ref().map(Reserved::new),
+        modules: if modules.is_empty() {
+            None
+        } else {
+            Some(modules)
+        },
+        categories: Entries(categories),
+        tree: Branch::of_breakdown(&breakdown.tree),
+        allocations: Items(
+            breakdown
+                .live
+                .iter()
+                .map(|live| Allocation::new(live, breakdown.group(live))),
+        ),
+    }
+}
+
+pub fn write_diff(diff: &analysis::Diff, out: &mut impl Write) -> io::Result<()> {
+    let total = diff.tree.total();
+    let json = Diff {
+        schema: SCHEMA,
+        before: total.before,
+        after: total.bytes,
+        delta: total.delta(),
+        metric: diff.metric.name(),
+        sides: [&diff.before, &diff.after].map(Side::new),
+        categories: Entries(
+            diff.categories
+                .iter()
+                .map(|(name, amount)| (name.as_str(), Change::new(amount)))
+                .collect(),
+        ),
+        tree: Branch::of_diff(&diff.tree),
+        budget: diff.gate.as_ref().map(Budget::new),
+        unreadable: &diff.unreadable,
+        notes: wording::diff::notes(diff),
+    };
+    write_line(&json, out)
+}
+
+pub fn write_leaks(leaks: &analysis::Leaks, out: &mut impl Write) -> io::Result<()> {
+    let json = Leaks {
+        schema: SCHEMA,
+        path: &leaks.path,
+        device: leaks.device.as_ref().map(Device),
+        steps: leaks.steps,
+        can_tell: leaks.can_tell(),
+        verdict: wording::leaks::verdict(leaks),
+        leaks: leaks.leaks.iter().map(Leak::new).collect(),
+    };
+    write_line(&json, out)
+}
+
+fn write_line(json: &impl Serialize, out: &mut impl Write) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, json)?;
+    writeln!(out)
+}

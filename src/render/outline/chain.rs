@@ -1,0 +1,63 @@
+//! How far one row runs: from a node down through its heaviest children, for as long as little branches off.
+//!
+//! ```text
+//! main 1000
+//!   step 998            `log` is negligible, so the row is `main › step`, with 998
+//!     forward 600       `loss` is not, so it ends here
+//!     loss 398
+//!   log 2
+//! ```
+
+use crate::analysis::{NodeId, Tree};
+use crate::model::Role;
+
+/// However small a branch is beside the whole tree, a row's figure stays within one part in this of its first node's.
+const MAY_LOSE_SHARE: u64 = 20;
+
+pub struct Chain {
+    /// Outermost first; never empty.
+    pub nodes: Vec<NodeId>,
+    /// How many branches it ran past. A node's own memory counts as one.
+    pub passed: usize,
+}
+
+impl Chain {
+    pub fn root() -> Self {
+        Self {
+            nodes: vec![Tree::root()],
+            passed: 0,
+        }
+    }
+
+    /// It may run past branches that together weigh `negligible` at most.
+    pub fn starting_at(tree: &Tree, first: NodeId, negligible: u64) -> Self {
+        let start = tree.node(first).total;
+        let mut chain = Self {
+            nodes: vec![first],
+            passed: 0,
+        };
+        while let Some(next) = tree
+            .children(chain.last())
+            .max_by_key(|&child| tree.node(child).total.weight)
+        {
+            let (last, below) = (tree.node(chain.last()), tree.node(next).total);
+            if below != last.total {
+                // A group's figure is a finding in itself, and a diff's unchanged bytes must stay under their row.
+                let must_be_exact =
+                    negligible == 0 || last.label.role == Role::Group || start.before > 0;
+                let lost = start.weight - below.weight;
+                if must_be_exact || lost > negligible.min(start.weight / MAY_LOSE_SHARE) {
+                    break;
+                }
+            }
+            let other_children = tree.children(chain.last()).len() - 1;
+            chain.passed += other_children + usize::from(!last.own.is_nothing());
+            chain.nodes.push(next);
+        }
+        chain
+    }
+
+    pub fn last(&self) -> NodeId {
+        self.nodes[self.nodes.len() - 1]
+    }
+}

@@ -1,0 +1,313 @@
+//! Trims a tree to a number of rows.
+//!
+//! A chain of nodes that does not branch becomes one row. Rows open largest first until they run out. What is left
+//! of a row's children becomes a closing row, so the rows below a row always add up to it.
+//!
+//! ```text
+//! the tree                     in four rows
+//! main 100                     100  main › step
+//!   step 100                    60  ├─ forward
+//!     forward 60                30  ├─ loss
+//!     loss 30                   10  └─ 2 more
+//!     log 6
+//!     save 4
+//! ```
+//!
+//! `chain` finds how far one row runs, this file chooses the rows, and `name` fits a row into its width.
+
+mod chain;
+mod name;
+
+pub use name::shorten;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use crate::analysis::{Amount, Node, NodeId, Tree};
+use crate::model::Role;
+use crate::model::units::grouped;
+use chain::Chain;
+
+/// A chain runs on past branches that together hold less than one part in this of the whole: half a percent is
+/// not worth a level of indentation.
+const NEGLIGIBLE_SHARE: u64 = 200;
+/// A row below one part in this of the whole is not worth a line, unless a number of rows is asked for.
+const SMALLEST_SHARE: u64 = 400;
+
+/// How much of a tree to show. Weights are those of [`Amount`]: bytes, or in a diff the bytes that changed.
+pub struct Limits {
+    rows: usize,
+    depth: usize,
+    /// The least weight that gets a row.
+    smallest: u64,
+    /// The most weight that a chain may run past.
+    negligible: u64,
+}
+
+impl Limits {
+    /// Shows every node.
+    pub const NONE: Self = Self {
+        rows: usize::MAX,
+        depth: usize::MAX,
+        smallest: 0,
+        negligible: 0,
+    };
+
+    /// `asked` rows if there are as many, or else up to `room` that are worth a line.
+    pub fn new(tree: &Tree, asked: Option<usize>, room: usize, depth: usize) -> Self {
+        let whole = tree.total().weight;
+        let smallest = if asked.is_some() {
+            1
+        } else {
+            (whole / SMALLEST_SHARE).max(1)
+        };
+        Self {
+            rows: asked.unwrap_or(room).max(1),
+            depth,
+            smallest,
+            negligible: whole / NEGLIGIBLE_SHARE,
+        }
+    }
+}
+
+pub struct Row<'a> {
+    /// The tree lines before the name.
+    pub guide: String,
+    pub amount: Amount,
+    content: Content<'a>,
+}
+
+enum Content<'a> {
+    Chain {
+        /// Outermost first; never empty.
+        nodes: Vec<&'a Node>,
+        /// It calls more of the user's code, and no row shows that.
+        goes_on: bool,
+    },
+    Closing(String),
+}
+
+pub fn rows<'a>(tree: &'a Tree, limits: &Limits) -> Vec<Row<'a>> {
+    let mut outline = Outline {
+        tree,
+        entries: Vec::new(),
+    };
+    outline.add_entry(Chain::root(), 0);
+    outline.open_largest_first(limits);
+    let mut rows = Vec::new();
+    outline.list_below(ROOT, "", &mut rows);
+    rows
+}
+
+/// A chain that has a row.
+struct Entry {
+    chain: Chain,
+    depth: usize,
+    /// The children of the chain's last node that have no row yet, heaviest first.
+    waiting: VecDeque<NodeId>,
+    /// The entries of those that have one.
+    shown: Vec<usize>,
+    /// Branches that the chains of `shown` ran past. The closing row counts them.
+    passed_below: usize,
+}
+
+/// The position of the root's entry, which alone has no row of its own.
+const ROOT: usize = 0;
+
+struct Outline<'a> {
+    tree: &'a Tree,
+    entries: Vec<Entry>,
+}
+
+/// An entry that could show one more child. The greatest is the heaviest child, and among equals the earliest entry.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    weight: u64,
+    parent: Reverse<usize>,
+}
+
+impl<'a> Outline<'a> {
+    fn add_entry(&mut self, chain: Chain, depth: usize) -> usize {
+        let mut waiting: Vec<NodeId> = self.tree.children(chain.last()).collect();
+        // Siblings are sorted by net change, but a diff's rows open by how much goes on inside them.
+        waiting.sort_by_key(|&id| Reverse(self.tree.node(id).total.weight));
+        self.entries.push(Entry {
+            chain,
+            depth,
+            waiting: waiting.into(),
+            shown: Vec::new(),
+            passed_below: 0,
+        });
+        self.entries.len() - 1
+    }
+
+    fn open_largest_first(&mut self, limits: &Limits) {
+        let mut used_rows = usize::from(self.has_closing_row(ROOT));
+        let mut candidates = BinaryHeap::from_iter(self.candidate(ROOT));
+        while let Some(Candidate {
+            weight,
+            parent: Reverse(parent),
+        }) = candidates.pop()
+        {
+            if !self.is_worth_a_row(parent, weight, limits) {
+                continue;
+            }
+            let chain = Chain::starting_at(
+                self.tree,
+                self.entries[parent].waiting[0],
+                limits.negligible,
+            );
+            let cost = self.rows_to_show(parent, &chain);
+            if used_rows + cost > limits.rows {
+                continue;
+            }
+            used_rows += cost;
+            let child = self.show(parent, chain);
+            candidates.extend(self.candidate(parent));
+            candidates.extend(self.candidate(child));
+        }
+    }
+
+    fn candidate(&self, parent: usize) -> Option<Candidate> {
+        let &next = self.entries[parent].waiting.front()?;
+        Some(Candidate {
+            weight: self.tree.node(next).total.weight,
+            parent: Reverse(parent),
+        })
+    }
+
+    /// For the next child of `parent`, which has this `weight`.
+    fn is_worth_a_row(&self, parent: usize, weight: u64, limits: &Limits) -> bool {
+        let entry = &self.entries[parent];
+        // However small it is, the last child may as well have the row that would say "1 more".
+        let replaces_closing_row =
+            entry.waiting.len() == 1 && !entry.shown.is_empty() && weight > 0;
+        entry.depth < limits.depth && (weight >= limits.smallest || replaces_closing_row)
+    }
+
+    /// How many rows it adds to show `chain` as the next child of `parent`: its own, and a closing row may come or go.
+    fn rows_to_show(&self, parent: usize, chain: &Chain) -> usize {
+        let entry = &self.entries[parent];
+        let leaves_a_rest = entry.waiting.len() > 1
+            || entry.passed_below + chain.passed > 0
+            || self.has_own(parent);
+        1 + usize::from(leaves_a_rest) - usize::from(self.has_closing_row(parent))
+    }
+
+    /// Returns the new entry.
+    fn show(&mut self, parent: usize, chain: Chain) -> usize {
+        let passed = chain.passed;
+        let child = self.add_entry(chain, self.entries[parent].depth + 1);
+        let parent = &mut self.entries[parent];
+        parent.waiting.pop_front();
+        parent.shown.push(child);
+        parent.passed_below += passed;
+        child
+    }
+
+    /// The node whose figures the entry's row shows.
+    fn node(&self, entry: usize) -> &'a Node {
+        self.tree.node(self.entries[entry].chain.last())
+    }
+
+    /// Whether that node holds memory itself, and not through its children.
+    fn has_own(&self, entry: usize) -> bool {
+        !self.node(entry).own.is_nothing()
+    }
+
+    /// A row with no rows below it stands for all that it holds, and needs none.
+    fn has_closing_row(&self, index: usize) -> bool {
+        let entry = &self.entries[index];
+        let is_open = index == ROOT || !entry.shown.is_empty();
+        is_open && (!entry.waiting.is_empty() || entry.passed_below > 0 || self.has_own(index))
+    }
+
+    fn list_below(&self, parent: usize, indent: &str, rows: &mut Vec<Row<'a>>) {
+        let mut children = self.entries[parent].shown.clone();
+        children.sort_by_key(|&child| Reverse(self.node(child).total.delta().unsigned_abs()));
+        let row_count = children.len() + usize::from(self.has_closing_row(parent));
+        let guide = |position: usize| Guide::new(indent, parent == ROOT, position + 1 == row_count);
+
+        let mut rest = self.node(parent).total;
+        for (position, &child) in children.iter().enumerate() {
+            let Guide { own, below } = guide(position);
+            let amount = self.node(child).total;
+            rows.push(Row {
+                guide: own,
+                amount,
+                content: self.chain_content(child),
+            });
+            self.list_below(child, &below, rows);
+            rest = rest - amount;
+        }
+        if self.has_closing_row(parent) {
+            let content = Content::Closing(self.closing_name(parent, rest));
+            rows.push(Row {
+                guide: guide(children.len()).own,
+                amount: rest,
+                content,
+            });
+        }
+    }
+
+    fn chain_content(&self, entry: usize) -> Content<'a> {
+        let entry = &self.entries[entry];
+        let is_users = |&id: &NodeId| self.tree.node(id).label.role == Role::User;
+        Content::Chain {
+            nodes: entry
+                .chain
+                .nodes
+                .iter()
+                .map(|&id| self.tree.node(id))
+                .collect(),
+            goes_on: entry.shown.is_empty() && entry.waiting.iter().any(is_users),
+        }
+    }
+
+    /// `rest` is what the closing row holds.
+    fn closing_name(&self, parent: usize, rest: Amount) -> String {
+        let own = if self.node(parent).label.role == Role::User {
+            "[this line]"
+        } else {
+            "[own]"
+        };
+        let left_out =
+            (self.entries[parent].waiting.len() + self.entries[parent].passed_below) as u64;
+        if left_out == 0 {
+            own.into()
+        } else if rest.weight == 0 {
+            format!("{} unchanged", grouped(left_out))
+        } else if self.has_own(parent) {
+            format!("{own} and {} more", grouped(left_out))
+        } else {
+            format!("{} more", grouped(left_out))
+        }
+    }
+}
+
+/// The tree lines before one row, and before the rows below it.
+struct Guide {
+    own: String,
+    below: String,
+}
+
+impl Guide {
+    fn new(indent: &str, is_top_level: bool, is_last: bool) -> Self {
+        if is_top_level {
+            Self {
+                own: String::new(),
+                below: String::new(),
+            }
+        } else if is_last {
+            Self {
+                own: format!("{indent}└─ "),
+                below: format!("{indent}   "),
+            }
+        } else {
+            Self {
+                own: format!("{indent}├─ "),
+                below: format!("{indent}│  "),
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+// Handles the keys that work anywhere on the page.
+
+import { state, update } from "./state.js";
+import { zoomTimeline } from "./timeline-controls.js";
+
+/** With Shift, this many presses of an arrow cross the timeline. */
+const STRIDES_PER_RANGE = 100;
+/** A key repeats easily, so it zooms less than a button. */
+const KEY_ZOOM = 2;
+
+/**
+ * @param {KeyboardEvent} event
+ * @param {HTMLElement} searchBox
+ */
+export function handleKey(event, searchBox) {
+  const { target } = event;
+  const isTyping = target instanceof Element && target.matches("input, select");
+  if (isTyping || event.altKey || event.ctrlKey || event.metaKey) {
+    return;
+  }
+  const { device, metric, moment, range } = state;
+  let stride = 1;
+  if (event.shiftKey) {
+    stride = Math.ceil((range.last - range.first) / STRIDES_PER_RANGE);
+  }
+  switch (event.key) {
+    case "ArrowLeft":
+      update({ moment: moment - stride });
+      break;
+    case "ArrowRight":
+      update({ moment: moment + stride });
+      break;
+    case "p":
+      update({ moment: device.header.peaks[metric]?.moment ?? 0 });
+      break;
+    case "+":
+      zoomTimeline(1 / KEY_ZOOM, moment);
+      break;
+    case "-":
+      zoomTimeline(KEY_ZOOM, moment);
+      break;
+    case "/":
+      searchBox.focus();
+      break;
+    case "Escape":
+      update({ root: [], node: null, allocation: null });
+      break;
+    default:
+      return;
+  }
+  event.preventDefault();
+}

@@ -1,0 +1,144 @@
+// Looks up what the allocations of one origin have in common.
+
+import { optionalId, splitLists } from "./decode.js";
+
+/**
+ * @import { By, Column, Excerpt, Header, PackedLabel } from "./schema.js"
+ */
+
+/**
+ * @typedef {object} Label
+ * @property {string} text
+ * @property {string} role
+ * @property {number} [line]
+ * @property {Excerpt} [source] The code around `line`.
+ */
+
+/**
+ * @param {PackedLabel} packed
+ * @returns {Label}
+ */
+function unpackLabel([text, role, line, source]) {
+  return { text, role, line, source };
+}
+
+export class Origins {
+  /**
+   * @param {Header} header
+   * @param {Record<string, Column>} columns
+   */
+  constructor(header, columns) {
+    this.labels = header.labels.map(unpackLabel);
+    this.frames = header.frames.map(unpackLabel);
+    this.remarks = header.remarks;
+    this.count = columns.call.length;
+    this.categoryLabels = header.categoryLabels;
+
+    // These are indexed by origin.
+    this.call = columns.call;
+    this.category = columns.category;
+    this.remark = columns.remark;
+    this.offender = columns.offender;
+    this.pendingHeading = columns.pendingHeading;
+    /**
+     * Each origin has four numbers in each of these; `Grouping` reads them.
+     * @type {Record<By, Column>}
+     */
+    this.rows = {
+      stack: columns["rows.stack"],
+      site: columns["rows.site"],
+      category: columns["rows.category"],
+      module: columns["rows.module"],
+      tensor: columns["rows.tensor"],
+    };
+
+    // These are indexed by call.
+    this.paths = splitLists(columns.paths);
+    this.stacks = splitLists(columns.stacks);
+    this.site = columns.site;
+    this.lastStep = columns.lastStep;
+    this.ownModule = columns.ownModule;
+    this.enclosingModules = splitLists(columns.enclosingModules);
+    this.enclosingInstances = splitLists(columns.enclosingInstances);
+  }
+
+  /**
+   * Gives the call path after `--focus` and `--hide`, outermost step first.
+   * @param {number} origin
+   * @returns {Column} Label ids.
+   */
+  pathOf(origin) {
+    return this.paths[this.call[origin]];
+  }
+
+  /**
+   * Gives every frame, outermost first.
+   * @param {number} origin
+   * @returns {Label[]}
+   */
+  stackOf(origin) {
+    const stack = this.stacks[this.call[origin]];
+    return Array.from(stack, (frame) => this.frames[frame]);
+  }
+
+  /**
+   * Gives the innermost frame of the user's code, before any filter.
+   * @param {number} origin
+   * @returns {number} A label id.
+   */
+  siteOf(origin) {
+    return this.site[this.call[origin]];
+  }
+
+  /**
+   * Gives the innermost module and all that enclose an origin, each once. They
+   * index the header's `modules`, and instances its `instanceModules`.
+   * @param {number} origin
+   * @returns {{own: number | undefined, modules: Column, instances: Column}}
+   */
+  modulesOf(origin) {
+    const call = this.call[origin];
+    return {
+      own: optionalId(this.ownModule[call]),
+      modules: this.enclosingModules[call],
+      instances: this.enclosingInstances[call],
+    };
+  }
+
+  /**
+   * @param {number} origin
+   * @returns {{shapes: string, compileContext: string, metadata: string}}
+   */
+  remarksOf(origin) {
+    const [shapes, compileContext, metadata] =
+      this.remarks[this.remark[origin]];
+    return { shapes, compileContext, metadata };
+  }
+
+  /**
+   * Names the site and the last step: `forward model.py:29 › aten::softmax`.
+   * @param {number} origin
+   * @returns {string}
+   */
+  describe(origin) {
+    const site = this.siteOf(origin);
+    const lastStep = this.lastStep[this.call[origin]];
+    if (site === lastStep) {
+      return this.labels[site].text;
+    }
+    return `${this.labels[site].text} › ${this.labels[lastStep].text}`;
+  }
+
+  /**
+   * @param {string} search
+   * @returns {(origin: number) => boolean} Tells whether a step of an origin's
+   *   path holds the text, in any case.
+   */
+  matcher(search) {
+    const wanted = search.toLowerCase();
+    const isHit = this.labels.map(({ text }) =>
+      text.toLowerCase().includes(wanted),
+    );
+    return (origin) => this.pathOf(origin).some((step) => isHit[step]);
+  }
+}

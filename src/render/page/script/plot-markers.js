@@ -1,0 +1,85 @@
+// Marks the peak and each out-of-memory event on the timeline.
+
+import { themeColor } from "./canvas.js";
+import { formatSize } from "./format.js";
+import { PLOT_HEIGHT, PLOT_LEFT } from "./plot-axes.js";
+import { isInRange } from "./range.js";
+
+/**
+ * @import { Device } from "./device.js"
+ * @import { Axis } from "./sampling.js"
+ * @import { Metric } from "./schema.js"
+ */
+
+/** A marker rises above the plot, to just below its label. */
+const MARKER_TOP = -4;
+const MARKER_BASELINE = -7;
+const DASH_LENGTH = 3;
+/** A peak this far past the start of the failure's label is clear of it. */
+const OOM_LABEL_CLEARANCE = 125;
+const MARKER_LABEL_GAP = 10;
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Axis} axis
+ * @param {Device} device
+ * @param {Metric} metric
+ */
+export function drawMarkers(context, axis, device, metric) {
+  const oomLabelLeft = drawOoms(context, axis, device.oomMoments);
+  const peak = device.header.peaks[metric];
+  if (!peak || !isInRange(axis, peak.moment)) {
+    return;
+  }
+  const x = axis.middleOf(peak.moment);
+  context.fillStyle = themeColor("ink");
+  for (let y = MARKER_TOP; y < PLOT_HEIGHT; y += 2 * DASH_LENGTH) {
+    context.fillRect(x - 0.5, y, 1, DASH_LENGTH);
+  }
+  let limit = axis.width;
+  if (oomLabelLeft !== undefined && x < oomLabelLeft + OOM_LABEL_CLEARANCE) {
+    limit = Math.min(limit, oomLabelLeft - MARKER_LABEL_GAP);
+  }
+  drawMarkerLabel(context, `peak ${formatSize(peak.bytes)}`, x, limit);
+}
+
+/**
+ * Draws a line for each failure, and labels the last.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Axis} axis
+ * @param {Iterable<number>} moments
+ * @returns {number | undefined} Where the label starts, if there is one.
+ */
+function drawOoms(context, axis, moments) {
+  /** @type {Set<number>} */
+  const columns = new Set();
+  for (const moment of moments) {
+    if (isInRange(axis, moment)) {
+      columns.add(Math.round(axis.middleOf(moment)));
+    }
+  }
+  context.fillStyle = themeColor("alert");
+  for (const x of columns) {
+    context.fillRect(x - 1, MARKER_TOP, 2, PLOT_HEIGHT - MARKER_TOP);
+  }
+  const last = [...columns].at(-1);
+  if (last === undefined) {
+    return undefined;
+  }
+  return drawMarkerLabel(context, "out of memory", last, axis.width);
+}
+
+/**
+ * Centres a label on `x`, or moves it left if it would pass `limit`.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} x
+ * @param {number} limit
+ * @returns {number} Where the label starts.
+ */
+function drawMarkerLabel(context, text, x, limit) {
+  const { width } = context.measureText(text);
+  const left = Math.max(-PLOT_LEFT, Math.min(x - width / 2, limit - width));
+  context.fillText(text, left, MARKER_BASELINE);
+  return left;
+}

@@ -1,0 +1,121 @@
+// Describes what the tool exports for one device: a header and columns.
+//
+// A moment is the number of events that have happened, so event n leads to
+// moment n + 1. An origin is what many allocations share, and a call is what
+// many origins share. A label id is an index into the header's `labels`.
+//
+// The tool has already named, filtered and grouped everything, so that the
+// script only sums and draws.
+
+/**
+ * @typedef {"allocated" | "active" | "requested" | "reserved"} Metric
+ * @typedef {"stack" | "site" | "category" | "module" | "tensor"} By
+ * @typedef {Uint32Array | Float64Array} Column
+ */
+
+/**
+ * @typedef {object} Excerpt
+ * @property {number} first The number of the first line.
+ * @property {string[]} lines
+ */
+
+/**
+ * @typedef {[text: string, role: string, line?: number, source?: Excerpt]} PackedLabel
+ */
+
+/**
+ * @typedef {object} Tensor
+ * @property {string | null} name
+ * @property {number[]} shape
+ * @property {string} dtype
+ */
+
+/**
+ * @typedef {object} Oom
+ * @property {number} event
+ * @property {number} size
+ * @property {string} verdict
+ * @property {string[]} stack
+ */
+
+/**
+ * @typedef {object} WordedTable
+ * @property {string} caption
+ * @property {string[]} headings
+ * @property {number} figures How many of the first columns hold numbers.
+ * @property {string[][]} rows
+ * @property {string} footer
+ */
+
+/**
+ * @typedef {object} Owner
+ * @property {string} pool
+ * @property {string} stream
+ */
+
+/**
+ * @typedef {object} ModuleType
+ * @property {number} label
+ * @property {number | null} instances It is null unless the file tells
+ *   instances apart.
+ * @property {number} wall The microseconds that its calls span.
+ */
+
+/**
+ * @typedef {object} Header
+ * @property {[name: string, length: number][]} columns
+ * @property {number} events
+ * @property {number} end The last moment; 0 if there is only one state.
+ * @property {boolean} hasSegments
+ * @property {boolean} isPeakKnown
+ * @property {number | null} savedEvent The event that a saved state follows.
+ * @property {Metric} metric The metric that the page opens on.
+ * @property {number} moment The moment that the page opens on.
+ * @property {By} by The grouping that the page opens on.
+ * @property {Record<Metric, {bytes: number, moment: number} | null>} peaks
+ * @property {{label: string, figure: string, detail: string}[]} facts
+ * @property {string[][]} alerts
+ * @property {string[]} notes
+ * @property {WordedTable[]} tables
+ * @property {Oom[]} ooms The last thousand.
+ * @property {[name: string, value: string][]} settings
+ * @property {string[]} annotationNames
+ * @property {Owner[]} owners
+ * @property {string[]} addressBases The top 16 bits that addresses have.
+ * @property {[allocation: number, tensor: Tensor][]} tensors
+ * @property {PackedLabel[]} labels The names of the tree's rows.
+ * @property {PackedLabel[]} frames The steps of whole stacks.
+ * @property {[shapes: string, compileContext: string, metadata: string][]} remarks
+ * @property {string[]} categories
+ * @property {number[]} categoryLabels The label id of each category.
+ * @property {number} cachedLabel It names reserved bytes that no block holds.
+ * @property {number[]} cacheLabels They name the parts of those bytes.
+ * @property {ModuleType[]} modules
+ * @property {number[]} instanceModules Each instance's index in `modules`.
+ * @property {string[]} actions
+ */
+
+/**
+ * @type {Metric[]}
+ */
+export const METRICS = ["allocated", "active", "requested", "reserved"];
+
+/** Values in these columns can pass 2^32. */
+export const WIDE_COLUMNS = new Set([
+  "sizes",
+  "requests",
+  "addresses",
+  "segmentAddress",
+  "segmentSize",
+  "segmentUnit",
+  "reserved",
+  "time",
+  "otherSize",
+  "otherAddress",
+]);
+
+/** These are the bits of the `segmentFlags` column. */
+export const SEGMENT_FLAGS = { small: 1, expandable: 2 };
+
+/** An address is an index into `addressBases` times this, plus an offset. */
+export const ADDRESS_SPAN = 2 ** 48;

@@ -1,0 +1,134 @@
+//! What changed between two runs.
+
+use super::{Caption, capitalized, gate, one_line, unreadable};
+use crate::analysis::{Amount, Diff, DiffSide, Note};
+use crate::model::units::{grouped, share, signed_size, size};
+use crate::render::columns::Columns;
+use crate::render::document::{Document, Fact, Section};
+
+pub fn document(diff: &Diff) -> Document<'_> {
+    let mut sections = Vec::from_iter(unreadable(&diff.unreadable));
+    sections.push(Section::Facts(facts(diff)));
+    sections.extend(diff.gate.as_ref().map(gate::section));
+    if diff.tree.total().weight == 0 {
+        sections.push(Section::Paragraph("No call path changed.".into()));
+    } else {
+        sections.push(Section::Tree(&diff.tree, Columns::Change));
+    }
+    sections.push(Section::Notes(notes(diff)));
+    Document {
+        title: caption(diff).title,
+        sections,
+    }
+}
+
+pub fn caption(diff: &Diff) -> Caption {
+    let total = diff.tree.total();
+    let what = if diff.is_of_peaks {
+        format!("Peak {}", diff.metric)
+    } else {
+        capitalized(diff.metric)
+    };
+    Caption {
+        title: format!(
+            "{what}: {} → {} ({})",
+            size(total.before),
+            size(total.bytes),
+            signed_size(total.delta())
+        ),
+        subtitle: format!(
+            "{} → {} · red grew, blue shrank",
+            diff.before.path, diff.after.path
+        ),
+    }
+}
+
+fn facts(diff: &Diff) -> Vec<Fact> {
+    let total = diff.tree.total();
+    let mut facts = vec![
+        Fact::new("Before", size(total.before), source(&diff.before)),
+        Fact::new("After", size(total.bytes), source(&diff.after)),
+        Fact::new("Change", signed_size(total.delta()), exact_change(total)),
+    ];
+    let deltas = diff
+        .categories
+        .iter()
+        .map(|(name, amount)| (name.as_str(), amount.delta()));
+    let changed: Vec<_> = deltas.filter(|&(_, delta)| delta != 0).collect();
+    if !changed.is_empty() {
+        facts.push(Fact::words("Categories", &one_line(&changed, signed_size)));
+    }
+    facts
+}
+
+fn source(side: &DiffSide) -> String {
+    let mut source = side.path.to_string();
+    if let Some(device) = &side.device {
+        source += &format!(", device {device}");
+    }
+    if let Some(event) = side.event {
+        source += &format!(", event {}", grouped(event as u64));
+    }
+    source
+}
+
+fn exact_change(total: Amount) -> String {
+    let sign = if total.delta() < 0 { "-" } else { "+" };
+    let bytes = total.delta().unsigned_abs();
+    let mut change = format!("{sign}{} bytes", grouped(bytes));
+    if total.before > 0 {
+        change += &format!(", {sign}{}", share(bytes, total.before));
+    }
+    change
+}
+
+/// What may move bytes between rows without any real change.
+pub fn notes(diff: &Diff) -> Vec<String> {
+    let mut notes = Vec::new();
+    if diff.changes_phase() {
+        notes.push(format!(
+            "The two peaks fall in different phases ({}, then {}), which moves bytes between rows.",
+            diff.before.phase.join(" › "),
+            diff.after.phase.join(" › ")
+        ));
+    }
+    // Notes whose figures differ by a few bytes read the same, so it is their words that are compared.
+    let mut in_both = worded(&diff.before.notes);
+    let in_after = worded(&diff.after.notes);
+    in_both.retain(|note| in_after.contains(note));
+    notes.extend(in_both.iter().map(|note| format!("In both files: {note}")));
+
+    let mut older = Vec::new();
+    for (name, side) in [("before", &diff.before), ("after", &diff.after)] {
+        if side.device.is_none() {
+            notes.push(format!("The file {name} holds no device memory."));
+        }
+        for note in worded(&side.notes)
+            .iter()
+            .filter(|note| !in_both.contains(note))
+        {
+            notes.push(format!("In the file {name}: {note}"));
+        }
+        if side.ran_out {
+            notes.push(format!(
+                "The run {name} ran out of memory, so its peak is only what fitted."
+            ));
+        }
+        if side.older_bytes > 0 {
+            older.push(format!("{} {name}", size(side.older_bytes)));
+        }
+    }
+    if !older.is_empty() {
+        notes.push(format!(
+            "Memory that predates the trace ({}) has no stacks: if recording began at another point, bytes move \
+             between [before recording] and other rows.",
+            older.join(", ")
+        ));
+    }
+    notes.extend(worded(&diff.notes));
+    notes
+}
+
+fn worded(notes: &[Note]) -> Vec<String> {
+    notes.iter().map(Note::to_string).collect()
+}

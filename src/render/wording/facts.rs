@@ -1,0 +1,115 @@
+//! The lines at the head of a report.
+
+use super::{capitalized, one_line};
+use crate::analysis::{Breakdown, DeviceSummary, Note, Position};
+use crate::model::units::{count, grouped, size};
+use crate::model::{Metric, Phase};
+use crate::render::document::Fact;
+
+/// What a breakdown's figure is, and when: `Peak allocated`, `at event 420`.
+pub struct Headline {
+    pub what: String,
+    pub when: String,
+}
+
+impl Headline {
+    pub fn of(breakdown: &Breakdown) -> Self {
+        let mut what = capitalized(breakdown.metric);
+        let mut when = match breakdown.event {
+            Some(event) => format!("at event {}", grouped(event as u64)),
+            None => "at the start of the trace".into(),
+        };
+        match &breakdown.position {
+            Position::Peak if breakdown.notes.contains(&Note::NoGpuMemory) => {
+                what = "CPU peak".into()
+            }
+            Position::Peak => what = format!("Peak {}", breakdown.metric),
+            Position::PeakWithin(name) => when += &format!(", the peak within {name}"),
+            Position::Oom => when += ", out of memory",
+            Position::Dump => when = "at the dump (not a peak)".into(),
+            Position::Chosen => {}
+        }
+        Self { what, when }
+    }
+}
+
+pub fn facts(breakdown: &Breakdown, device: &DeviceSummary) -> Vec<Fact> {
+    let Headline { what, when } = Headline::of(breakdown);
+    let exact = format!(
+        "{} bytes in {}, {when}",
+        grouped(breakdown.bytes()),
+        count(breakdown.live.len(), "block")
+    );
+    let mut facts = vec![Fact::new(what, size(breakdown.bytes()), exact)];
+    for metric in [Metric::Allocated, Metric::Active, Metric::Reserved] {
+        facts.extend(other_peak(breakdown, device, metric));
+    }
+    if let Some(live) = &breakdown.set_by {
+        let group = breakdown.group(live);
+        let label = if breakdown.position == Position::Chosen {
+            "Just allocated"
+        } else {
+            "Peak set by"
+        };
+        facts.push(Fact::new(
+            label,
+            size(live.bytes),
+            format!("for {}", group.path.brief()),
+        ));
+        if let Some(tensor) = group.description() {
+            facts.push(Fact::words("That tensor", &tensor));
+        }
+    }
+    if let Some(phase) = phase(&breakdown.phase) {
+        facts.push(Fact::words("Phase", &phase));
+    }
+    if let Some(metadata) = &breakdown.phase.user_metadata {
+        facts.push(Fact::words("Metadata", metadata));
+    }
+    if !breakdown.categories.is_empty() {
+        let parts: Vec<_> = breakdown
+            .categories
+            .iter()
+            .map(|(name, bytes)| (name.as_str(), *bytes as i64))
+            .collect();
+        facts.push(Fact::words(
+            "Categories",
+            &one_line(&parts, |bytes| size(bytes as u64)),
+        ));
+    }
+    facts
+}
+
+/// The device's peak of `metric`, unless that is no news.
+fn other_peak(breakdown: &Breakdown, device: &DeviceSummary, metric: Metric) -> Option<Fact> {
+    let peak = device.peaks.get(metric)?;
+    let is_the_headline =
+        metric == breakdown.metric && matches!(breakdown.position, Position::Peak | Position::Dump);
+    // Active bytes are only news when pending frees raise them.
+    if is_the_headline || metric == Metric::Active && peak == device.peaks.allocated {
+        return None;
+    }
+    let label = if device.has_history {
+        format!("Peak {metric}")
+    } else {
+        capitalized(metric)
+    };
+    Some(Fact::new(label, size(peak), ""))
+}
+
+/// Such as `backward, in ProfilerStep#3 › train_step`.
+fn phase(phase: &Phase) -> Option<String> {
+    let open: Vec<_> = phase
+        .annotations
+        .iter()
+        .chain(&phase.compile_context)
+        .cloned()
+        .collect();
+    let stage = phase.stage.as_ref().filter(|stage| !open.contains(stage));
+    match (stage, open.is_empty()) {
+        (Some(stage), false) => Some(format!("{stage}, in {}", open.join(" › "))),
+        (Some(stage), true) => Some(stage.to_string()),
+        (None, false) => Some(open.join(" › ")),
+        (None, true) => None,
+    }
+}

@@ -1,0 +1,207 @@
+//! The main report, and the index of a job's reports.
+
+use super::facts::{Headline, facts};
+use super::{Caption, gate, oom, unreadable};
+use crate::analysis::{Breakdown, DeviceSummary, Note, Report};
+use crate::model::units::{count, size};
+use crate::render::columns::Columns;
+use crate::render::document::{Document, Section};
+use crate::render::outline::shorten;
+use crate::render::{Style, rank_tables, tables, text};
+
+/// The table of ranks gets as many of these rows as leave the tree its share of one screen.
+const MAX_RANK_ROWS: usize = 16;
+const TREE_ROWS_BESIDE_RANKS: usize = 9;
+/// A title has room to name this many devices.
+const DEVICES_IN_TITLE: usize = 8;
+/// Twice the accelerators of a usual machine.
+const DEVICES_IN_ALERT: usize = 16;
+/// What keeps the alert of a leak on one line.
+const LEAK_SITE_WIDTH: usize = 36;
+
+pub fn document<'a>(report: &'a Report, style: &Style) -> Document<'a> {
+    let mut rank_rows = MAX_RANK_ROWS;
+    loop {
+        let document = with_rank_rows(report, style, rank_rows);
+        let can_shrink = report.ranks.is_some() && !style.full && rank_rows > rank_tables::MIN_ROWS;
+        if !can_shrink || text::tree_room(&document, style) >= TREE_ROWS_BESIDE_RANKS {
+            return document;
+        }
+        rank_rows -= 1;
+    }
+}
+
+fn with_rank_rows<'a>(report: &'a Report, style: &Style, rank_rows: usize) -> Document<'a> {
+    let mut document = Document {
+        title: device_title(report),
+        sections: Vec::new(),
+    };
+    document.sections.extend(unreadable(&report.unreadable));
+    if let Some(ranks) = &report.ranks {
+        document.sections.push(Section::Table(rank_tables::ranks(
+            report,
+            ranks,
+            style.row_limit(rank_rows),
+        )));
+        document
+            .sections
+            .push(Section::Paragraph(format!("Worst: {}", document.title)));
+        document.title = job_title(report);
+    }
+    let mut notes = report.notes.clone();
+    if let (Some(breakdown), Some(device)) = (&report.breakdown, report.device()) {
+        document
+            .sections
+            .extend(breakdown_sections(report, breakdown, device, style));
+        // It is among the alerts.
+        notes.retain(|note| *note != Note::NoGpuMemory);
+    } else {
+        document
+            .sections
+            .extend(report.gate.as_ref().map(gate::section));
+    }
+    document
+        .sections
+        .push(Section::Notes(notes.iter().map(Note::to_string).collect()));
+    document
+}
+
+fn breakdown_sections<'a>(
+    report: &Report,
+    breakdown: &'a Breakdown,
+    device: &DeviceSummary,
+    style: &Style,
+) -> Vec<Section<'a>> {
+    let mut sections = vec![Section::Facts(facts(breakdown, device))];
+    sections.extend(alerts(report).into_iter().map(Section::Alert));
+    sections.extend(report.gate.as_ref().map(gate::section));
+    if let Some(reserved) = &breakdown.reserved {
+        sections.push(Section::Table(tables::reserved(reserved)));
+    }
+    match report.phases.as_deref() {
+        Some([]) => sections.push(Section::Paragraph(
+            "There are no annotations. Mark phases with torch.profiler.record_function.".into(),
+        )),
+        Some(phases) => sections.push(Section::Table(tables::phases(phases, style))),
+        None => {}
+    }
+    if !breakdown.modules.is_empty() {
+        sections.push(Section::Table(tables::modules(&breakdown.modules, style)));
+    }
+    sections.push(Section::Tree(&breakdown.tree, Columns::Size));
+    if let Some(ranks) = &report.ranks {
+        sections.extend(rank_tables::surplus(report, ranks));
+    }
+    sections
+}
+
+/// `link` gives the address of the report on the file at a position.
+pub fn index(report: &Report, link: &dyn Fn(usize) -> String) -> Document<'static> {
+    let mut sections = Vec::from_iter(unreadable(&report.unreadable));
+    sections.extend(report.gate.as_ref().map(gate::section));
+    if let Some(ranks) = &report.ranks {
+        let mut table = rank_tables::ranks(report, ranks, usize::MAX);
+        table.links = ranks.rows.iter().map(|rank| link(rank.file)).collect();
+        sections.push(Section::Table(table));
+    }
+    Document {
+        title: job_title(report),
+        sections,
+    }
+}
+
+pub fn caption(report: &Report) -> Caption {
+    let mut subtitle = device_title(report);
+    let Some(breakdown) = &report.breakdown else {
+        return Caption {
+            title: "No device memory".into(),
+            subtitle,
+        };
+    };
+    if let Some(failure) = report.oom() {
+        subtitle += &format!(" · out of memory ({})", oom::cause(failure.cause));
+    }
+    let Headline { what, when } = Headline::of(breakdown);
+    Caption {
+        title: format!("{what} {} {when}", size(breakdown.bytes())),
+        subtitle,
+    }
+}
+
+fn job_title(report: &Report) -> String {
+    let devices = report.files.iter().flat_map(|file| &file.devices);
+    let mut title = format!(
+        "{} · {}",
+        count(report.files.len(), "file"),
+        count(devices.clone().count(), "device")
+    );
+    let failed = devices.filter(|device| !device.ooms.is_empty()).count();
+    if failed > 0 {
+        title += &format!(" · {failed} out of memory");
+    }
+    title
+}
+
+fn device_title(report: &Report) -> String {
+    let file = report.file();
+    let Some(device) = report.device() else {
+        return file.path.to_string();
+    };
+    let among = match file.devices.len() {
+        1 => String::new(),
+        2..=DEVICES_IN_TITLE => format!(" (of {})", device_names(file.devices.iter())),
+        many => format!(" (of {many})"),
+    };
+    let events = if device.has_history {
+        count(device.events, "event")
+    } else {
+        "no history".into()
+    };
+    format!("{} · device {}{among} · {events}", file.path, device.device)
+}
+
+fn device_names<'a>(devices: impl Iterator<Item = &'a DeviceSummary>) -> String {
+    let names: Vec<String> = devices.map(|device| device.device.to_string()).collect();
+    names.join(", ")
+}
+
+/// What a reader must not miss, each as paragraphs.
+pub fn alerts(report: &Report) -> Vec<Vec<String>> {
+    let (Some(breakdown), Some(device)) = (&report.breakdown, report.device()) else {
+        return Vec::new();
+    };
+    let mut alerts = Vec::new();
+    if report.notes.contains(&Note::NoGpuMemory) {
+        alerts.push(vec![Note::NoGpuMemory.to_string()]);
+    }
+    if let Some(failure) = report.oom() {
+        alerts.push(oom::paragraphs(
+            failure,
+            &device.ooms,
+            breakdown.event == Some(failure.event),
+        ));
+    }
+    let failed = report
+        .file()
+        .devices
+        .iter()
+        .filter(|other| other.device != device.device && !other.ooms.is_empty());
+    let failed = device_names(failed.take(DEVICES_IN_ALERT));
+    if !failed.is_empty() {
+        alerts.push(vec![format!(
+            "Device {failed} ran out of memory; see it with --device."
+        )]);
+    }
+    if let Some(leaks) = &report.leaks
+        && let Some(fastest) = leaks.leaks.first()
+    {
+        let (growth, site) = (
+            size(leaks.tree.total().bytes),
+            shorten(&fastest.site, LEAK_SITE_WIDTH),
+        );
+        alerts.push(vec![format!(
+            "Leaking {growth} a step, most at {site}. See `stormlog-peak leaks`."
+        )]);
+    }
+    alerts
+}
