@@ -30,16 +30,16 @@ pub struct Names {
 /// What origins share if they differ only in category, tensor or remark.
 pub struct Call {
     /// Labels, after `--focus` and `--hide`.
-    pub path: Vec<usize>,
+    pub path: Vec<u32>,
     /// Frames, outermost first.
-    pub stack: Vec<usize>,
+    pub stack: Vec<u32>,
     /// These two labels are of the path as it was before `--focus` and `--hide`.
     pub site: usize,
     pub last_step: usize,
     /// The innermost module, all modules, and all instances around it.
     pub own_module: Option<usize>,
-    pub modules: Vec<usize>,
-    pub instances: Vec<usize>,
+    pub modules: Vec<u32>,
+    pub instances: Vec<u32>,
 }
 
 pub struct NamedOrigin {
@@ -124,10 +124,10 @@ impl Numbering {
         self.0.insert_full(label).0
     }
 
-    fn numbers<'a>(&mut self, labels: impl IntoIterator<Item = &'a LabelId>) -> Vec<usize> {
+    fn numbers<'a>(&mut self, labels: impl IntoIterator<Item = &'a LabelId>) -> Vec<u32> {
         labels
             .into_iter()
-            .map(|&label| self.number(label))
+            .map(|&label| self.number(label) as u32)
             .collect()
     }
 
@@ -231,7 +231,7 @@ impl Tables {
                 instances: enclosing
                     .instances
                     .iter()
-                    .map(|&module| self.instances.insert_full(module).0)
+                    .map(|&module| self.instances.insert_full(module).0 as u32)
                     .collect(),
             });
         }

@@ -55,11 +55,10 @@ impl Packer {
     }
 
     /// Stores each list as its length and then its items.
-    pub fn add_lists<'a>(&mut self, name: &str, lists: impl Iterator<Item = &'a Vec<usize>>) {
-        self.add_indices(
-            name,
-            lists.flat_map(|list| std::iter::once(list.len()).chain(list.iter().copied())),
-        );
+    pub fn add_lists<'a>(&mut self, name: &str, lists: impl Iterator<Item = &'a Vec<u32>>) {
+        let numbers =
+            lists.flat_map(|list| std::iter::once(list.len() as u32).chain(list.iter().copied()));
+        self.add(name, numbers.map(u64::from));
     }
 
     pub fn finish(self, header: impl Serialize) -> io::Result<Vec<u8>> {
