@@ -1,34 +1,76 @@
-// Runs the tool and opens its pages in headless Chromium, found on PATH or through CHROMIUM.
+// Runs the tool, and opens its pages in headless Chromium. Chromium is found on
+// PATH or through CHROMIUM.
 
-import { execFileSync } from "node:child_process";
+import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
 import { chromium } from "playwright-core";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
-const BINARY = process.env.STORMLOG_PEAK ?? join(process.env.CARGO_TARGET_DIR ?? join(ROOT, "target"), "debug/stormlog-peak");
+const TARGET = process.env.CARGO_TARGET_DIR ?? join(ROOT, "target");
+const BINARY = process.env.STORMLOG_PEAK ?? join(TARGET, "debug/stormlog-peak");
+const CHROMIUM_NAMES = ["chromium", "chromium-browser", "google-chrome"];
+/** JSON is never trimmed, so a benchmark's can reach hundreds of megabytes. */
+const LONGEST_OUTPUT = 2 ** 30;
 
-export function tool(...args) {
-  return execFileSync(BINARY, args, { encoding: "utf8", maxBuffer: 1 << 30 });
+/** Runs the tool and gives its standard output. */
+export async function tool(...args) {
+  const options = { maxBuffer: LONGEST_OUTPUT };
+  const { stdout } = await promisify(execFile)(BINARY, args, options);
+  return stdout;
+}
+
+/** Gives the `breakdown` of the tool's JSON. */
+export async function breakdown(...args) {
+  return JSON.parse(await tool(...args, "--format", "json")).breakdown;
 }
 
 export function launch() {
-  const candidates = process.env.PATH.split(delimiter).flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)));
+  const folders = process.env.PATH.split(delimiter);
+  const candidates = folders.flatMap((folder) =>
+    CHROMIUM_NAMES.map((name) => join(folder, name)),
+  );
   const executablePath = process.env.CHROMIUM ?? candidates.find(existsSync);
-  if (!executablePath) throw new Error("Install Chromium, or set CHROMIUM to its path");
+  if (!executablePath) {
+    throw new Error("Install Chromium, or set CHROMIUM to its path");
+  }
   return chromium.launch({ executablePath });
 }
 
-/** Opens a report. Every console message, error, dialog and request is added to `problems`. */
-export async function open(browser, file, problems, fragment = "", options = {}) {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 900 }, ...options });
+/**
+ * Opens a report. Every console message, error, dialog and request is added to
+ * `problems`. Any option but `fragment` goes to Playwright.
+ */
+export async function open(
+  browser,
+  file,
+  problems,
+  { fragment = "", ...options } = {},
+) {
+  const viewport = { width: 1280, height: 900 };
+  const page = await browser.newPage({ viewport, ...options });
   const url = pathToFileURL(file).href;
   page.on("console", (message) => problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(error.stack));
-  page.on("dialog", (dialog) => problems.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-  page.on("request", (request) => request.url().split("#")[0] !== url && problems.push(`request: ${request.url()}`));
+  page.on("dialog", (dialog) => {
+    problems.push(`dialog: ${dialog.message()}`);
+    return dialog.dismiss();
+  });
+  page.on("request", (request) => {
+    if (request.url().split("#")[0] !== url) {
+      problems.push(`request: ${request.url()}`);
+    }
+  });
   await page.goto(url + fragment);
-  if (file.endsWith(".html")) await page.waitForSelector("#total");
+  if (file.endsWith(".html")) {
+    await page.waitForSelector("#total");
+  }
   return page;
+}
+
+/** Reads the bytes that the page shows for its moment. */
+export async function total(page) {
+  return Number(await page.getAttribute("#total", "data-bytes"));
 }

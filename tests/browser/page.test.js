@@ -1,274 +1,374 @@
-// Drives each view of the interactive report. A test fails on any console message or request.
+// Drives each view of the interactive report.
 
 import assert from "node:assert/strict";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { after, test } from "node:test";
-import { ROOT, launch, open, tool } from "./browser.js";
+import { test } from "node:test";
+import { breakdown, open, tool, total } from "./browser.js";
+import { EXAMPLE, TRACE, browser, folder, withPage } from "./session.js";
 
-const EXAMPLE = join(ROOT, "fixtures/simulated-oom.pickle.gz");
-const TRACE = join(ROOT, "fixtures/profiler/transformer-2.16.json.gz");
-const VIEWS = ["Tree", "Flamegraph", "Allocations", "Segments", "Categories", "Modules", "Summary", "Settings"];
-const folder = mkdtempSync(join(tmpdir(), "stormlog-peak-"));
-const browser = await launch();
-after(async () => {
-  await browser.close();
-  rmSync(folder, { recursive: true });
-});
+const REAL_FOLDER = process.env.STORMLOG_PEAK_SNAPSHOTS;
+const VIEWS = [
+  "Tree",
+  "Flamegraph",
+  "Allocations",
+  "Segments",
+  "Categories",
+  "Modules",
+  "Summary",
+  "Settings",
+];
+/** A JavaScript number cannot hold addresses from here on exactly. */
+const WIDE_ADDRESS = 0xff00000000000001n;
 
-const breakdown = (...args) => JSON.parse(tool(...args, "--format", "json")).breakdown;
-const total = async (page) => Number(await page.getAttribute("#total", "data-bytes"));
-const show = (page, view) => page.getByRole("tab", { name: view }).click();
-const choose = (page, menu, value) => page.getByLabel(menu, { exact: true }).selectOption(value);
-const pixels = (page) => page.locator("#timeline canvas").evaluate((canvas) => canvas.toDataURL());
-
-async function withPage(args, body, fragment, options) {
-  const file = join(folder, "report.html");
-  const problems = [];
-  tool(...args, "-o", file);
-  const page = await open(browser, file, problems, fragment, options);
-  await body(page);
-  await page.close();
-  assert.deepEqual(problems, []);
+function show(page, view) {
+  return page.getByRole("tab", { name: view }).click();
 }
 
-/** Own bytes by path, from the JSON tree. */
-function ownBytes(node, prefix = "", found = {}) {
-  for (const child of node.children) {
-    if (child.self_bytes > 0) found[prefix + child.name] = child.self_bytes;
-    ownBytes(child, `${prefix}${child.name} › `, found);
-  }
-  return found;
+function press(page, button) {
+  return page.getByRole("button", { name: button }).click();
 }
 
-/** The same, from the rows of the fully expanded tree. */
-async function shownBytes(page) {
-  await page.getByLabel("Expand all").check();
-  const rows = await page.getByRole("treeitem").evaluateAll((items) => items.map((row) => [Number(row.ariaLevel), row.title, Number(row.dataset.bytes), row.ariaExpanded]));
-  const [found, names] = [{}, []];
-  for (const [level, name, bytes, expanded] of rows) {
-    names.splice(level - 1, Infinity, name);
-    if (expanded === null) found[names.filter(Boolean).join(" › ")] = bytes;
-  }
-  return found;
+function choose(page, menu, value) {
+  return page.getByLabel(menu, { exact: true }).selectOption(value);
 }
 
-async function assertFollowsJson(input, moments) {
-  await withPage([input], async (page) => {
-    for (const at of moments) {
-      if (at === "end") await page.getByRole("button", { name: "End" }).click();
-      else if (at !== "peak") await page.fill("#event", at).then(() => page.press("#event", "Enter"));
-      const expected = breakdown(input, "--at", at);
-      assert.equal(await total(page), expected.bytes, `${input} at ${at}`);
-      assert.deepEqual(await shownBytes(page), ownBytes(expected.tree), `${input} at ${at}`);
-    }
-  });
+function pixels(page) {
+  return page
+    .locator("#timeline canvas")
+    .evaluate((canvas) => canvas.toDataURL());
 }
 
-test("the total and the tree are the JSON's at every moment tried", async () => {
-  await assertFollowsJson(EXAMPLE, ["peak", "0", "333", "700", "1501", "end"]);
-  await assertFollowsJson(TRACE, ["peak", "400", "1200", "end"]);
-});
+async function widthOf(locator) {
+  return Math.round((await locator.boundingBox()).width);
+}
 
-test("they are on real files too", { skip: !process.env.STORMLOG_PEAK_SNAPSHOTS }, async () => {
-  const real = (name) => join(process.env.STORMLOG_PEAK_SNAPSHOTS, name);
-  for (const name of ["training-step.pickle", "oom-three-devices.pickle", "ten-streams.pickle", "npu-expandable.pkl"]) {
-    await assertFollowsJson(real(name), ["peak", "100", "590", "end"]);
-  }
-  for (const name of ["private-pools-no-trace.pickle", "notebook-finetune.pickle", "edited-inconsistent.pickle"]) {
-    await withPage([real(name)], async (page) => {
-      for (const view of VIEWS) await show(page, view);
-      assert.equal(await total(page), breakdown(real(name)).bytes);
+async function drag(page, { fromX, toX, y }) {
+  await page.mouse.move(fromX, y);
+  await page.mouse.down();
+  await page.mouse.move(toX, y, { steps: 3 });
+  await page.mouse.up();
+}
+
+/** Writes a snapshot with 512 bytes for each list of frames on each device. */
+function writeSnapshot(name, ...devices) {
+  const traces = devices.map((stacks) =>
+    stacks.map((frames, index) => ({
+      action: "alloc",
+      addr: `ADDRESS ${WIDE_ADDRESS + 512n * BigInt(index)}`,
+      size: 512,
+      time_us: index,
+      frames,
+    })),
+  );
+  const text = JSON.stringify({ segments: [], device_traces: traces });
+  const path = join(folder, name);
+  writeFileSync(path, text.replace(/"ADDRESS (\d+)"/g, "$1"));
+  return path;
+}
+
+test("every view draws on odd real files", { skip: !REAL_FOLDER }, async () => {
+  for (const name of [
+    "private-pools-no-trace.pickle",
+    "notebook-finetune.pickle",
+    "edited-inconsistent.pickle",
+    "ten-streams.pickle",
+  ]) {
+    const input = join(REAL_FOLDER, name);
+    await withPage({ args: [input] }, async (page) => {
+      for (const view of VIEWS) {
+        await show(page, view);
+      }
+      assert.equal(await total(page), (await breakdown(input)).bytes);
     });
   }
 });
 
-test("each metric has its own peak", () =>
-  withPage([EXAMPLE], async (page) => {
+test("each metric has its own peak", async () => {
+  await withPage({ args: [EXAMPLE] }, async (page) => {
     for (const metric of ["requested", "reserved", "active"]) {
       await choose(page, "Metric", metric);
-      assert.equal(await total(page), breakdown(EXAMPLE, "--metric", metric).bytes, metric);
+      const { bytes } = await breakdown(EXAMPLE, "--metric", metric);
+      assert.equal(await total(page), bytes, metric);
     }
-  }));
+  });
+});
 
-test("keys and clicks move the moment, and the fragment keeps it", () =>
-  withPage([EXAMPLE], async (page) => {
-    assert.equal(await page.getByRole("tab", { selected: true }).textContent(), "Segments");
+test("keys and clicks move the moment, and the fragment keeps it", async () => {
+  const fragment = "#view=segments&at=100";
+  await withPage({ args: [EXAMPLE], fragment }, async (page) => {
+    const tab = page.getByRole("tab", { selected: true });
+    assert.equal(await tab.textContent(), "Segments");
+
     await page.keyboard.press("ArrowRight");
-    assert.equal(await total(page), breakdown(EXAMPLE, "--at", "101").bytes);
+    const next = await breakdown(EXAMPLE, "--at", "101");
+    assert.equal(await total(page), next.bytes);
     await page.waitForURL(/view=segments.*at=101$/);
+
     await page.click("#timeline", { position: { x: 500, y: 100 } });
     const event = await page.inputValue("#event");
     assert.ok(Number(event) > 700 && Number(event) < 850, event);
-    assert.equal(await page.locator("#events [aria-current=true] td").first().textContent(), event);
-    await page.getByRole("button", { name: "Out of memory" }).click();
-    assert.equal(await page.inputValue("#event"), String(breakdown(EXAMPLE, "--at", "oom").event));
-  }, "#view=segments&at=100"));
+    const marked = page.locator("#events [aria-current=true] td").first();
+    assert.equal(await marked.textContent(), event);
 
-test("the timeline has four modes, two axes, zoom, a minimap and a tooltip", () =>
-  withPage([EXAMPLE], async (page) => {
-    const pictures = new Set([await pixels(page)]);
-    const drag = async (x, y, toX) => {
-      await page.mouse.move(x, y);
-      await page.mouse.down();
-      await page.mouse.move(toX, y, { steps: 3 });
-      await page.mouse.up();
-    };
-    const [plot, minimap] = [await page.locator("#timeline").boundingBox(), await page.locator("#minimap").boundingBox()];
+    await press(page, "Out of memory");
+    const oom = await breakdown(EXAMPLE, "--at", "oom");
+    assert.equal(await page.inputValue("#event"), String(oom.event));
+
+    await page.fill("#event", "101");
+    await page.press("#event", "Enter");
+    assert.equal(await total(page), next.bytes);
+  });
+});
+
+test("the timeline has four modes, two axes, zoom, a minimap and a tooltip", async () => {
+  await withPage({ args: [EXAMPLE] }, async (page) => {
+    const plot = await page.locator("#timeline").boundingBox();
+    const minimap = await page.locator("#minimap").boundingBox();
     const changes = [
-      ...["site", "segment", "allocation"].map((mode) => () => choose(page, "Stack by", mode)),
+      () => choose(page, "Stack by", "site"),
+      () => choose(page, "Stack by", "segment"),
+      () => choose(page, "Stack by", "allocation"),
       () => page.getByRole("slider").fill("1"),
-      () => drag(400, plot.y + 60, 600),
-      () => drag(900, minimap.y + 10, 901),
-      () => page.getByRole("button", { name: "Zoom out" }).click(),
+      () => drag(page, { fromX: 400, toX: 600, y: plot.y + 60 }),
+      () => drag(page, { fromX: 900, toX: 901, y: minimap.y + 10 }),
+      () => press(page, "Zoom out"),
       () => choose(page, "Axis", "time"),
     ];
+    const pictures = new Set([await pixels(page)]);
     for (const change of changes) {
       await change();
-      assert.ok(!pictures.has(await pixels(page)), String(change));
-      pictures.add(await pixels(page));
+      const picture = await pixels(page);
+      assert.ok(!pictures.has(picture), String(change));
+      pictures.add(picture);
     }
     await page.mouse.move(700, plot.y + 180);
-    assert.match(await page.getByRole("tooltip").textContent(), /^event [\d,]+ .*allocated, .* reserved/);
-  }));
+    assert.match(
+      await page.getByRole("tooltip").textContent(),
+      /^event [\d,]+ .*allocated, .* reserved/,
+    );
+  });
+});
 
-test("the tree is searched, inverted, zoomed, copied and shown on the timeline", () =>
-  withPage([EXAMPLE], async (page) => {
+test("the tree is folded, zoomed, searched, copied and shown on the timeline", async () => {
+  await withPage({ args: [EXAMPLE] }, async (page) => {
     const rows = page.getByRole("treeitem");
-    await page.getByLabel("Invert").check();
-    assert.deepEqual(await shownBytes(page), ownBytes(breakdown(EXAMPLE, "--by", "site").tree));
-    await page.getByLabel("Invert").uncheck();
     await choose(page, "Group by", "category");
-    assert.deepEqual(await shownBytes(page), ownBytes(breakdown(EXAMPLE, "--by", "category").tree));
+    await page.getByLabel("Expand all").check();
 
-    const before = [await pixels(page), await rows.count()];
+    const unchosen = await pixels(page);
     await rows.first().press("Enter");
-    assert.notEqual(await pixels(page), before[0]);
+    assert.notEqual(await pixels(page), unchosen);
+
+    const unfolded = await rows.count();
     await rows.first().press("Space");
-    assert.ok((await rows.count()) < before[1]);
-    await page.getByRole("button", { name: "Zoom to chosen" }).click();
-    assert.equal(await page.locator("[role=treeitem][aria-level='1']").count(), 1);
-    await page.getByRole("button", { name: "Show all" }).click();
+    assert.ok((await rows.count()) < unfolded);
+
+    await press(page, "Zoom to chosen");
+    const topRows = page.locator("[role=treeitem][aria-level='1']");
+    assert.equal(await topRows.count(), 1);
+    await press(page, "Show all");
 
     await page.getByLabel("Search").fill("zeros_LIKE");
     assert.equal(await page.locator("mark").textContent(), "zeros_like");
-    await page.evaluate(() => void (navigator.clipboard.writeText = async (text) => void (globalThis.copied = text)));
-    await page.getByRole("button", { name: "Copy as text" }).click();
-    assert.match(await page.evaluate(() => globalThis.copied), /1\.37 GiB .* optimizer › .* aten::zeros_like\n/);
-  }));
 
-test("a flamegraph box zooms to the full width", () =>
-  withPage([EXAMPLE], async (page) => {
-    const box = page.locator(".flame button", { hasText: "forward model.py:72" });
-    const whole = (await page.locator(".flame").boundingBox()).width;
-    assert.ok((await box.boundingBox()).width < whole / 2);
+    await page.evaluate(() => {
+      navigator.clipboard.writeText = async (text) => {
+        globalThis.copied = text;
+      };
+    });
+    await press(page, "Copy as text");
+    assert.match(
+      await page.evaluate(() => globalThis.copied),
+      /1\.37 GiB .* optimizer › .* aten::zeros_like\n/,
+    );
+  });
+});
+
+test("a flamegraph box zooms to the full width", async () => {
+  await withPage({ args: [EXAMPLE], fragment: "#view=flame" }, async (page) => {
+    const graph = page.locator(".flame");
+    const box = graph.locator("button", { hasText: "forward model.py:72" });
+    assert.ok((await widthOf(box)) < (await widthOf(graph)) / 2);
     await box.click();
-    assert.equal(Math.round((await box.boundingBox()).width), Math.round((await page.locator(".flame").boundingBox()).width));
-  }, "#view=flame"));
+    assert.equal(await widthOf(box), await widthOf(graph));
+  });
+});
 
-test("allocations are sorted, searched and opened", () =>
-  withPage([EXAMPLE], async (page) => {
-    const { allocations } = breakdown(EXAMPLE);
+test("allocations are sorted, searched and opened", async () => {
+  const { allocations } = await breakdown(EXAMPLE);
+  const fragment = "#view=allocations";
+  await withPage({ args: [EXAMPLE], fragment }, async (page) => {
     const first = page.locator("#allocations tbody tr").first();
-    assert.match(await page.textContent("#allocations h2"), new RegExp(`^${allocations.length} live`));
-    await page.getByRole("button", { name: "address" }).click();
-    const lowest = allocations.map(({ address }) => address).sort()[0];
+    const title = await page.textContent("#allocations h2");
+    assert.ok(title.startsWith(`${allocations.length} live`), title);
+
+    await press(page, "address");
+    const [lowest] = allocations.map(({ address }) => address).sort();
     assert.ok((await first.textContent()).includes(lowest));
+
     await page.locator("#offenders tbody tr").first().click();
     assert.match(await first.textContent(), /forward model.py:29/);
+
     await first.press("Enter");
-    assert.match(await page.textContent("#detail"), /Allocatedevent [\d,]+.*Whole stack.*_call_impl module.py/);
-  }, "#view=allocations"));
+    assert.match(
+      await page.textContent("#detail"),
+      /Allocatedevent [\d,]+.*Whole stack.*_call_impl module.py/,
+    );
+  });
+});
 
-test("segments add up to the reserved bytes", () =>
-  withPage([EXAMPLE], async (page) => {
-    const pools = await page.locator(".pool").evaluateAll((sections) => sections.map((section) => Number(section.dataset.bytes)));
-    assert.equal(pools.reduce((sum, bytes) => sum + bytes), breakdown(EXAMPLE, "--at", "900", "--metric", "reserved").bytes);
-    await page.locator(".pool canvas").first().click({ position: { x: 1, y: 5 } });
+test("an offender finds its allocations even if its site is hidden", async () => {
+  const args = [EXAMPLE, "--hide", "model.py:29"];
+  await withPage({ args, fragment: "#view=allocations" }, async (page) => {
+    await page.locator("#offenders tbody tr").first().click();
+    assert.match(await page.textContent("#allocations h2"), /^6 live/);
+  });
+});
+
+test("segments add up to the reserved bytes", async () => {
+  const { bytes } = await breakdown(
+    EXAMPLE,
+    "--at",
+    "900",
+    "--metric",
+    "reserved",
+  );
+  const fragment = "#view=segments&at=900";
+  await withPage({ args: [EXAMPLE], fragment }, async (page) => {
+    let reserved = 0;
+    for (const pool of await page.locator(".pool").all()) {
+      reserved += Number(await pool.getAttribute("data-bytes"));
+    }
+    assert.equal(reserved, bytes);
+
+    const map = page.locator(".pool canvas").first();
+    await map.click({ position: { x: 1, y: 5 } });
     assert.match(await page.textContent("#detail"), /Address0x7f0000000000/);
-  }, "#view=segments&at=900"));
+  });
+});
 
-test("a moved call site changes the bars, and its flags give the same on the command line", () =>
-  withPage([EXAMPLE], async (page) => {
-    await page.getByLabel("Category of forward model.py:29").selectOption("temporary");
-    await page.locator(".site span[title='forward model.py:51']").dragTo(page.locator("[data-category=input]"));
-    const flags = [...(await page.textContent("#flags")).matchAll(/--category '([^']*)'/g)].flatMap((flag) => ["--category", flag[1]]);
-    const cards = await page.locator(".card").evaluateAll((all) => all.map(({ dataset }) => [dataset.category, Number(dataset.bytes)]));
-    assert.equal(flags.length, 4);
-    assert.deepEqual(Object.fromEntries(cards), breakdown(EXAMPLE, ...flags).categories);
-  }, "#view=categories", { viewport: { width: 1280, height: 1400 } }));
+test("a moved call site changes the bars, and its flags give the same on the command line", async () => {
+  const options = {
+    args: [EXAMPLE],
+    fragment: "#view=categories",
+    viewport: { width: 1280, height: 1400 },
+  };
+  await withPage(options, async (page) => {
+    await page
+      .getByLabel("Category of forward model.py:29")
+      .selectOption("temporary");
+    await page
+      .locator(".site span[title='forward model.py:51']")
+      .dragTo(page.locator("[data-category=input]"));
 
-test("modules, the summary and the settings say what the JSON does", async () => {
-  await withPage([TRACE], async (page) => {
-    const names = await page.locator("#view td.name").allTextContents();
-    assert.deepEqual(names.toSorted(), breakdown(TRACE, "--by", "module").modules.map(({ name }) => name).toSorted());
+    const text = await page.textContent("#flags");
+    const rules = [...text.matchAll(/--category '([^']*)'/g)];
+    assert.equal(rules.length, 2);
+    const flags = rules.flatMap(([, rule]) => ["--category", rule]);
+    const shown = {};
+    for (const card of await page.locator(".card").all()) {
+      const category = await card.getAttribute("data-category");
+      shown[category] = Number(await card.getAttribute("data-bytes"));
+    }
+    assert.deepEqual(shown, (await breakdown(EXAMPLE, ...flags)).categories);
+  });
+});
+
+test("a profiler trace has instances of modules, and no segments", async () => {
+  await withPage({ args: [TRACE], fragment: "#view=modules" }, async (page) => {
     assert.match(await page.textContent("#view thead"), /instances.*wall/);
     await show(page, "Segments");
     assert.match(await page.textContent("#view"), /does not show its segments/);
-  }, "#view=modules");
-  await withPage([EXAMPLE], async (page) => {
-    assert.ok((await page.textContent("#view")).includes(breakdown(EXAMPLE).bytes.toLocaleString("en-US")));
-    assert.match(await page.textContent("#alerts"), /Out of memory.*not fragmentation/);
-    await show(page, "Settings");
-    assert.match(await page.textContent("#view"), /expandable_segmentsFalse/);
-  }, "#view=summary");
+  });
 });
 
-/** Writes a JSON snapshot with one allocation of 512 bytes for each list of frames on each device. */
-function snapshot(name, ...devices) {
-  const trace = (stacks) => stacks.map((frames, index) => ({ action: "alloc", addr: "ADDRESS" + index, size: 512, time_us: index, frames }));
-  const text = JSON.stringify({ segments: [], device_traces: devices.map(trace) });
-  writeFileSync(join(folder, name), text.replace(/"ADDRESS(\d+)"/g, (_, index) => String(0xff00000000000001n + 512n * BigInt(index))));
-  return join(folder, name);
-}
+test("the summary and the settings say what the JSON does", async () => {
+  const { bytes } = await breakdown(EXAMPLE);
+  const fragment = "#view=summary";
+  await withPage({ args: [EXAMPLE], fragment }, async (page) => {
+    const summary = await page.textContent("#view");
+    assert.ok(summary.includes(bytes.toLocaleString("en-US")));
+    assert.match(
+      await page.textContent("#alerts"),
+      /Out of memory.*not fragmentation/,
+    );
+    await show(page, "Settings");
+    assert.match(await page.textContent("#view"), /expandable_segmentsFalse/);
+  });
+});
 
 test("files and devices have menus, and wide addresses stay exact", async () => {
   const frames = [{ name: "f", filename: "a.py", line: 1 }];
-  await withPage([snapshot("two.json", [frames, frames], [frames, frames, frames]), EXAMPLE], async (page) => {
-    assert.equal(await total(page), breakdown(EXAMPLE).bytes);
+  const two = writeSnapshot(
+    "two.json",
+    [frames, frames],
+    [frames, frames, frames],
+  );
+  const fragment = "#view=allocations";
+  await withPage({ args: [two, EXAMPLE], fragment }, async (page) => {
+    assert.equal(await total(page), (await breakdown(EXAMPLE)).bytes);
     await choose(page, "File", "two.json");
     await page.waitForSelector("#total[data-bytes='1024']");
     await choose(page, "Device", { label: "1" });
     await page.waitForSelector("#total[data-bytes='1536']");
     assert.match(await page.textContent("#allocations"), /0xff00000000000401/);
-  }, "#view=allocations");
+  });
 });
 
 test("names and source lines stay text, and repeated frames are shortened", async () => {
   const names = ["</script>", "<!--<script>", "<img src=x onerror=alert(1)>"];
-  const frames = [...Array(9).fill("recurse"), ...names].map((name) => ({ name, filename: "/p/a.py", line: 2 }));
-  mkdirSync(join(folder, "source"));
-  writeFileSync(join(folder, "source/a.py"), "import torch\nx = '<b>bold</b>'\n");
-  await withPage([snapshot("<img src=x>\".json", [frames, frames]), "--source-root", join(folder, "source")], async (page) => {
-    for (const view of VIEWS) await show(page, view);
+  const frames = [...Array(9).fill("recurse"), ...names].map((name) => ({
+    name,
+    filename: "/p/a.py",
+    line: 2,
+  }));
+  const input = writeSnapshot('<img src=x>".json', [frames, frames]);
+  const source = join(folder, "source");
+  mkdirSync(source);
+  writeFileSync(join(source, "a.py"), "import torch\nx = '<b>bold</b>'\n");
+  await withPage({ args: [input, "--source-root", source] }, async (page) => {
+    for (const view of VIEWS) {
+      await show(page, view);
+    }
     await show(page, "Allocations");
     await page.locator("#allocations tbody tr").first().click();
     const detail = await page.textContent("#detail");
-    for (const text of [...names, "x = '<b>bold</b>'", "9 times in all"]) assert.ok(detail.includes(text), text);
+    for (const text of [...names, "x = '<b>bold</b>'", "9 times in all"]) {
+      assert.ok(detail.includes(text), text);
+    }
     assert.equal(await page.locator("img, #detail b").count(), 0);
   });
 });
 
-test("the theme follows the system, and no view is wider than a laptop", () =>
-  withPage([EXAMPLE], async (page) => {
-    const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-    assert.equal(await background(), "rgb(18, 22, 28)");
+test("the theme follows the system, and no view is wider than a laptop", async () => {
+  const options = {
+    args: [EXAMPLE],
+    colorScheme: "dark",
+    viewport: { width: 1024, height: 700 },
+  };
+  await withPage(options, async (page) => {
+    const background = () => getComputedStyle(document.body).backgroundColor;
+    assert.equal(await page.evaluate(background), "rgb(18, 22, 28)");
     await page.emulateMedia({ colorScheme: "light" });
-    assert.equal(await background(), "rgb(255, 255, 255)");
+    assert.equal(await page.evaluate(background), "rgb(255, 255, 255)");
+
+    const fits = () => document.documentElement.scrollWidth <= innerWidth;
     for (const view of VIEWS) {
       await show(page, view);
-      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), view);
+      assert.ok(await page.evaluate(fits), view);
     }
-  }, "", { colorScheme: "dark", viewport: { width: 1024, height: 700 } }));
+  });
+});
 
 test("the SVG zooms when opened", async () => {
-  const [file, problems] = [join(folder, "peak.svg"), []];
-  tool(EXAMPLE, "-o", file);
+  const file = join(folder, "peak.svg");
+  const problems = [];
+  await tool(EXAMPLE, "-o", file);
   const page = await open(browser, file, problems);
   const box = page.locator("g:has(> title:text('model.py:72')) > rect");
-  const before = (await box.boundingBox()).width;
+  const before = await widthOf(box);
   await box.dispatchEvent("click");
-  assert.ok((await box.boundingBox()).width > 2 * before);
+  assert.ok((await widthOf(box)) > 2 * before);
   assert.deepEqual(problems, []);
 });
