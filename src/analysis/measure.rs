@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Analysis, FileSummary, Query};
-use crate::model::{Certainty, DeviceId, DevicePeaks, Event, Metric, Moment, Text};
+use crate::model::{Certainty, DeviceId, DevicePeaks, Event, Metric, Text};
 use crate::replay::History;
 
 /// Why a figure is no evidence for a gate. `Display` gives the rest of a sentence that starts with the file or device.
@@ -106,16 +106,6 @@ pub struct Measured {
     pub(super) gap: Option<Gap>,
 }
 
-/// What is kept of a file for gates, whichever metric they turn out to be on.
-#[derive(Clone, Debug)]
-pub struct Evidence {
-    /// Every device of the run. A saved state's own comes first.
-    pub devices: Vec<DevicePeaks>,
-    lacks_gpu_memory: bool,
-    /// For a saved state, the counters at its moment, by metric.
-    saved_levels: Option<[u64; Metric::ALL.len()]>,
-}
-
 impl FileSummary {
     /// The peak of `metric` on every device of the run. Of `query`, it only matters whether it names the CPU.
     pub fn measure_peaks(&self, metric: Metric, query: &Query) -> Measured {
@@ -164,18 +154,6 @@ impl FileSummary {
 }
 
 impl Analysis {
-    pub(super) fn evidence(&self) -> Evidence {
-        let mut saved_levels = None;
-        if self.excerpt().is_some() && !self.histories.is_empty() {
-            saved_levels = Some(Metric::ALL.map(|metric| self.level(0, metric, Moment::START)));
-        }
-        Evidence {
-            devices: self.run_devices().to_vec(),
-            lacks_gpu_memory: self.recording.capabilities.lacks_gpu_memory,
-            saved_levels,
-        }
-    }
-
     /// The level of every device at the moment that `query` asks for. `summary` is this file's.
     pub(super) fn measure_moment(
         &self,

@@ -3,6 +3,8 @@
 //! An answer is owned data in which everything is decided and named. How it is worded is left to `render`.
 
 mod breakdown;
+mod caveats;
+mod census;
 mod diff;
 mod explorer;
 mod gate;
@@ -15,7 +17,7 @@ mod load;
 mod measure;
 mod modules;
 mod moments;
-mod notes;
+mod note;
 mod oom;
 mod open;
 mod phases;
@@ -37,7 +39,7 @@ pub use leaks::{Leak, Leaks, StepSource};
 pub use load::{Content, Loader, Piece};
 pub use measure::{Gap, Measured};
 pub use modules::{Instances, ModuleRow};
-pub use notes::Note;
+pub use note::Note;
 pub use oom::{Advice, Lack, Oom, Verdict};
 pub use phases::PhaseRow;
 pub use query::{At, By, Query, QueryError};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{
     Analysis, Breakdown, DeviceSummary, FileSummary, Gate, Leaks, Note, Oom, PhaseRow, Query,
-    QueryError, Rank, Ranks, notes, phases,
+    QueryError, Rank, Ranks, caveats, phases,
 };
 use crate::model::Text;
 
@@ -71,7 +71,7 @@ impl Analysis {
             analysis: self.clone(),
         };
         let Some(device) = device else {
-            report.notes = notes::of_empty(self);
+            report.notes = caveats::of_empty(self);
             return Ok(report);
         };
         let breakdown = self.breakdown_of(device, query)?;

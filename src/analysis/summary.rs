@@ -1,9 +1,8 @@
 //! What is kept of a file once its trace is dropped: peaks and out-of-memory verdicts.
 
-use super::measure::Evidence;
 use super::{Analysis, Oom, Query, oom};
 use crate::attribute::Naming;
-use crate::model::{DeviceId, Metric, Peaks, Text};
+use crate::model::{DeviceId, DevicePeaks, Metric, Moment, Peaks, Text};
 
 /// The headline figures of one input.
 #[derive(Clone, Debug)]
@@ -34,6 +33,16 @@ pub struct DeviceSummary {
     pub peaks: Peaks,
     /// In order.
     pub ooms: Vec<Oom>,
+}
+
+/// What is kept of a file for gates, whichever metric they turn out to be on.
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    /// Every device of the run. A saved state's own comes first.
+    pub devices: Vec<DevicePeaks>,
+    pub lacks_gpu_memory: bool,
+    /// For a saved state, the counters at its moment, by metric.
+    pub saved_levels: Option<[u64; Metric::ALL.len()]>,
 }
 
 impl FileSummary {
@@ -83,6 +92,18 @@ impl Analysis {
             key: self.name.to_string(),
             saved_for: self.excerpt().map(|excerpt| excerpt.metric),
             evidence: self.evidence(),
+        }
+    }
+
+    fn evidence(&self) -> Evidence {
+        let mut saved_levels = None;
+        if self.excerpt().is_some() && !self.histories.is_empty() {
+            saved_levels = Some(Metric::ALL.map(|metric| self.level(0, metric, Moment::START)));
+        }
+        Evidence {
+            devices: self.run_devices().to_vec(),
+            lacks_gpu_memory: self.recording.capabilities.lacks_gpu_memory,
+            saved_levels,
         }
     }
 

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use super::frames::FrameKinds;
 use super::stages::{StackFacts, Stages, free_stack};
 use super::tensors::Tensors;
-use super::weights::Weights;
 use crate::model::{
-    Context, Device, Event, IndexMap, Map, Moment, Recording, StackId, annotation_kind,
+    Context, Device, Event, IndexMap, Map, Moment, Recording, Set, StackId, annotation_kind,
 };
 use crate::replay::{Allocation, Annotation, History};
 
@@ -120,4 +119,23 @@ impl Clues {
         self.stages()
             .free_facts(&self.frames, self.events(), &self.history, allocation)
     }
+}
+
+/// What `weights.rs` has worked out so far.
+#[derive(Default)]
+pub struct Weights {
+    /// Of everything made in setup or before the trace.
+    pub early_sizes: OnceCell<Set<u64>>,
+    pub older_copies: OnceCell<Option<OlderCopies>>,
+    /// The indices of the allocations that hold a parameter at some time.
+    pub lineage: OnceCell<Set<usize>>,
+    pub mix_with_state: OnceCell<bool>,
+}
+
+/// How the stackless blocks that outlast the whole trace compare with one backward pass's gradients. With
+/// gradients of 4, 4 and 9 MiB, six such blocks of 4 MiB and three of 9 MiB are three copies of each.
+pub struct OlderCopies {
+    pub per_gradient: usize,
+    /// The sizes for which that holds.
+    pub sizes: Set<u64>,
 }

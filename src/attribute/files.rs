@@ -6,8 +6,10 @@ use super::places;
 use super::rules::PACKAGES;
 use crate::model::{IndexMap, Map};
 
-/// No name is lengthened by more folders than this.
+/// No name is lengthened by more folders than this, which would fill a row.
 const MAX_FOLDERS: usize = 6;
+/// `a` and `h100` are labels, but a letter with more digits is how universities name their users.
+const MAX_LABEL_DIGITS: usize = 3;
 /// What training frameworks and people call the folders of a job's dumps. With numbers, these are all that a safe
 /// folder's name is made of.
 const JOB_WORDS: &[&str] = &[
@@ -82,93 +84,115 @@ const JOB_WORDS: &[&str] = &[
 /// Archives count as folders.
 const ARCHIVE_WORDS: &[&str] = &["zip", "tar", "tgz", "gz", "xz", "zst", "bz"];
 
-/// Names for the source files of frames. The folders inside an installed package or the standard library are safe.
-pub fn source_names(paths: &[&str]) -> Vec<String> {
-    short_names(paths, |path| {
-        let inner = places::installed_path(path).or_else(|| places::standard_library_path(path));
-        // The profiler gives an installed file's path from the package on.
-        let is_known_package = || {
-            PACKAGES
-                .iter()
-                .any(|(package, _)| path.starts_with(package))
-        };
-        let inner = inner.unwrap_or_else(|| if is_known_package() { path } else { "" });
-        let depth = components(inner).len();
-        move |distance, _| distance < depth
-    })
+/// Which folders a name may show.
+#[derive(Clone, Copy)]
+enum Safe {
+    /// Those inside an installed package or the standard library.
+    InPackages,
+    /// Such as `iteration_10` or `main`.
+    JobFolders,
+    All,
 }
 
-/// Names for inputs. Folders such as `iteration_10` or `main` are safe.
+/// Names for the source files of frames.
+pub fn source_names(paths: &[&str]) -> Vec<String> {
+    short_names(paths, Safe::InPackages)
+}
+
+/// Names for inputs.
 pub fn input_names(paths: &[&str]) -> Vec<String> {
-    short_names(paths, |_| |_, folder| is_job_folder(folder))
+    short_names(paths, Safe::JobFolders)
 }
 
 /// Like [`input_names`], but with any folder. They must not be shown.
 pub fn input_keys(paths: &[&str]) -> Vec<String> {
-    short_names(paths, |_| |_, _| true)
+    short_names(paths, Safe::All)
 }
 
-fn is_job_folder(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let mut words = name
-        .split(|c: char| !c.is_alphabetic())
-        .filter(|word| !word.is_empty());
-    // `a` and `h100` are labels, but a letter with many digits is how universities name their users.
-    let digits = name.bytes().filter(u8::is_ascii_digit).count();
-    words.all(|word| {
-        JOB_WORDS.contains(&word) || ARCHIVE_WORDS.contains(&word) || word.len() == 1 && digits <= 3
-    })
-}
-
-/// A distinct short name for each path; equal paths get equal names. For a path, `safe_in` gives the test of a
-/// folder, which gets how far above the file it lies (1 for its own) and its name.
-fn short_names<F: Fn(usize, &str) -> bool>(
-    paths: &[&str],
-    safe_in: impl Fn(&str) -> F,
-) -> Vec<String> {
+/// A distinct short name for each path; equal paths get equal names.
+fn short_names(paths: &[&str], safe: Safe) -> Vec<String> {
     let paths: Vec<String> = paths.iter().map(|path| path.replace('\\', "/")).collect();
-    // By file name, then by path: the positions at which each path was given.
-    let mut namesakes: IndexMap<&str, IndexMap<Vec<&str>, Vec<usize>>> = IndexMap::default();
+    // The positions at which each distinct path was given.
+    let mut files: IndexMap<Vec<&str>, Vec<usize>> = IndexMap::default();
     for (position, path) in paths.iter().enumerate() {
-        let parts = components(path);
+        files.entry(components(path)).or_default().push(position);
+    }
+    let mut namesakes: IndexMap<&str, Vec<&Vec<&str>>> = IndexMap::default();
+    for parts in files.keys() {
         namesakes
             .entry(parts.last().unwrap_or(&""))
             .or_default()
-            .entry(parts)
-            .or_default()
-            .push(position);
+            .push(parts);
     }
+
     let mut names = vec![String::new(); paths.len()];
-    for files in namesakes.values() {
-        let shared = shared_folders(files.keys());
-        let mut showable = Vec::new();
-        for (parts, positions) in files {
-            let is_safe = safe_in(&paths[positions[0]]);
-            let with_distance = parts
-                .iter()
-                .enumerate()
-                .skip(shared)
-                .map(|(at, part)| (parts.len() - 1 - at, *part));
-            let safe =
-                with_distance.filter(|&(distance, part)| distance == 0 || is_safe(distance, part));
-            showable.push(safe.map(|(_, part)| part).collect());
-        }
-        for (name, positions) in distinct_endings(&showable).into_iter().zip(files.values()) {
-            for &position in positions {
-                names[position].clone_from(&name);
+    for group in namesakes.values() {
+        let shared = shared_folders(group.iter().copied());
+        let showable: Vec<Vec<&str>> = group
+            .iter()
+            .map(|&parts| safe_parts(&paths[files[parts][0]], &parts[shared..], safe))
+            .collect();
+        for (name, &parts) in distinct_endings(&showable).iter().zip(group) {
+            for &position in &files[parts] {
+                names[position].clone_from(name);
             }
         }
     }
     names
 }
 
-/// With `.` and `..` resolved.
+/// The safe folders among `parts`, which are the end of `path`, and then the file's own name.
+fn safe_parts<'a>(path: &str, parts: &[&'a str], safe: Safe) -> Vec<&'a str> {
+    let Some((&file, folders)) = parts.split_last() else {
+        return Vec::new();
+    };
+    let mut kept = folders.to_vec();
+    match safe {
+        Safe::InPackages => {
+            let folders_in_package = components(path_in_package(path)).len().saturating_sub(1);
+            kept.drain(..kept.len().saturating_sub(folders_in_package));
+        }
+        Safe::JobFolders => kept.retain(|folder| is_job_folder(folder)),
+        Safe::All => {}
+    }
+    kept.push(file);
+    kept
+}
+
+/// From the package's own folder on. Empty for a file that is in none.
+fn path_in_package(path: &str) -> &str {
+    if let Some(inner) =
+        places::installed_path(path).or_else(|| places::standard_library_path(path))
+    {
+        return inner;
+    }
+    // The profiler gives an installed file's path from the package on.
+    let is_known_package = PACKAGES
+        .iter()
+        .any(|(package, _)| path.starts_with(package));
+    if is_known_package { path } else { "" }
+}
+
+fn is_job_folder(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let may_be_label = name.bytes().filter(u8::is_ascii_digit).count() <= MAX_LABEL_DIGITS;
+    let mut words = name
+        .split(|character: char| !character.is_alphabetic())
+        .filter(|word| !word.is_empty());
+    words.all(|word| {
+        JOB_WORDS.contains(&word)
+            || ARCHIVE_WORDS.contains(&word)
+            || word.len() == 1 && may_be_label
+    })
+}
+
+/// With `.` and `..` resolved as far as the path itself allows.
 fn components(path: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     for part in path.split('/') {
         match part {
             "" | "." => {}
-            ".." => drop(parts.pop()),
+            ".." if parts.last().is_some_and(|&last| last != "..") => drop(parts.pop()),
             part => parts.push(part),
         }
     }
@@ -225,6 +249,14 @@ fn distinct_endings(paths: &[Vec<&str>]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_in_the_folder_above_is_another_file() {
+        assert_eq!(
+            input_names(&["../s.pickle", "s.pickle"]),
+            ["../s.pickle", "s.pickle"]
+        );
+    }
 
     #[test]
     fn a_name_grows_only_when_two_files_share_it() {

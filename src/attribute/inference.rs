@@ -12,7 +12,8 @@ use crate::replay::Allocation;
 const CUBLAS_WORKSPACE: u64 = 8_519_680;
 /// Its default from Hopper on, which tensors often match.
 const HOPPER_WORKSPACE: u64 = 32 * MIB;
-/// How many allocations before a backward pass stand for the graph that it ran on.
+/// How many allocations before a backward pass stand for the graph that it ran on. That is a few layers,
+/// and keeps the work per pass constant.
 const GRAPH_SAMPLE: usize = 64;
 /// Up to this many of them may outlast an ordinary pass: the loss, the outputs and some metrics.
 const ORDINARY_SURVIVORS: usize = 8;

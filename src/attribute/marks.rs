@@ -84,8 +84,11 @@ impl Marks {
         Self(self.0 | other.0)
     }
 
-    /// Whether any of `other` is set.
-    pub fn has(self, other: Self) -> bool {
-        self.0 & other.0 != 0
+    pub fn has(self, mark: Self) -> bool {
+        self.0 & mark.0 == mark.0
+    }
+
+    pub fn has_any(self, marks: Self) -> bool {
+        self.0 & marks.0 != 0
     }
 }

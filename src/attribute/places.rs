@@ -111,6 +111,9 @@ fn is_launcher(path: &str, name: &str) -> bool {
         || LAUNCHER_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
+/// No person gives a file a longer name than this without an underscore in it.
+const LONGEST_WRITTEN_NAME: usize = 40;
+
 /// Inductor writes `torchinductor_USER/ab/cab….py`, named `c` and a hash of 51 characters. Takes either slash.
 pub fn is_generated(folder: &str, name: &str) -> bool {
     let stem = name.strip_suffix(".py").unwrap_or_default();
@@ -119,7 +122,7 @@ pub fn is_generated(folder: &str, name: &str) -> bool {
     let mut parents = folder.rsplit(['/', '\\']);
     let is_in_cache = parents.next().is_some_and(|parent| parent.len() <= 2)
         && parents.any(|parent| parent.starts_with("torchinductor"));
-    could_be_hash && (stem.len() > 40 || is_in_cache)
+    could_be_hash && (stem.len() > LONGEST_WRITTEN_NAME || is_in_cache)
         || name.starts_with("<eval_with_key>")
         || name.starts_with("fx_generated_")
 }

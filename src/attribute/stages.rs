@@ -136,6 +136,12 @@ impl Stages {
     }
 
     /// The innermost frame that shows a stage decides, since an optimizer may call the model through a closure.
+    /// Innermost first:
+    ///
+    /// ```text
+    /// aten::addmm   aten::linear   forward     closure   LBFGS.step   main
+    ///               `operator`     `deciding`            adds to `marks`, and does not decide
+    /// ```
     fn read_stack(&self, frames: &FrameKinds, stack: StackId) -> StackFacts {
         let stack = frames.tables().stack(stack);
         let (mut marks, mut deciding, mut operator) = (Marks::NONE, Marks::NONE, Marks::NONE);
@@ -145,7 +151,7 @@ impl Stages {
             has_reached_python |= class.is_python();
             if !class.is_operator() {
                 marks = marks.with(own);
-                if !deciding.has(DECIDING) {
+                if !deciding.has_any(DECIDING) {
                     deciding = own;
                 }
             } else if !has_reached_python {
@@ -154,16 +160,16 @@ impl Stages {
             }
         }
         let marks = marks.with(operator);
-        let may_be_in_engine = marks.has(Marks::ENGINE.with(Marks::ENTERS_BACKWARD));
+        let may_be_in_engine = marks.has_any(Marks::ENGINE.with(Marks::ENTERS_BACKWARD));
         let in_engine = may_be_in_engine && frames.engine_depth(stack).is_some();
         let on_autograd_thread = stack.is_empty() && self.python_only;
         let stage = if deciding.has(Marks::OPTIMIZER) && !in_engine {
             Stage::Optimizer
         } else if in_engine || on_autograd_thread || deciding.has(Marks::BACKWARD) {
             Stage::Backward
-        } else if deciding.has(DECIDING) {
+        } else if deciding.has_any(DECIDING) {
             Stage::Forward
-        } else if marks.has(Marks::CONSTRUCTS.with(Marks::LOADS)) {
+        } else if marks.has_any(Marks::CONSTRUCTS.with(Marks::LOADS)) {
             Stage::Setup
         } else {
             Stage::Other

@@ -1,40 +1,20 @@
 //! Finds parameters that no constructor's stack points to: those older than the trace, and those that an
 //! optimizer makes anew with `p.data = p.data - update`.
 
-use std::cell::OnceCell;
-
 use super::category::Category;
-use super::clues::Clues;
+use super::clues::{Clues, OlderCopies};
 use super::marks::Marks;
 use super::stages::{Pass, Stage};
 use crate::model::{Map, Moment, Set, StackId};
 use crate::replay::Allocation;
 
-/// An assignment frees the old tensor at most this many allocations after making the new one.
+/// An assignment frees the old tensor at most this many allocations after making the new one: the few
+/// temporaries of one line lie between.
 const REPLACED_WITHIN: usize = 4;
 /// The weights, a master copy and two moments.
 const MAX_COPIES: usize = 4;
 /// One part in this of the gradients' bytes may fit no pattern, since buffers and caches share some of their sizes.
 const STRAY_SHARE: u64 = 5;
-
-/// Each is worked out on first use.
-#[derive(Default)]
-pub struct Weights {
-    /// Of everything made in setup or before the trace.
-    early_sizes: OnceCell<Set<u64>>,
-    older_copies: OnceCell<Option<OlderCopies>>,
-    /// The indices of the allocations that hold a parameter at some time.
-    lineage: OnceCell<Set<usize>>,
-    mix_with_state: OnceCell<bool>,
-}
-
-/// How the stackless blocks that outlast the whole trace compare with one backward pass's gradients. With
-/// gradients of 4, 4 and 9 MiB, six such blocks of 4 MiB and three of 9 MiB are three copies of each.
-struct OlderCopies {
-    per_gradient: usize,
-    /// The sizes for which that holds.
-    sizes: Set<u64>,
-}
 
 /// The blocks of one size.
 #[derive(Default)]

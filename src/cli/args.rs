@@ -44,7 +44,7 @@ pub struct Cli {
     #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
-    pub moment: Moment,
+    pub view: View,
     /// Add a table of annotations: count, wall time, peak, net change and idle bytes
     #[arg(long, help_heading = WHAT)]
     pub phases: bool,
@@ -64,7 +64,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
         #[command(flatten)]
-        moment: Moment,
+        view: View,
         /// Exit 4 if any peak grows by more than a size (512MiB) or a share (5%)
         #[arg(long, value_name = "SIZE|N%", value_parser = allowance, help_heading = GATES)]
         max_increase: Option<Allowance>,
@@ -121,7 +121,7 @@ pub struct Common {
 }
 
 #[derive(Args, Default)]
-pub struct Moment {
+pub struct View {
     /// The counter to break down [default: allocated]
     #[arg(long, value_parser = choices::metric(), value_name = "METRIC", help_heading = WHAT)]
     metric: Option<Metric>,
@@ -146,8 +146,8 @@ pub struct Moment {
 }
 
 impl Common {
-    pub fn query(&self, moment: Moment) -> Query {
-        let Moment {
+    pub fn query(&self, view: View) -> Query {
+        let View {
             metric,
             at,
             within,
@@ -155,7 +155,7 @@ impl Common {
             focus,
             hide,
             category,
-        } = moment;
+        } = view;
         let naming = Naming {
             frames: self.frames,
             full_paths: self.full_paths,

@@ -1,9 +1,13 @@
 //! Writes a file whole or not at all: a full disk or Ctrl-C leaves the earlier one, and nothing beside it.
+//!
+//! Only a file that belongs to someone else is written in place, from a finished copy.
 
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+
+use tempfile::TempPath;
 
 /// What shells report for a command ended by Ctrl-C.
 const INTERRUPTED: i32 = 130;
@@ -31,21 +35,7 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io:
         File::options().write(true).open(path)?;
     }
     let path = link_target(path);
-    remove_unfinished_on_interrupt();
-
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".stormlog-peak-");
-    // Less the umask. The default would be readable by its owner alone.
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-    let (mut file, temporary) = {
-        let mut unfinished = unfinished();
-        let parts = builder
-            .tempfile_in(path.parent().unwrap_or(Path::new(".")))?
-            .into_parts();
-        unfinished.push(parts.1.to_path_buf());
-        parts
-    };
+    let (mut file, temporary) = create_beside(&path)?;
     let keeps_owner = existing
         .as_ref()
         .is_none_or(|found| take_owner(&file, found).is_ok());
@@ -61,6 +51,23 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io:
     } else {
         copy_into(&temporary, &path)
     }
+}
+
+/// A temporary file, which Ctrl-C removes.
+fn create_beside(path: &Path) -> io::Result<(File, TempPath)> {
+    remove_unfinished_on_interrupt();
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".stormlog-peak-");
+    // Less the umask. The default would be readable by its owner alone.
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    // Locked first, so that Ctrl-C cannot fall between making the file and listing it.
+    let mut unfinished = unfinished();
+    let (file, temporary) = builder
+        .tempfile_in(path.parent().unwrap_or(Path::new(".")))?
+        .into_parts();
+    unfinished.push(temporary.to_path_buf());
+    Ok((file, temporary))
 }
 
 /// The file that `path` leads to, even if that does not exist yet.

@@ -1,4 +1,6 @@
 //! The three commands. Each finds its inputs, reads them, asks `analysis`, writes the answer and picks an exit code.
+//!
+//! If writing fails, the unreadable inputs and a gate's verdict are still printed before that error is returned.
 
 use std::path::PathBuf;
 
@@ -10,7 +12,7 @@ use super::places::side_names;
 use super::survey::{Plan, Survey};
 use super::{Exit, Failure, workers};
 use crate::analysis::{Gap, Gate, Limits, Query, Recordings, compare_jobs, report_on_job};
-use crate::render::{Format, Style, write_page};
+use crate::render::{Format, Style};
 
 /// `budget` is in bytes.
 pub fn report(
@@ -33,19 +35,10 @@ pub fn report(
     let report = report_on_job(&survey, query, budget)?;
 
     let written = if survey.job().is_many() && shows_every_file {
-        let each_file = file_reports::write(&survey, query, budget, &outputs)?;
-        let render = |format, style: &Style, out: &mut Sink| match format {
-            Format::Html => write_page(&report, &each_file.page_parts, out),
-            _ => report.write(format, style, out),
-        };
-        let written = outputs
-            .write_named(&render)
-            .and_then(|()| outputs.write_index(&report));
-        written.map(|()| each_file.exit)
+        file_reports::write_job(&report, &survey, query, budget, &outputs)
     } else {
-        outputs
-            .write_all(&|format, style, out| report.write(format, style, out))
-            .map(|()| Exit::Done)
+        let render = |format, style: &Style, out: &mut Sink| report.write(format, style, out);
+        outputs.write_all(&render).map(|()| Exit::Done)
     };
     let exit = survey
         .print_failures()
@@ -112,8 +105,9 @@ pub fn leaks(argument: PathBuf, common: &Common, query: &Query) -> Result<Exit, 
 
     let leaks = survey.job().worst_leaks(answers)?;
 
-    outputs.write_all(&|format, style, out| leaks.write(format, style, out))?;
-    Ok(survey.print_failures())
+    let written = outputs.write_all(&|format, style, out| leaks.write(format, style, out));
+    let exit = survey.print_failures();
+    written.map(|()| exit)
 }
 
 /// Prints why a gate was not passed, and returns the exit code for that.
@@ -121,11 +115,11 @@ fn print_verdict(gate: Option<&Gate>) -> Exit {
     let Some(gate) = gate.filter(|gate| !gate.is_passed()) else {
         return Exit::Done;
     };
-    let exit = if gate
+    let has_unreadable = gate
         .unjudged
         .iter()
-        .any(|unjudged| unjudged.reason == Gap::Unreadable)
-    {
+        .any(|unjudged| unjudged.reason == Gap::Unreadable);
+    let exit = if has_unreadable {
         Exit::InvalidInput
     } else if gate.exceeded.is_empty() {
         // The inputs are sound, but not of a kind that this gate can judge.

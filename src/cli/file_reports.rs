@@ -3,19 +3,36 @@
 use super::outputs::{Outputs, folder_names};
 use super::survey::Survey;
 use super::{Exit, Failure};
-use crate::analysis::{Analysis, Query, Recordings};
-use crate::render::{Format, PagePart, page_parts};
+use crate::analysis::{Analysis, Query, Recordings, Report};
+use crate::render::{Format, PagePart, page_parts, write_page};
 
 /// A page's menu holds the worst this many files, which bounds its size and our memory.
 const MAX_PAGE_FILES: usize = 64;
 
-pub struct Written {
-    pub page_parts: Vec<PagePart>,
+struct Written {
+    page_parts: Vec<PagePart>,
     /// A file that fails is printed, and does not stop the others.
-    pub exit: Exit,
+    exit: Exit,
 }
 
-pub fn write(
+/// Writes the report of each file, and then the job's own `report`. `budget` is in bytes.
+pub fn write_job(
+    report: &Report,
+    survey: &Survey,
+    query: &Query,
+    budget: Option<u64>,
+    outputs: &Outputs,
+) -> Result<Exit, Failure> {
+    let each_file = write_files(survey, query, budget, outputs)?;
+    outputs.write_named(&|format, style, out| match format {
+        Format::Html => write_page(report, &each_file.page_parts, out),
+        _ => report.write(format, style, out),
+    })?;
+    outputs.write_index(report)?;
+    Ok(each_file.exit)
+}
+
+fn write_files(
     survey: &Survey,
     query: &Query,
     budget: Option<u64>,

@@ -21,7 +21,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::analysis::{Limits, Refusal};
 use crate::model::Text;
-use args::{Cli, Command, Moment};
+use args::{Cli, Command, View};
 
 /// Stormlog's exit codes. Where several apply, the later one here wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -72,7 +72,7 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<Exit, Failure> {
     match cli.command {
         None => {
-            let mut query = cli.common.query(cli.moment);
+            let mut query = cli.common.query(cli.view);
             query.phases = cli.phases;
             commands::report(&cli.inputs, &cli.common, &query, cli.budget)
         }
@@ -80,7 +80,7 @@ fn run(cli: Cli) -> Result<Exit, Failure> {
             before,
             after,
             common,
-            moment,
+            view,
             max_increase,
             budget,
         }) => {
@@ -88,10 +88,10 @@ fn run(cli: Cli) -> Result<Exit, Failure> {
                 increase: max_increase,
                 budget,
             };
-            commands::diff(before, after, &common, &common.query(moment), limits)
+            commands::diff(before, after, &common, &common.query(view), limits)
         }
         Some(Command::Leaks { input, common }) => {
-            commands::leaks(input, &common, &common.query(Moment::default()))
+            commands::leaks(input, &common, &common.query(View::default()))
         }
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -161,6 +161,11 @@ impl Moment {
         Self(event as u32 + 1)
     }
 
+    /// The state one event earlier. There must be one.
+    pub fn previous(self) -> Self {
+        Self(self.0 - 1)
+    }
+
     /// The event that led to this state; `None` for the starting state.
     pub fn event(self) -> Option<usize> {
         self.index().checked_sub(1)

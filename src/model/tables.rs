@@ -4,24 +4,7 @@ use std::hash::{BuildHasher, Hash};
 
 use hashbrown::HashTable;
 
-use super::{Context, ContextId, Hasher, IndexSet, Text};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct StrId(pub u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FrameId(pub u32);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct StackId(pub u32);
-
-impl StrId {
-    pub const EMPTY: Self = Self(0);
-}
-
-impl StackId {
-    pub const EMPTY: Self = Self(0);
-}
+use super::{Context, ContextId, FrameId, Hasher, IndexSet, StackId, StrId, Text};
 
 /// What a step of a call path is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

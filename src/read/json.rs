@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, Visitor};
 
-use super::decode::Decoding;
+use super::decoding::Decoding;
 use super::error::{ReadError, Result};
 use super::input::Input;
 use super::limits::{NESTING, PENDING_VALUES, STRING_BYTES};

@@ -6,6 +6,7 @@
 mod bounds;
 mod container;
 mod decode;
+mod decoding;
 mod error;
 mod identify;
 mod input;
@@ -19,7 +20,8 @@ mod snapshot;
 mod tensors;
 
 pub use container::{Source, Stream, Visitor, unwrap};
-pub use decode::{Draft, Sink, decode};
+pub use decode::decode;
+pub use decoding::{Draft, Sink};
 pub use error::{Likeness, ReadError, Unread};
 pub use identify::{HEAD_BYTES, is_pickle_or_packed};
 pub use input::{Input, read_ahead};

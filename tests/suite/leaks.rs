@@ -171,3 +171,24 @@ fn with_too_few_steps_it_cannot_tell() {
         (&json!(false), &json!([]))
     );
 }
+
+#[test]
+fn one_annotation_that_sounds_like_a_step_does_not_hide_the_real_steps() {
+    let training = Training {
+        steps: 6,
+        annotated: false,
+        ..Training::default()
+    };
+    let (gpu, _) = training.run(|gpu, step| {
+        if step == 0 {
+            gpu.edge("START", "load_batch");
+            keep(gpu, true, MIB);
+            gpu.edge("END", "load_batch");
+        }
+    });
+    let found = leaks(&gpu);
+    assert_eq!(
+        (&found["steps"], &found["can_tell"]),
+        (&json!(6), &json!(true))
+    );
+}

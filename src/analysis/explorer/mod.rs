@@ -183,6 +183,26 @@ impl Explorer<'_> {
         &self.history.segments
     }
 
+    /// By span, the number of the segment that it is a part of. An expandable segment has a new span whenever it
+    /// grows or shrinks, and each pool and stream has one such segment for each size class.
+    pub fn segment_numbers(&self) -> Vec<usize> {
+        let mut segments = IndexSet::default();
+        let mut numbers = Vec::new();
+        for (position, span) in self.segments().iter().enumerate() {
+            let plain = if span.expandable {
+                None
+            } else {
+                Some(position)
+            };
+            numbers.push(
+                segments
+                    .insert_full((plain, span.pool, span.stream, span.small))
+                    .0,
+            );
+        }
+        numbers
+    }
+
     pub fn cache_rule(&self, segment: &SegmentSpan) -> CacheRule {
         CacheRule::of(segment, &self.rules)
     }

@@ -62,7 +62,7 @@ impl Job {
         (0..self.files.len()).max_by_key(severity).unwrap_or(0)
     }
 
-    /// The counter on which files are compared: a saved state that is the worst of them decides it.
+    /// The counter on which files are compared: the query's, or else the one that the worst file was saved for.
     fn metric(&self, query: &Query) -> Metric {
         self.files[self.worst(query)].metric(query)
     }

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use crate::analysis::{DeviceSummary, FileSummary, Query, Tree, diff};
+use crate::analysis::{DeviceSummary, FileSummary, Node, NodeId, Query, Tree, diff};
 use crate::model::{DeviceId, IndexMap, Metric, Role, Text};
 
 /// One device of one input.
@@ -108,16 +108,7 @@ impl Surplus {
         let tree = diff::compare(median, worst);
         let mut sites: IndexMap<Text, i64> = IndexMap::default();
         let Ok(()) = tree.walk(|ancestors, id| {
-            let mut path = ancestors
-                .iter()
-                .chain([&id])
-                .skip(1)
-                .map(|&step| tree.node(step));
-            let innermost_user = path
-                .clone()
-                .filter(|node| node.label.role == Role::User)
-                .last();
-            if let Some(site) = innermost_user.or(path.next()) {
+            if let Some(site) = site_of(&tree, ancestors, id) {
                 *sites.entry(site.name.clone()).or_default() += tree.node(id).own.delta();
             }
             Ok::<(), Infallible>(())
@@ -129,4 +120,16 @@ impl Surplus {
             tree,
         }
     }
+}
+
+/// The innermost node of the user's code on the way to `id`, or else the outermost of all. The root has none.
+fn site_of<'a>(tree: &'a Tree, ancestors: &[NodeId], id: NodeId) -> Option<&'a Node> {
+    let below_root = ancestors
+        .iter()
+        .chain([&id])
+        .filter(|&&step| step != Tree::root());
+    let mut path = below_root.map(|&step| tree.node(step));
+    path.clone()
+        .rfind(|node| node.label.role == Role::User)
+        .or(path.next())
 }

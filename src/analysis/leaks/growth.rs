@@ -1,7 +1,7 @@
 //! Decides whether one call path's live memory keeps growing.
 //!
 //! It does if its number of blocks rises steadily, or else if its bytes rise at nearly every step, as when one
-//! block is made anew and ever larger. Over six steps:
+//! block is made anew and ever larger. The changes in blocks over six steps:
 //!
 //! ```text
 //! +1 +1 +1 +1 +1 +1    a leak
@@ -9,21 +9,30 @@
 //! +1 +1 +1  0  0  0    warm-up: it has stopped
 //! +1 +1 -2 +1 +1 -1    a buffer that is emptied
 //! ```
+//!
+//! And the changes in MiB of a single block:
+//!
+//! ```text
+//! +4 +4 +4 +5 +4 +4    a leak, as from `history = torch.cat([history, row])`
+//! +9 +1 +6 +2 +1 +7    batches that happened to get longer: too uneven for so few steps
+//! ```
 
 use std::ops::Range;
 
 use crate::analysis::Amount;
 
-/// Two rises may be warm-up. A trace with fewer intervals than this must rise in all of them.
+/// Two rises may be warm-up. Where a trace has only two intervals, more blocks in both will do, but not more bytes.
 const MIN_RISES: usize = 3;
 /// Batches of varying size often rise for a few steps by chance, but not by even amounts, and not this often.
 const MIN_UNEVEN_RISES: usize = 7;
-/// Rises are even if the largest is at most one part in this above the smallest.
+/// Rises are even if the largest is at most one part in this above the smallest. Rounding moves equal
+/// rises by less, and the sizes of batches vary by more.
 const EVEN_WITHIN: i64 = 2;
-/// A leak may give back one part in this of all that it gained, as at the end of an epoch.
+/// A leak may give back one part in this of all that it gained, as at the end of an epoch. A buffer that is
+/// emptied gives back half or more.
 const MAY_LOSE: i64 = 4;
-/// In a trace of this many intervals, the next rise may be one step late: the last step is often cut short, and one
-/// step says little beside so many.
+/// In a trace of this many intervals, the next rise may be one step late, since the last step is often cut short.
+/// In a shorter one, one step without a rise is too much of the evidence that it has stopped.
 const LONG_TRACE: usize = 12;
 
 /// How a call path's live memory at one step's mark differs from that at the mark before.
@@ -123,6 +132,7 @@ fn steady_rise(changes: &[Change], amount: fn(&Change) -> i64, intervals: usize)
     let kept: i64 = changes.iter().map(amount).sum();
     let seldom_falls = kept >= gained - gained / MAY_LOSE;
 
+    // Rises at steps 2, 5 and 8 have a period of 3. The next is due at 11, so they have stopped if there is a step 11.
     let period = (last.step - first.step).div_ceil(rises.len() - 1);
     let grace = if intervals >= LONG_TRACE { 1 } else { 0 };
     let next_rise_is_past_the_end = last.step + period + grace > intervals;

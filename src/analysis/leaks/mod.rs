@@ -16,8 +16,9 @@ use super::{Amount, Analysis, Query, QueryError, Tree};
 use crate::attribute::{Attribution, LabelId, Labels, PathId};
 use crate::model::{DeviceId, IndexMap, Moment, Text};
 use growth::Ledger;
-use steps::MIN_STEPS;
 
+/// Two intervals between steps are the least that can show something growing and going on growing.
+const MIN_STEPS: usize = 3;
 const ROOT: &str = "per step";
 
 /// One site that keeps growing.
@@ -134,10 +135,10 @@ fn growing_paths(attribution: &mut Attribution, marks: &[Moment]) -> Vec<Growing
 /// A block is entered at the first mark at which it is live, and taken out at the first at which it is not.
 ///
 /// ```text
-/// marks     0       1       2       3
-/// block        born ================== freed        +1 at mark 1, -1 at mark 4, which is past the end
-/// block                born === freed               +1 at mark 2, -1 at mark 3
-/// block               born = freed                  live at no mark, like most, so in no ledger
+/// marks   0         1         2         3
+/// block        [===========================]      +1 at mark 1, and -1 at mark 4, which is past the end
+/// block                  [========]               +1 at mark 2, and -1 at mark 3
+/// block               [====]                      like most, live at no mark, and so in no ledger
 /// ```
 fn ledgers(attribution: &mut Attribution, marks: &[Moment]) -> IndexMap<PathId, Ledger> {
     let history = attribution.clues.history.clone();

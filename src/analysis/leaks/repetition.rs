@@ -11,7 +11,7 @@
 //! One request alone, `e a b a b a b h`, must not be taken for three steps with the anchor `a`. It is told apart
 //! by `e`, which comes before `a` and never again. Such a call is a *prologue*.
 
-use super::steps::MIN_STEPS;
+use super::MIN_STEPS;
 use crate::attribute::{Clues, Stage};
 use crate::model::{Map, Moment, Set, StackId};
 use crate::replay::Allocation;
@@ -67,7 +67,7 @@ pub fn marks(clues: &Clues) -> Vec<Moment> {
         .iter()
         .filter(|allocation| Call::of(allocation) == Call::of(&stretch[0]));
     occurrences
-        .map(|allocation| Moment(allocation.born.0 - 1))
+        .map(|allocation| allocation.born.previous())
         .collect()
 }
 
@@ -132,9 +132,14 @@ impl<'a> Calls<'a> {
             });
     }
 
+    /// The first of these that there is:
+    ///
+    /// 1. The rarest even call in the model, if the model runs often and that call has no prologue.
+    /// 2. The rarest even call around the model, such as the one that loads a request.
+    /// 3. The model's first call, if it is made once or twice. The report can then say that the steps are too few.
     fn anchor(&self) -> Option<&Recurrence> {
-        let model_calls = self.first_in_model.map(|call| &self.recurrences[&call]);
-        let model_runs_often = model_calls.is_some_and(|calls| calls.count >= MIN_STEPS);
+        let first_model_call = self.first_in_model.map(|call| &self.recurrences[&call]);
+        let model_runs_often = first_model_call.is_some_and(|call| call.count >= MIN_STEPS);
         if model_runs_often
             && let Some(in_model) = self.rarest_even(Stage::Forward)
             && !self.has_prologue(in_model)
@@ -144,8 +149,11 @@ impl<'a> Calls<'a> {
         if let Some(around_model) = self.rarest_even(Stage::Other) {
             return Some(around_model);
         }
-        // A model that ran once or twice gives that many steps, so that the report can say that they are too few.
-        if model_runs_often { None } else { model_calls }
+        if model_runs_often {
+            None
+        } else {
+            first_model_call
+        }
     }
 
     fn rarest_even(&self, stage: Stage) -> Option<&Recurrence> {

@@ -1,11 +1,8 @@
 //! Finds a trace's steps, and gives each a mark: a moment at which the program is at the same point of its main loop.
 
-use super::repetition;
+use super::{MIN_STEPS, repetition};
 use crate::attribute::{Clues, Stage};
 use crate::model::{IndexMap, Moment, Text};
-
-/// Two intervals between steps are the least that can show something growing and going on growing.
-pub const MIN_STEPS: usize = 3;
 
 /// A user's annotation is taken for a step if its name ends in one of these words.
 const STEP_WORDS: [&str; 4] = ["step", "iter", "iteration", "batch"];
@@ -30,11 +27,10 @@ pub struct Steps {
     pub source: StepSource,
 }
 
-#[derive(Default)]
 pub struct Found {
     /// From the best source that shows [`MIN_STEPS`] or more.
     pub enough: Option<Steps>,
-    /// From the best source of all, if it shows fewer. Its steps are the longer ones.
+    /// From the best source that shows fewer, if its steps are longer than those of `enough`.
     pub too_few: Option<Steps>,
 }
 
@@ -45,15 +41,38 @@ pub fn find(clues: &Clues) -> Found {
         |clues| by_passes(clues, Stage::Backward, StepSource::BackwardPasses),
         |clues| Steps::new(repetition::marks(clues), StepSource::Repetition),
     ];
-    let mut found = Found::default();
+    let mut too_few: Vec<Steps> = Vec::new();
+    let mut enough = None;
     for steps in best_first.iter().filter_map(|source| source(clues)) {
         if steps.marks.len() >= MIN_STEPS {
-            found.enough = Some(steps);
+            enough = Some(steps);
             break;
         }
-        found.too_few.get_or_insert(steps);
+        too_few.push(steps);
     }
-    found
+    if let Some(enough) = &enough {
+        too_few.retain(|steps| !is_stray(clues, steps, &enough.marks));
+    }
+    Found {
+        enough,
+        too_few: too_few.into_iter().next(),
+    }
+}
+
+/// A user's annotation may only sound like a step, as a lone `load_batch` does. It is a longer step than those of
+/// `marks` only if it encloses several of them.
+fn is_stray(clues: &Clues, steps: &Steps, marks: &[Moment]) -> bool {
+    let StepSource::Annotation(name) = &steps.source else {
+        return false;
+    };
+    let marks_up_to = |moment: Moment| marks.partition_point(|&mark| mark <= moment);
+    let mut occurrences = clues
+        .annotations()
+        .iter()
+        .filter(|annotation| steps.marks.contains(&annotation.last));
+    let encloses_several = occurrences
+        .any(|annotation| marks_up_to(annotation.last) > marks_up_to(annotation.first) + 1);
+    Marker::of(name) == Some(Marker::UsersOwn) && !encloses_several
 }
 
 impl Steps {

@@ -5,9 +5,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use indicatif::ProgressBar;
 
-use super::Plan;
 use super::stormlog::PackedIndexes;
-use crate::analysis::{Analysis, Content, FileSummary, Loader, Piece};
+use super::{Found, Plan};
+use crate::analysis::{Analysis, Content, Loader, Piece};
 use crate::cli::places::{Place, file_name};
 use crate::cli::{Failure, inputs, left_out, workers};
 use crate::read::Unread;
@@ -16,15 +16,6 @@ use crate::read::Unread;
 const LARGE_FILE_BYTES: u64 = 256 << 10;
 /// For a second look at every file, analyses are kept up to this many events: about 300 MB. The rest are read again.
 const KEPT_EVENTS: usize = 4_000_000;
-
-/// One recording.
-pub struct Found<T> {
-    pub summary: FileSummary,
-    pub answer: T,
-    pub place: Place,
-    pub events: usize,
-    pub kept: Option<Analysis>,
-}
 
 /// Both lists are in the order of their places.
 pub struct Gathered<T> {

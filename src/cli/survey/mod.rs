@@ -14,7 +14,7 @@ use super::places::{self, Place, file_name};
 use super::{Exit, Failure, workers};
 use crate::analysis::{Analysis, Content, FileSummary, Job, Loader, Piece, Query, Recordings};
 use crate::model::{Map, Set, Text};
-use gather::{Found, Gathered};
+use gather::Gathered;
 use stormlog::TensorIndexes;
 
 /// What to read.
@@ -35,6 +35,15 @@ pub(crate) struct Survey<'a> {
     failures: Vec<Failure>,
     inputs: &'a [Input],
     tensor_indexes: TensorIndexes,
+}
+
+/// One recording, as the first reading found it.
+pub struct Found<T> {
+    pub summary: FileSummary,
+    pub answer: T,
+    pub place: Place,
+    pub events: usize,
+    pub kept: Option<Analysis>,
 }
 
 /// Where a file of the job can be had whole.

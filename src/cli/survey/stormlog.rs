@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::gather::Found;
+use super::Found;
 use crate::cli::inputs::Input;
 use crate::cli::places::{Place, file_name, is_named_pickle};
 use crate::cli::{Exit, Failure};

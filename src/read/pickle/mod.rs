@@ -11,7 +11,7 @@ mod records;
 #[cfg(test)]
 mod tests;
 
-use super::decode::Decoding;
+use super::decoding::Decoding;
 use super::error::Result;
 use super::input::Input;
 use super::limits::PENDING_VALUES;

@@ -11,10 +11,10 @@
 //! ```
 //!
 //! Most of a file is the references inside such lists, and the same lists come again and again. So each list's bytes
-//! are hashed, and a list that has been seen before is not read at all.
+//! are hashed, and a list that has been seen before is not decoded again.
 //!
-//! Throughout this file, `None` means "not for the fast path": an unexpected opcode, or the end of the window. The
-//! current dict is then undone and left to the general decoder, which gives the same result or the error.
+//! A function that reads returns `None` for "not for the fast path": an unexpected opcode, or the end of the window.
+//! The current dict is then undone and left to the general decoder, which gives the same result or the error.
 
 use memchr::memmem::Finder;
 
@@ -25,7 +25,7 @@ use crate::read::error::Result;
 use crate::read::limits::OBJECTS;
 use crate::read::snapshot::{Builder, Kind, Value};
 
-/// How far to look for the end of a frames list: about 800 frames.
+/// How far to look for the end of a frames list: about 800 frames. Few stacks are deeper, and those are only slower.
 const LIST_SEARCH: usize = 4096;
 
 /// What the fast path keeps from one window to the next.
@@ -66,6 +66,7 @@ impl FastPath {
             let Some(record) = reader.record()? else {
                 // Only the memo needs undoing. Strings, frames and stacks get the same ids when they are added again.
                 reader.memo.truncate(memo_len);
+                // The general decoder checks each entry that it adds. Those of this run are checked here, at once.
                 OBJECTS.check(memo_len as u64)?;
                 return Ok(used);
             };
@@ -230,7 +231,8 @@ impl Reader<'_, '_> {
             .read_frames(&mut after, self.memo, self.builder)?;
         self.cursor = after;
 
-        // A put that spells its index makes the list's bytes unique. `MEMOIZE` spells none.
+        // The same bytes may come again if the list added nothing to the memo, or added its frames with `MEMOIZE`.
+        // Older protocols add them with `BINPUT`, which spells a new index each time.
         let may_repeat =
             self.memo.len() == first_entry || bytes.starts_with(&[EMPTY_DICT, MEMOIZE]);
         if let Some(guess) = guess

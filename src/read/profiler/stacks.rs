@@ -1,6 +1,7 @@
 //! Gives every memory event the spans around it as a stack.
 //!
-//! Calls and annotations are nested apart, and are merged here by their starts:
+//! Calls and annotations form two separate trees. They are merged here by their starts, and of two that start
+//! together the annotation is the outer:
 //!
 //! ```text
 //! call         train          |--------------------|
@@ -19,7 +20,7 @@ use super::threads::{Thread, Threads};
 use crate::model::{BACKWARD, FRAMES_OMITTED, Frame, FrameId, Map, Role, StackId, StrId, Tables};
 
 /// A stack keeps this many of its outermost frames, and loses its middle if it is much deeper. The file spells each
-/// span once, but every stack inside it would repeat it.
+/// span once, but every stack inside it would repeat it. This is more than a call path shows.
 const OUTER_FRAMES: usize = 500;
 /// It also keeps this many of its innermost, which are enough to show what allocated.
 const INNER_FRAMES: usize = 64;
@@ -74,7 +75,7 @@ impl<'a> StackMaker<'a> {
         }
     }
 
-    /// The stack as `operator` starts. One node allocates many times, so it is made only once.
+    /// The stack as `operator` starts. One backward node allocates many times, so it is made only once.
     fn of_operator(&mut self, threads: &Threads, operator: Operator) -> StackId {
         if let Some(&stack) = self.operator_stacks.get(&operator) {
             return stack;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::budget::Budget;
 use super::extract::extract;
 use super::{Builder, Fields, Key, Kind, RawSegment, Value, saved};
 use crate::model::{
@@ -11,23 +12,6 @@ use crate::model::{
 };
 use crate::read::error::{ReadError, Result};
 use crate::read::limits::{DEVICES, OBJECTS, PATH_ALLOWANCE, REPEAT_ALLOWANCE, REPEATS};
-
-/// Bounds what sharing can multiply. An object that is listed again costs the file two bytes, but a whole list of
-/// them that is listed again costs no more.
-pub struct Budget {
-    left: u64,
-    refusal: &'static str,
-}
-
-impl Budget {
-    pub fn spend(&mut self, count: u64) -> Result<()> {
-        if count > self.left {
-            return Err(ReadError::Limit(self.refusal.into()));
-        }
-        self.left -= count;
-        Ok(())
-    }
-}
 
 /// By index.
 type Devices = BTreeMap<u64, Device>;

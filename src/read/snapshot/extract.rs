@@ -1,7 +1,7 @@
 //! Gives one of several snapshots in a value tables and events of its own, so that it is analysed exactly as it
 //! would be in a file by itself.
 
-use super::assemble::Budget;
+use super::budget::Budget;
 use crate::model::{
     Context, ContextId, Event, Frame, FrameId, Map, Recording, StackId, StrId, Tables,
 };

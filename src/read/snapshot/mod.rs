@@ -4,6 +4,7 @@
 //! since a pickle gives the contents before the context.
 
 mod assemble;
+mod budget;
 mod extract;
 mod fields;
 mod lists;

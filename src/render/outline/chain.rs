@@ -12,6 +12,7 @@ use crate::analysis::{NodeId, Tree};
 use crate::model::Role;
 
 /// However small a branch is beside the whole tree, a row's figure stays within one part in this of its first node's.
+/// Beyond five percent, the loss would show in the figure's first two digits.
 const MAY_LOSE_SHARE: u64 = 20;
 
 pub struct Chain {
@@ -40,12 +41,13 @@ impl Chain {
             .children(chain.last())
             .max_by_key(|&child| tree.node(child).total.weight)
         {
-            let (last, below) = (tree.node(chain.last()), tree.node(next).total);
-            if below != last.total {
+            let last = tree.node(chain.last());
+            let next_total = tree.node(next).total;
+            if next_total != last.total {
                 // A group's figure is a finding in itself, and a diff's unchanged bytes must stay under their row.
-                let must_be_exact =
-                    negligible == 0 || last.label.role == Role::Group || start.before > 0;
-                let lost = start.weight - below.weight;
+                let is_in_diff = start.before > 0;
+                let must_be_exact = negligible == 0 || last.label.role == Role::Group || is_in_diff;
+                let lost = start.weight - next_total.weight;
                 if must_be_exact || lost > negligible.min(start.weight / MAY_LOSE_SHARE) {
                     break;
                 }

@@ -179,19 +179,22 @@ impl<'a> Outline<'a> {
     /// For the next child of `parent`, which has this `weight`.
     fn is_worth_a_row(&self, parent: usize, weight: u64, limits: &Limits) -> bool {
         let entry = &self.entries[parent];
-        // However small it is, the last child may as well have the row that would say "1 more".
-        let replaces_closing_row =
-            entry.waiting.len() == 1 && !entry.shown.is_empty() && weight > 0;
-        entry.depth < limits.depth && (weight >= limits.smallest || replaces_closing_row)
+        // However small it is, the last child gets a row, which mostly takes the place of one that says "1 more".
+        let is_last_child = entry.waiting.len() == 1 && !entry.shown.is_empty() && weight > 0;
+        entry.depth < limits.depth && (weight >= limits.smallest || is_last_child)
     }
 
     /// How many rows it adds to show `chain` as the next child of `parent`: its own, and a closing row may come or go.
     fn rows_to_show(&self, parent: usize, chain: &Chain) -> usize {
         let entry = &self.entries[parent];
-        let leaves_a_rest = entry.waiting.len() > 1
+        let closes_after = entry.waiting.len() > 1
             || entry.passed_below + chain.passed > 0
             || self.has_own(parent);
-        1 + usize::from(leaves_a_rest) - usize::from(self.has_closing_row(parent))
+        match (self.has_closing_row(parent), closes_after) {
+            (false, true) => 2,
+            (true, false) => 0,
+            _ => 1,
+        }
     }
 
     /// Returns the new entry.

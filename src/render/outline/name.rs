@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! main › train › step › forward › Linear › aten::addmm        `forward` is the site
-//! main › … › forward › … › aten::addmm
+//! … › step › forward › … › aten::addmm
 //! ```
 
 use unicode_truncate::UnicodeTruncateStr;
@@ -14,7 +14,7 @@ use crate::model::Role;
 
 const JOINER: &str = " › ";
 const LEFT_OUT: &str = "…";
-/// No line holds more nodes than this, and each one that is tried spells the whole chain.
+/// Each try spells the whole chain, so tries are capped, at more nodes than a line holds.
 const MAX_NODES_TRIED: usize = 24;
 /// As in `[pending free] › [backward]`.
 const KEPT_GROUPS: usize = 2;
@@ -71,7 +71,9 @@ impl ChainName<'_> {
             for position in self.by_importance().into_iter().take(MAX_NODES_TRIED) {
                 if !kept[position] {
                     kept[position] = true;
-                    kept[position] = fits(&kept);
+                    if !fits(&kept) {
+                        kept[position] = false;
+                    }
                 }
             }
         }

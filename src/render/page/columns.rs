@@ -156,6 +156,7 @@ fn add_segments(
         "segmentOwner",
         spans().map(|span| owners.insert_full((span.pool, span.stream)).0),
     );
+    packer.add_indices("segmentNumber", explorer.segment_numbers().into_iter());
     packer.add("segmentUnit", rules().map(|rule| rule.unit));
     packer.add(
         "segmentWholeRow",

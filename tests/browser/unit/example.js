@@ -89,6 +89,7 @@ export function exampleDevice({
     segmentAddress: segments.map(({ address }) => address),
     segmentSize: segments.map(({ size }) => size),
     segmentUnit: segments.map(({ size, unit }) => unit ?? size),
+    segmentNumber: [...segments.keys()],
     segmentRestRow: segments.map(() => 1),
   };
   for (const name of ["Born", "Freed", "Owner", "Flags", "WholeRow"]) {

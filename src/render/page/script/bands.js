@@ -5,6 +5,7 @@ import { formatSize } from "./format.js";
 import { clamp, lowerBound } from "./order.js";
 import { CATEGORY, REST_COLOR, categoryColor, seriesColor } from "./palette.js";
 import { eachSampled } from "./sampling.js";
+import { SEGMENT_FLAGS } from "./schema.js";
 
 /**
  * @import { Device } from "./device.js"
@@ -277,12 +278,29 @@ function allocationBands(scene, detail) {
  * @returns {Band[]}
  */
 function segmentBands({ device, samples }, detail) {
-  const { born, freed, size, address } = device.segments;
+  const { born, freed, size, address, flags, number } = device.segments;
   /** @type {Strip[]} */
   const strips = [];
+  /** @type {Map<number, Column>} By expandable segment, its changes by column. */
+  const expandable = new Map();
   eachSampled(born, freed, samples, (index, from, to) => {
-    strips.push({ index, from, to, bytes: size[index] });
+    if (!(flags[index] & SEGMENT_FLAGS.expandable)) {
+      strips.push({ index, from, to, bytes: size[index] });
+      return;
+    }
+    const changes =
+      expandable.get(number[index]) ?? new Float64Array(samples.length + 1);
+    changes[from] += size[index];
+    changes[to] -= size[index];
+    expandable.set(number[index], changes);
   });
+  const growing = [...expandable].flatMap(([segment, changes]) =>
+    seriesBand(
+      `expandable segment ${segment + 1}`,
+      seriesColor(segment),
+      accumulate(changes),
+    ),
+  );
   const { largest, rest } = splitLargest(strips, detail, samples.length);
   const bands = largest.map(({ index, from, to, bytes }) => ({
     name: () => `${formatSize(bytes)} segment at ${device.hex(address[index])}`,
@@ -291,7 +309,8 @@ function segmentBands({ device, samples }, detail) {
     to,
     bytes,
   }));
-  return [...bands, ...seriesBand("smaller segments", REST_COLOR, rest)];
+  const smaller = seriesBand("smaller segments", REST_COLOR, rest);
+  return [...growing, ...bands, ...smaller];
 }
 
 /**

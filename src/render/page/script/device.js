@@ -53,6 +53,8 @@ export class Device {
       freed: endsAfter(columns.segmentFreed, columns.segmentBorn),
       owner: columns.segmentOwner,
       flags: columns.segmentFlags,
+      /** The runs of one expandable segment share a number, counted from 0. */
+      number: columns.segmentNumber,
       unit: columns.segmentUnit,
       wholeRow: columns.segmentWholeRow,
       restRow: columns.segmentRestRow,

@@ -112,8 +112,10 @@ function countsSection() {
     { label: "Tensors", value: tensors.join(", ") },
   ];
   if (device.header.hasSegments) {
-    const inAll = formatCount(device.segments.born.length);
-    const now = formatCount(device.segmentsAt(moment).length);
+    const inAll = formatCount(new Set(device.segments.number).size);
+    const present = device.segmentsAt(moment);
+    const numbers = present.map((segment) => device.segments.number[segment]);
+    const now = formatCount(new Set(numbers).size);
     facts.push({ label: "Segments", value: `${inAll} in all, ${now} now` });
   }
   return [h("h2", {}, "Counts"), factList(facts)];
