@@ -77,10 +77,10 @@ impl<'a> Filter<'a> {
     }
 }
 
-/// A path of the tree, as a heading and a part of a filtered call path. `Id` names a label.
-pub struct Row<Id> {
+/// A path of the tree, as a heading and a part of a filtered call path.
+pub struct Row {
     /// A step that equals the heading is left out.
-    pub heading: Option<Id>,
+    pub heading: Option<LabelId>,
     pub steps: Range<usize>,
     /// The steps run from the innermost outwards.
     pub is_inverted: bool,
@@ -88,7 +88,7 @@ pub struct Row<Id> {
 
 impl Filtered {
     /// `self` was made from `origin`.
-    pub fn row(&self, attribution: &mut Attribution, origin: &Origin, by: By) -> Row<LabelId> {
+    pub fn row(&self, attribution: &mut Attribution, origin: &Origin, by: By) -> Row {
         let mut row = Row {
             heading: None,
             steps: 0..self.steps.len(),

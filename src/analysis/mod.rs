@@ -31,9 +31,9 @@ mod tree;
 
 pub use breakdown::{Breakdown, CACHED, Group, Live, Offender, Position};
 pub use diff::{Diff, DiffSide};
-pub use explorer::{Explorer, Names, OtherEvent};
+pub use explorer::{Explorer, Names, NumberedRow, OtherEvent};
 pub use gate::{Allowance, Excess, Gate, Rule, Unjudged};
-pub use grouping::{CACHED_ROW, Row};
+pub use grouping::CACHED_ROW;
 pub use job::{Job, Limits, Rank, Ranks, Recordings, Refusal, compare_jobs, report_on_job};
 pub use leaks::{Leak, Leaks, StepSource};
 pub use load::{Content, Loader, Piece};

@@ -3,7 +3,7 @@
 
 mod names;
 
-pub use names::Names;
+pub use names::{Names, NumberedRow};
 
 use super::reserved::CacheRule;
 use super::{By, PhaseRow, Report, Reserved, phases};

@@ -1,5 +1,6 @@
 //! How every origin of a trace is named and grouped, as tables that refer to one another by position.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::analysis::grouping::{CACHED_ROW, Filter, Filtered, Row};
@@ -51,7 +52,15 @@ pub struct NamedOrigin {
     /// The label above its row while it is pending, in the tree of reserved bytes.
     pub pending_heading: Option<usize>,
     /// By [`By`].
-    pub rows: [Row<usize>; By::ALL.len()],
+    pub rows: [NumberedRow; By::ALL.len()],
+}
+
+/// A [`Row`] whose heading is one of the labels. There are five to an origin, so it is kept small.
+pub struct NumberedRow {
+    pub heading: Option<u32>,
+    /// A call path has a few hundred steps at most.
+    pub steps: Range<u16>,
+    pub is_inverted: bool,
 }
 
 /// What the program had said of an allocation.
@@ -205,9 +214,9 @@ impl Tables {
                     steps,
                     is_inverted,
                 } = filtered.row(attribution, origin, by);
-                Row {
-                    heading: heading.map(|heading| self.labels.number(heading)),
-                    steps,
+                NumberedRow {
+                    heading: heading.map(|heading| self.labels.number(heading) as u32),
+                    steps: steps.start as u16..steps.end as u16,
                     is_inverted,
                 }
             }),

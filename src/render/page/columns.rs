@@ -1,7 +1,7 @@
 //! The long lists of one device, as columns of numbers. `script/device.js` documents each.
 
 use super::packer::Packer;
-use crate::analysis::{By, Explorer, Names, OtherEvent, Row};
+use crate::analysis::{By, Explorer, Names, NumberedRow, OtherEvent};
 use crate::model::{IndexSet, Moment, Pool};
 use crate::replay::Allocation;
 
@@ -226,11 +226,11 @@ fn add_origins(packer: &mut Packer, names: &Names) {
         "pendingHeading",
         origins().map(|origin| optional(origin.pending_heading)),
     );
-    let numbers = |row: &Row<usize>| {
+    let numbers = |row: &NumberedRow| {
         [
-            optional(row.heading),
-            row.steps.start,
-            row.steps.end,
+            optional(row.heading.map(|label| label as usize)),
+            row.steps.start.into(),
+            row.steps.end.into(),
             row.is_inverted.into(),
         ]
     };
