@@ -1,0 +1,110 @@
+"""Shares PyTorch's one history between the recorder and a program that records for itself.
+
+When the program starts or stops recording, the trace is cleared, as it expects, and recording
+goes on. Its settings apply while it records, except that the ring is never smaller than ours.
+Its snapshots are then cut down to the events that it asked for.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import Any, Callable
+
+# A step of a 32-layer transformer makes some tens of thousands of events, so this holds several.
+# A dump's time and memory grow with it: docs/recorder.md has the figures.
+RING_EVENTS = 250_000
+
+
+class Request:
+    """A call of one of PyTorch's two native functions that start or stop recording."""
+
+    def __init__(self, function: Callable[..., None], arguments: Any) -> None:
+        self.function = function
+        self.arguments = list(arguments)
+        # The legacy function takes (enabled: bool, context, max_entries, ...),
+        # and the other (enabled: str | None, context, stacks, max_entries, ...).
+        self.is_legacy = isinstance(arguments[0], bool)
+        self.size_position = 2 if self.is_legacy else 3
+
+    def events_wanted(self) -> int:
+        enabled = self.arguments[0]
+        if not enabled:
+            return 0
+        if enabled == "state":
+            return 1  # PyTorch's ring is never smaller.
+        return max(1, self.arguments[self.size_position])
+
+    def send(self, ring_events: int) -> None:
+        arguments = list(self.arguments)
+        arguments[self.size_position] = ring_events
+        if arguments[0] == "state":
+            arguments[0] = "all"
+        self.function(*arguments)
+
+
+class History:
+    def __init__(self, torch: Any) -> None:
+        self.record = torch.cuda.memory._record_memory_history
+        self.take_snapshot = torch.cuda.memory._snapshot
+        self.ring_events = RING_EVENTS
+        # How many events the program would have kept: 0 while it does not record.
+        self.program_events = 0
+        # Each snapshot leaves an event in the trace. This says, in order, which are ours.
+        self.snapshot_is_ours: deque[bool] = deque(maxlen=RING_EVENTS)
+
+    def start(self) -> None:
+        self.record("all", context="all", stacks="all", max_entries=RING_EVENTS)
+        self.ring_events = RING_EVENTS
+
+    def would_clear(self, request: Request) -> bool:
+        starts = self.program_events == 0
+        stops = request.events_wanted() == 0
+        return starts != stops
+
+    def obey(self, request: Request) -> None:
+        wanted = request.events_wanted()
+        if self.would_clear(request):
+            self.record(None)
+            self.snapshot_is_ours.clear()
+            self.start()
+        if wanted > 0:
+            # A ring that shrinks keeps its older events out of order.
+            ring_events = max(self.ring_events, wanted)
+            request.send(ring_events)
+            self.ring_events = ring_events
+        self.program_events = wanted
+
+    def snapshot(self) -> dict[str, Any]:
+        snapshot = self.take_snapshot()
+        self.snapshot_is_ours.append(True)
+        return snapshot
+
+    def align(self, snapshot: dict[str, Any]) -> None:
+        """Make the traces of the latest snapshot end exactly where its segments were read.
+
+        PyTorch reads the trace and then the segments, and other threads can allocate in
+        between. Reading the segments leaves an event, which the next snapshot shows.
+        """
+        snapshot["device_traces"].clear()
+        for trace in self.snapshot()["device_traces"]:
+            while trace and trace.pop()["action"] != "snapshot":
+                pass
+            snapshot["device_traces"].append(trace)
+
+    def cut_for_program(self, snapshot: dict[str, Any]) -> None:
+        traces = snapshot.get("device_traces", [])
+        traces[:] = [self.events_for_program(trace) for trace in traces]
+        if self.program_events == 0 and "external_annotations" in snapshot:
+            snapshot["external_annotations"] = []
+        self.snapshot_is_ours.append(False)
+
+    def events_for_program(self, trace: list[Any]) -> list[Any]:
+        is_ours = reversed(self.snapshot_is_ours)
+        kept: list[Any] = []
+        for event in reversed(trace):
+            if len(kept) == self.program_events:
+                break
+            if event["action"] != "snapshot" or not next(is_ours, False):
+                kept.append(event)
+        kept.reverse()
+        return kept

@@ -1,0 +1,44 @@
+"""What the launcher asks for, and the way to tell it of a problem.
+
+The environment is read at start-up, before the program can change it.
+"""
+
+from __future__ import annotations
+
+import os
+
+FOLDER = os.environ.get("STORMLOG_PEAK_FOLDER", "")
+STEPS = os.environ.get("STORMLOG_PEAK_STEPS")
+PREDICTION = os.environ.get("STORMLOG_PEAK_PREDICTION")
+PROBLEMS = os.environ.get("STORMLOG_PEAK_PROBLEMS", os.devnull)
+
+_reported: set[str] = set()
+
+
+def report(kind: str, detail: str) -> None:
+    """Leave a line for the launcher to word after the run, once."""
+    line = kind + "\t" + " ".join(detail.split()) + "\n"
+    if line in _reported:
+        return
+    _reported.add(line)
+    try:
+        with open(PROBLEMS, "a", encoding="utf-8", errors="replace") as problems:
+            problems.write(line)
+    except OSError:
+        pass  # The launcher has gone, and the program's streams are not ours to write on.
+
+
+class Guard:
+    """Reports a fault of the recorder, and keeps it from the program."""
+
+    def __init__(self, failure: str) -> None:
+        self.failure = failure
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        report("not_recorded", f"{self.failure} ({type(error).__name__}: {error}).")
+        return True

@@ -1,0 +1,76 @@
+"""The one snapshot file of this process, which is only ever replaced whole."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import shutil
+import struct
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO, Iterator
+
+from . import settings
+
+NOTE_KEY = "stormlog_peak_recording"
+# The last protocol without frames, so that the end of a pickle can be cut off and rewritten.
+PROTOCOL = 3
+
+
+def pickled_text(text: str) -> bytes:
+    encoded = text.encode()
+    return pickle.BINUNICODE + struct.pack("<I", len(encoded)) + encoded
+
+
+def end_with_note(file: BinaryIO, body_size: int, note: str) -> None:
+    """After `body_size` bytes the snapshot is on the pickle's stack: add one key to it."""
+    file.seek(body_size)
+    file.truncate()
+    file.write(pickled_text(NOTE_KEY) + pickled_text(note))
+    file.write(pickle.SETITEM + pickle.STOP)
+
+
+class Store:
+    def __init__(self) -> None:
+        self.path: str | None = None
+        self.body_size = 0
+
+    def write(self, snapshot: dict[str, Any], note: str) -> None:
+        with self.replacement() as file:
+            pickle.dump(snapshot, file, PROTOCOL)
+            body_size = file.tell() - len(pickle.STOP)
+            end_with_note(file, body_size, note)
+        self.body_size = body_size
+
+    def replace_note(self, note: str) -> None:
+        """Keep the snapshot, without the cost of unpickling it."""
+        assert self.path is not None
+        with self.replacement() as file:
+            with open(self.path, "rb") as kept:
+                shutil.copyfileobj(kept, file)
+            end_with_note(file, self.body_size, note)
+
+    @contextmanager
+    def replacement(self) -> Iterator[BinaryIO]:
+        draft = os.path.join(settings.FOLDER, f".process{os.getpid()}.partial")
+        try:
+            with open(draft, "wb") as file:
+                yield file
+            self.publish(draft)
+        finally:
+            with suppress(OSError):
+                os.remove(draft)
+
+    def publish(self, draft: str) -> None:
+        rank = os.environ.get("RANK", "")
+        if self.path is None and rank.isdigit():
+            path = os.path.join(settings.FOLDER, f"rank{rank}.pickle")
+            # Unlike a rename, a link fails if another process has the name.
+            with suppress(OSError):
+                os.link(draft, path)
+                self.path = path
+                return
+        path = self.path or os.path.join(
+            settings.FOLDER, f"process{os.getpid()}.pickle"
+        )
+        os.replace(draft, path)
+        self.path = path

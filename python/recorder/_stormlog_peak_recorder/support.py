@@ -1,0 +1,47 @@
+"""Whether this PyTorch can be recorded. Nothing here starts CUDA."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from typing import Any
+
+from . import settings
+
+# The first with `context` and `stacks`, and with the stacks of frees.
+OLDEST_TORCH = (2, 1)
+STAND_IN_CUDA = ("12", "13")
+
+
+def can_record(torch: Any) -> bool:
+    """Report whatever is wrong with this build."""
+    version = str(torch.__version__)
+    release = tuple(int(number) for number in re.findall(r"\d+", version)[:2])
+    if release < OLDEST_TORCH:
+        settings.report("old_torch", version)
+        return False
+    cuda = torch.version.cuda
+    rocm = getattr(torch.version, "hip", None)
+    if not cuda and not rocm:
+        settings.report("cpu_only_torch", version)
+        return False
+    if settings.PREDICTION and rocm:
+        settings.report("unsupported_cuda", f"ROCm {rocm}")
+    elif settings.PREDICTION and cuda.split(".")[0] not in STAND_IN_CUDA:
+        settings.report("unsupported_cuda", cuda)
+    return True
+
+
+def report_missing_gpu(torch: Any) -> None:
+    """For a process that is ending and never started CUDA."""
+    if settings.PREDICTION:
+        return
+    # `device_count` would fall back on CUDA where the management library is missing.
+    name = "_device_count_amdsmi" if torch.version.hip else "_device_count_nvml"
+    count_devices = getattr(torch.cuda, name, None)
+    if count_devices is None:
+        return
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        if count_devices() <= 0:
+            settings.report("no_gpu", str(torch.__version__))
