@@ -86,6 +86,8 @@ class Recorder:
             intercept(native, name, self.program_resets)
         intercept(native, "_cuda_memorySnapshot", self.program_takes_snapshot)
         intercept(os, "_exit", self.program_exits)
+        # Twice, since a second Ctrl-C can land in the first call before signals are held back.
+        atexit.register(self.at_exit)
         atexit.register(self.at_exit)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self.after_fork)
@@ -158,8 +160,6 @@ class Recorder:
         self.is_recording = False
         self.lock = threading.RLock()
         self.working_thread = None
-        with Guard("A forked process could not get its signal handlers back"):
-            self.signals.uninstall()
 
     # The program's own calls.
 

@@ -7,18 +7,21 @@ handlers as usual while ours stays in front of them.
 from __future__ import annotations
 
 import ctypes
-import functools
 import os
 import select
 import signal
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator
+
+from .settings import Guard
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 # A main thread that has not run a handler after this long is taken to be stuck in native code.
 STUCK_SECONDS = 2.0
+# All that a pipe holds on Linux.
+PIPE_BYTES = 65536
 
 set_handler = signal.signal
 get_handler = signal.getsignal
@@ -63,6 +66,15 @@ class Signals:
         self.hidden: dict[int, Any] = {}
         # Python writes the number of each signal here at once, whatever the main thread does.
         self.pipe: tuple[int, int] | None = None
+        # Rises whenever the main thread shows that it has dealt with the signals so far.
+        self.acknowledgements = 0
+        self.forking_thread = threading.local()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self.block,
+                after_in_parent=self.unblock,
+                after_in_child=self.after_fork,
+            )
 
     def install(self) -> None:
         if self.is_installed or not in_main_thread():
@@ -71,21 +83,35 @@ class Signals:
         for number in ENDING_SIGNALS:
             if self.needs_cover(number, get_handler(number)):
                 self.set_for_program(number, get_handler(number))
-        signal.signal = functools.partial(self.set_for_program)
-        signal.getsignal = functools.partial(self.get_for_program)
+        signal.signal = self.set_for_program
+        signal.getsignal = self.get_for_program
         if os.name == "posix":
             self.open_pipe()
 
     def open_pipe(self) -> None:
         reader, writer = os.pipe()
+        os.set_blocking(reader, False)
         os.set_blocking(writer, False)
         self.pipe = (reader, writer)
         previous = signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         if previous != -1:  # An event loop needs it more.
             signal.set_wakeup_fd(previous)
 
+    def block(self) -> None:
+        """A signal for a newly forked child would be lost to it, and land in our pipe."""
+        self.forking_thread.mask = signal.pthread_sigmask(
+            signal.SIG_BLOCK, ENDING_SIGNALS
+        )
+
+    def unblock(self) -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, self.forking_thread.mask)
+
+    def after_fork(self) -> None:
+        with Guard("A forked process could not get its signal handlers back"):
+            self.uninstall()
+        self.unblock()
+
     def uninstall(self) -> None:
-        """For a forked child, whose only thread is its main one."""
         self.is_installed = False
         for number, handler in self.hidden.items():
             set_handler(number, handler)
@@ -114,6 +140,8 @@ class Signals:
         previous = self.get_for_program(signalnum)
         if handler != self.handle and self.needs_cover(signalnum, handler):
             set_handler(signalnum, self.handle)
+            # A handler may restore the default, so that only a second signal kills.
+            self.acknowledge()
             self.hidden[signalnum] = handler
         else:
             set_handler(signalnum, handler)
@@ -121,7 +149,18 @@ class Signals:
                 self.hidden.pop(signalnum, None)
         return previous
 
+    def acknowledge(self) -> None:
+        self.read_arrivals()
+        self.acknowledgements += 1
+
+    def read_arrivals(self) -> bytes:
+        if self.pipe is not None:
+            with suppress(OSError):  # It is empty.
+                return os.read(self.pipe[0], PIPE_BYTES)
+        return b""
+
     def handle(self, number: int, frame: Any) -> None:
+        self.acknowledge()
         self.save()
         handler = self.hidden.get(number, signal.SIG_DFL)
         if callable(handler):
@@ -138,13 +177,18 @@ class Signals:
         if self.pipe is None:
             time.sleep(seconds)
             return
-        reader, _ = self.pipe
         poll = select.poll()
-        poll.register(reader, select.POLLIN)
-        if not poll.poll(seconds * 1000):
+        poll.register(self.pipe[0], select.POLLIN)
+        if any(state != select.POLLIN for _, state in poll.poll(seconds * 1000)):
+            self.pipe = None  # The program has closed it.
+        acknowledgements = self.acknowledgements
+        covered = [number for number in self.read_arrivals() if number in self.hidden]
+        if not covered:
             return
-        (number,) = os.read(reader, 1)
-        if self.hidden.get(number) == signal.SIG_DFL:
-            time.sleep(STUCK_SECONDS)
-            self.save()
-            die_of(number)
+        time.sleep(STUCK_SECONDS)
+        if self.acknowledgements != acknowledgements:
+            return
+        self.save()
+        for number in covered:
+            if self.hidden.get(number) == signal.SIG_DFL:
+                die_of(number)
