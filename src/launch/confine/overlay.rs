@@ -11,13 +11,13 @@ use std::{env, fs};
 
 use nix::mount::{MntFlags, MsFlags, umount2};
 use nix::sched::{CloneFlags, unshare};
-use nix::unistd::{chroot, getegid, geteuid, pivot_root};
+use nix::unistd::{chdir, chroot, getegid, geteuid, pivot_root};
 
 use super::copies::{self, under};
 use super::error::{FailedStep, Step};
 use super::helper::Plan;
 use super::layers::{Layers, Wanted};
-use super::mounts::{self, Mounts};
+use super::mounts::{self, Mounts, SHARED_MEMORY};
 
 /// Moves this process into the namespace. `folder` is empty and takes the layers.
 pub fn enter(plan: &Plan, folder: &Path, arguments: &[&OsStr]) -> Result<(), FailedStep> {
@@ -37,6 +37,11 @@ pub fn enter(plan: &Plan, folder: &Path, arguments: &[&OsStr]) -> Result<(), Fai
     }
     mounts.make_read_only(&kept)?;
 
+    // The last resort, as in a container whose own files are an overlay. Docker gives /dev/shm
+    // only 64 MB, which is too little for a checkpoint.
+    if folder.starts_with(SHARED_MEMORY) {
+        mounts::attach("tmpfs", folder, "mode=700").step_on("mounting", folder)?;
+    }
     env::set_current_dir(folder).step_on("entering", folder)?;
     let root = folder.join("root");
     Layers::build(&root, &mounts, &wanted, &plan.scratch)?;
@@ -102,7 +107,7 @@ fn pass_sockets_through(root: &Path) {
 }
 
 fn change_root(root: &Path) -> nix::Result<()> {
-    nix::unistd::chdir(root)?;
+    chdir(root)?;
     match pivot_root(".", ".") {
         // The old root now lies on top of the new one.
         Ok(()) => umount2(".", MntFlags::MNT_DETACH),
