@@ -1,0 +1,55 @@
+//! Which GPU this is, as the launcher describes it in the environment.
+
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+/// CUDA 13.2, in CUDA's notation. A driver also serves every older runtime.
+pub const DRIVER_VERSION: i32 = 13020;
+pub const PCI_BUS_ID: &str = "0000:01:00.0";
+pub const UUID: [u8; 16] = *b"stand-in for GPU";
+
+#[derive(Default)]
+pub struct Gpu {
+    pub name: String,
+    pub total: usize,
+    /// The bytes that can be allocated. The context takes the rest of the total.
+    pub capacity: usize,
+    pub major: i32,
+    pub minor: i32,
+    pub multiprocessors: i32,
+}
+
+impl Gpu {
+    fn from_environment() -> Option<Gpu> {
+        let capability: String = variable("CAPABILITY")?;
+        let (major, minor) = capability.split_once('.')?;
+        Some(Gpu {
+            name: variable("NAME")?,
+            total: variable("TOTAL")?,
+            capacity: variable("CAPACITY")?,
+            major: major.parse().ok()?,
+            minor: minor.parse().ok()?,
+            multiprocessors: variable("MULTIPROCESSORS")?,
+        })
+    }
+
+    /// There is no device if the program dropped the launcher's variables.
+    pub fn exists(&self) -> bool {
+        self.total > 0
+    }
+
+    /// The compute capability as one number, such as 86.
+    pub fn architecture(&self) -> i32 {
+        self.major * 10 + self.minor
+    }
+}
+
+fn variable<T: FromStr>(suffix: &str) -> Option<T> {
+    let value = std::env::var(format!("STORMLOG_PEAK_GPU_{suffix}")).ok()?;
+    value.parse().ok()
+}
+
+pub fn gpu() -> &'static Gpu {
+    static GPU: LazyLock<Gpu> = LazyLock::new(|| Gpu::from_environment().unwrap_or_default());
+    &GPU
+}

@@ -1,0 +1,19 @@
+//! The libraries that are not covered at all. They size their own workspaces, which PyTorch then
+//! allocates, so any answer would be a guess. Each is refused where it makes its first handle.
+
+use crate::ffi::Status;
+
+const CUSOLVER_NOT_SUPPORTED: Status = 9;
+const CUSPARSE_NOT_SUPPORTED: Status = 10;
+const CUFFT_NOT_SUPPORTED: Status = 16;
+const CURAND_INITIALIZATION_FAILED: Status = 203;
+const NCCL_INVALID_USAGE: Status = 5;
+
+refuse! { CUSOLVER_NOT_SUPPORTED => cusolverDnCreate cusolverSpCreate }
+refuse! { CUSPARSE_NOT_SUPPORTED => cusparseCreate cusparseLtInit }
+refuse! { CUFFT_NOT_SUPPORTED => cufftCreate cufftPlanMany cufftPlan1d cufftPlan2d cufftPlan3d }
+refuse! { CURAND_INITIALIZATION_FAILED => curandCreateGenerator }
+refuse! { NCCL_INVALID_USAGE =>
+    ncclGetUniqueId ncclCommInitAll ncclCommInitRank ncclCommInitRankConfig
+    ncclCommInitRankScalable ncclMemAlloc
+}

@@ -1,0 +1,193 @@
+//! Allocating and copying. Host memory is real, and device memory reads back as zeros.
+
+use std::ffi::{c_int, c_void};
+
+use super::errors::{INVALID_VALUE, OUT_OF_MEMORY, fail};
+use crate::device::gpu::gpu;
+use crate::device::memory::{VARIABLES, is_on_device};
+use crate::device::state;
+use crate::ffi::{Handle, Out, SUCCESS, Status};
+
+succeed! { cudaMemcpyPeer cudaMemcpyPeerAsync cudaMemcpyToSymbol cudaMemcpyToSymbolAsync }
+create! { VARIABLES => cudaGetSymbolAddress }
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMalloc(result: Out<usize>, size: usize) -> Status {
+    if size == 0 {
+        return result.answer(0);
+    }
+    match state().memory.allocate(size, gpu().capacity) {
+        Some(address) => result.answer(address),
+        None => fail(OUT_OF_MEMORY),
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaFree(address: usize) -> Status {
+    if address != 0 && !state().memory.free(address) {
+        return fail(INVALID_VALUE);
+    }
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemGetInfo(free: Out<usize>, total: Out<usize>) -> Status {
+    free.set(state().memory.available(gpu().capacity));
+    total.answer(gpu().total)
+}
+
+unsafe extern "C" {
+    fn posix_memalign(result: &mut usize, alignment: usize, size: usize) -> c_int;
+    fn free(address: *mut c_void);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaHostAlloc(result: Out<usize>, size: usize) -> Status {
+    const HOST_PAGE: usize = 4096;
+    let mut address = 0;
+    // SAFETY: the alignment is a power of two, and `address` has the size of a pointer.
+    if unsafe { posix_memalign(&mut address, HOST_PAGE, size.max(1)) } != 0 {
+        return fail(OUT_OF_MEMORY);
+    }
+    state().pinned.insert(address, size);
+    result.answer(address)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMallocHost(result: Out<usize>, size: usize) -> Status {
+    cudaHostAlloc(result, size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaFreeHost(address: usize) -> Status {
+    if address == 0 {
+        return SUCCESS;
+    }
+    let status = cudaHostUnregister(address);
+    if status == SUCCESS {
+        // SAFETY: by the crate's contract, `cudaHostAlloc` gave it, and it was still pinned.
+        unsafe { free(address as *mut c_void) };
+    }
+    status
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaHostRegister(address: usize, size: usize) -> Status {
+    state().pinned.insert(address, size);
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaHostUnregister(address: usize) -> Status {
+    match state().pinned.remove(&address) {
+        Some(_) => SUCCESS,
+        None => fail(INVALID_VALUE),
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaHostGetDevicePointer(result: Out<usize>, address: usize) -> Status {
+    result.answer(address)
+}
+
+/// `cudaMemoryType`. The driver numbers host and device memory in the same way.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub enum Place {
+    Unregistered,
+    Pinned,
+    Device,
+}
+
+pub fn place_of(address: usize) -> Place {
+    if is_on_device(address) {
+        return Place::Device;
+    }
+    match state().pinned.range(..=address).next_back() {
+        Some((start, &size)) if address - start < size => Place::Pinned,
+        _ => Place::Unregistered,
+    }
+}
+
+/// The start of `cudaPointerAttributes`, which CUDA 12 and 13 share.
+#[repr(C)]
+struct PointerAttributes {
+    place: Place,
+    device: c_int,
+    on_device: usize,
+    on_host: usize,
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaPointerGetAttributes(result: Out<PointerAttributes>, address: usize) -> Status {
+    let place = place_of(address);
+    let unless = |excluded: Place| if place == excluded { 0 } else { address };
+    result.answer(PointerAttributes {
+        place,
+        device: 0,
+        on_device: unless(Place::Unregistered),
+        on_host: unless(Place::Device),
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemset(target: usize, byte: c_int, size: usize) -> Status {
+    if size > 0 && !is_on_device(target) {
+        // SAFETY: by the crate's contract, `target` is host memory of that size.
+        unsafe { (target as *mut u8).write_bytes(byte as u8, size) };
+    }
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemsetAsync(target: usize, byte: c_int, size: usize) -> Status {
+    cudaMemset(target, byte, size)
+}
+
+/// The addresses tell the direction, so the caller's word for it is not read.
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpy(target: usize, source: usize, size: usize) -> Status {
+    if is_on_device(source) {
+        return cudaMemset(target, 0, size);
+    }
+    if size > 0 && !is_on_device(target) {
+        // SAFETY: by the crate's contract, both are host memory of that size.
+        unsafe { (target as *mut u8).copy_from(source as *const u8, size) };
+    }
+    SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpyAsync(
+    target: usize,
+    source: usize,
+    size: usize,
+    _direction: c_int,
+    stream: Handle,
+) -> Status {
+    if state().streams.capture(stream).is_some() {
+        return SUCCESS;
+    }
+    cudaMemcpy(target, source, size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cudaMemcpy2DAsync(
+    target: usize,
+    target_pitch: usize,
+    source: usize,
+    source_pitch: usize,
+    width: usize,
+    height: usize,
+) -> Status {
+    if !is_on_device(target) {
+        for row in 0..height {
+            cudaMemcpy(
+                target + row * target_pitch,
+                source + row * source_pitch,
+                width,
+            );
+        }
+    }
+    SUCCESS
+}

@@ -1,0 +1,30 @@
+//! The CUDA runtime, `libcudart`.
+
+mod devices;
+pub mod errors;
+pub mod graphs;
+mod kernels;
+pub mod memory;
+mod properties;
+mod streams;
+
+use errors::{NOT_SUPPORTED, fail};
+
+// Memory that other processes share, or that the driver moves or pools by itself.
+refuse! { fail(NOT_SUPPORTED) =>
+    cudaIpcCloseMemHandle cudaIpcGetEventHandle cudaIpcGetMemHandle cudaIpcOpenEventHandle
+    cudaIpcOpenMemHandle cudaMallocManaged cudaMemAdvise cudaMemPrefetchAsync
+    cudaMallocAsync cudaMallocFromPoolAsync cudaFreeAsync cudaDeviceGetDefaultMemPool
+    cudaMemPoolCreate cudaMemPoolGetAttribute cudaMemPoolSetAccess cudaMemPoolSetAttribute
+    cudaMemPoolTrimTo cudaDeviceGetGraphMemAttribute cudaDeviceSetGraphMemAttribute
+    cudaMallocPitch cudaMalloc3D cudaMallocArray cudaDeviceEnablePeerAccess
+}
+
+// Graphs that are built or inspected node by node, and libraries of kernels.
+refuse! { fail(NOT_SUPPORTED) =>
+    cudaGraphAddNode cudaGraphConditionalHandleCreate cudaGraphDebugDotPrint
+    cudaGraphNodeGetDependencies cudaStreamBeginCaptureToGraph
+    cudaStreamUpdateCaptureDependencies
+    cudaLibraryGetGlobal cudaLibraryGetKernelCount cudaLibraryGetManaged
+    cudaLibraryGetUnifiedFunction
+}
