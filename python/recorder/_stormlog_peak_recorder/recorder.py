@@ -10,7 +10,7 @@ import multiprocessing
 import os
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Callable, Iterator
 
 from . import settings, shutdown, signals, support
@@ -232,8 +232,13 @@ class Recorder:
             self.is_recording = False
 
     def at_exit(self) -> None:
-        self.note_error(getattr(sys, "last_value", None))
-        self.finish()
+        error = getattr(sys, "last_value", None)
+        self.note_error(error)
+        with suppress(KeyboardInterrupt):  # The process is ending already.
+            self.finish()
+        is_interactive = hasattr(sys, "ps1")
+        if isinstance(error, KeyboardInterrupt) and not is_interactive:
+            signals.restore_interrupted_status()
         if not self.has_started:
             with Guard("The recorder could not look for a GPU"):
                 support.report_missing_gpu(self.torch)

@@ -58,6 +58,16 @@ def die_of(number: int) -> None:
     signal.raise_signal(number)
 
 
+def restore_interrupted_status() -> None:
+    """Make Python end by SIGINT, as it does after an uncaught Ctrl-C, and not with code 1.
+
+    Python remembers only whether the last source text that it ran was interrupted, and
+    PyTorch's first snapshot imports modules that run some.
+    """
+    with suppress(KeyboardInterrupt):
+        exec("raise KeyboardInterrupt")  # noqa: S102
+
+
 class Signals:
     def __init__(self, save: Callable[[], None]) -> None:
         self.save = save

@@ -14,6 +14,8 @@ from . import settings
 NOTE_KEY = "stormlog_peak_recording"
 # The last protocol without frames, so that the end of a pickle can be cut off and rewritten.
 PROTOCOL = 3
+# LONG_BINPUT with its index, SETITEMS and STOP.
+MOST_BYTES_AFTER_NOTE = 7
 
 
 def pickled_text(text: str) -> bytes:
@@ -21,12 +23,18 @@ def pickled_text(text: str) -> bytes:
     return pickle.BINUNICODE + struct.pack("<I", len(encoded)) + encoded
 
 
+def find_note(file: BinaryIO, note: str) -> int:
+    """Where the note starts, in a file that has just been written."""
+    pickled = pickled_text(note)
+    start = file.seek(-len(pickled) - MOST_BYTES_AFTER_NOTE, os.SEEK_END)
+    return start + file.read().rindex(pickled)
+
+
 def end_with_note(file: BinaryIO, body_size: int, note: str) -> None:
-    """After `body_size` bytes the snapshot is on the pickle's stack: add one key to it."""
+    """The note is the snapshot's last value: write it, and what closes the dict and the file."""
     file.seek(body_size)
     file.truncate()
-    file.write(pickled_text(NOTE_KEY) + pickled_text(note))
-    file.write(pickle.SETITEM + pickle.STOP)
+    file.write(pickled_text(note) + pickle.SETITEMS + pickle.STOP)
 
 
 class Store:
@@ -36,9 +44,8 @@ class Store:
 
     def write(self, snapshot: dict[str, Any], note: str) -> None:
         with self.replacement() as file:
-            pickle.dump(snapshot, file, PROTOCOL)
-            body_size = file.tell() - len(pickle.STOP)
-            end_with_note(file, body_size, note)
+            pickle.dump({**snapshot, NOTE_KEY: note}, file, PROTOCOL)
+            body_size = find_note(file, note)
         self.body_size = body_size
 
     def replace_note(self, note: str) -> None:
@@ -53,7 +60,7 @@ class Store:
     def replacement(self) -> Iterator[BinaryIO]:
         draft = os.path.join(settings.FOLDER, f".process{os.getpid()}.partial")
         try:
-            with open(draft, "wb") as file:
+            with open(draft, "w+b") as file:
                 yield file
             self.publish(draft)
         finally:
