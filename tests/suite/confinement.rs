@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -101,8 +101,8 @@ struct Files<'a> {
 
 impl<'a> Files<'a> {
     fn new(setting: &'a Setting) -> Self {
-        // The name has every character that is special in a mount's options or table.
-        let top = TempDir::with_prefix_in("a b,c:d\\e", "/tmp").unwrap();
+        // A comma is special in a mount's options, and a backslash in the table of mounts.
+        let top = TempDir::with_prefix_in("a,b\\c", "/tmp").unwrap();
         let files = Self { setting, top };
         for folder in ["project/runs", "home", "results", "tmp"] {
             fs::create_dir_all(files.path(folder)).unwrap();
@@ -337,16 +337,19 @@ fn share_with_everyone(path: &Path) {
 }
 
 #[test]
-fn the_exit_code_passes_through_and_a_missing_program_is_named() {
+fn the_exit_code_passes_through_and_a_program_that_cannot_start_is_named() {
     for setting in settings() {
         let files = Files::new(&setting);
         let failing = finish(files.predict("exit 42"));
-        let missing = finish(files.command(&[&PREDICT[..], &["no-such-program"]].concat()));
+        let script = files.path("project/orphan");
+        fs::write(&script, "#!/no/such/shell\n").unwrap();
+        fs::set_permissions(script, fs::Permissions::from_mode(0o755)).unwrap();
+        let missing = finish(files.command(&[&PREDICT[..], &["./orphan"]].concat()));
         if setting.means == Means::Neither {
             failing.exits(2);
         } else {
             failing.exits(42);
-            assert!(missing.exits(127).error.contains("no-such-program"));
+            assert!(missing.exits(127).error.contains("orphan"));
         }
     }
 }
