@@ -1,25 +1,40 @@
-//! Joins the modules of the page's script into one, since a page on `file://` cannot import.
-//!
-//! `modules.txt` lists each module after those that it imports, and their top-level names are all distinct.
+//! Prepares what the binary embeds: the page's script, the recorder and the stand-in.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs, io};
 
-const SCRIPT_DIRECTORY: &str = "src/render/page/script";
+const SCRIPT: &str = "src/render/page/script";
+const RECORDER: &str = "python/recorder";
+const STAND_IN: &str = "stand-in/src";
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed={SCRIPT_DIRECTORY}");
-    let directory = Path::new(SCRIPT_DIRECTORY);
-    let mut script = String::new();
-    for name in fs::read_to_string(directory.join("modules.txt"))?.lines() {
-        append(&fs::read_to_string(directory.join(name))?, &mut script);
+    for folder in [SCRIPT, RECORDER, STAND_IN] {
+        println!("cargo::rerun-if-changed={folder}");
     }
-    let out = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
-    fs::write(Path::new(&out).join("page.js"), script)
+    let out = PathBuf::from(from_cargo("OUT_DIR"));
+    fs::write(out.join("page.js"), join_script()?)?;
+    fs::write(out.join("recorder.rs"), list_recorder()?)?;
+    build_stand_in(&out.join("stand_in.so"))
+}
+
+fn from_cargo(variable: &str) -> String {
+    env::var(variable).unwrap_or_else(|_| panic!("Cargo sets {variable}"))
+}
+
+/// A page on `file://` cannot import, so its modules become one. `modules.txt` lists each after those that it
+/// imports, and their top-level names are all distinct.
+fn join_script() -> io::Result<String> {
+    let folder = Path::new(SCRIPT);
+    let mut script = String::new();
+    for name in fs::read_to_string(folder.join("modules.txt"))?.lines() {
+        append_module(&fs::read_to_string(folder.join(name))?, &mut script);
+    }
+    Ok(script)
 }
 
 /// Leaves out the module's imports, which may take several lines, and the word `export`.
-fn append(module: &str, script: &mut String) {
+fn append_module(module: &str, script: &mut String) {
     let mut is_in_import = false;
     for line in module.lines() {
         if is_in_import || line.starts_with("import ") {
@@ -28,5 +43,52 @@ fn append(module: &str, script: &mut String) {
             script.push_str(line.strip_prefix("export ").unwrap_or(line));
             script.push('\n');
         }
+    }
+}
+
+/// A Rust slice with the path and the text of each Python file.
+fn list_recorder() -> io::Result<String> {
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(RECORDER).sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|extension| extension == "py") {
+            let name = path.strip_prefix(RECORDER).map_err(io::Error::other)?;
+            files.push((name.to_owned(), fs::read_to_string(&path)?));
+        }
+    }
+    Ok(format!("&{files:?}"))
+}
+
+/// Cargo cannot make one crate's library a part of another's binary. The stand-in needs only std, so rustc will do.
+fn build_stand_in(library: &Path) -> io::Result<()> {
+    let target = from_cargo("TARGET");
+    if !target.ends_with("-linux-gnu") {
+        return fs::write(library, "");
+    }
+    let mut rustc = Command::new(from_cargo("RUSTC"));
+    rustc
+        .args([
+            "--edition=2024",
+            "--crate-type=cdylib",
+            "--crate-name=stormlog_peak_stand_in",
+        ])
+        .args([
+            "-Copt-level=2",
+            "-Cpanic=abort",
+            "-Cstrip=symbols",
+            "--target",
+            &target,
+        ])
+        .arg(Path::new(STAND_IN).join("lib.rs"))
+        .arg("-o")
+        .arg(library);
+    // A wheel is linked against an old glibc, and so must this be.
+    if let Ok(linker) = env::var("RUSTC_LINKER") {
+        rustc.arg(format!("-Clinker={linker}"));
+    }
+    if rustc.status()?.success() {
+        Ok(())
+    } else {
+        Err(io::Error::other("the stand-in did not compile"))
     }
 }

@@ -42,6 +42,7 @@ mod analysis;
 mod attribute;
 #[doc(hidden)]
 pub mod cli;
+mod launch;
 mod model;
 mod read;
 mod render;
@@ -53,6 +54,6 @@ pub use analysis::{
     QueryError, Report, Rule, StepSource, Tree, Unjudged, Verdict,
 };
 pub use attribute::{CategoryRule, Expression, Label, Naming, Pattern};
-pub use model::{Cause, DeviceId, Frames, Metric, Peaks, Phase, Role, Shortage, Text};
+pub use model::{Cause, DeviceId, Frames, Metric, Peaks, Phase, Prediction, Role, Shortage, Text};
 pub use read::ReadError;
 pub use render::{Format, Style};

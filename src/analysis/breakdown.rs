@@ -93,6 +93,8 @@ pub struct Breakdown {
     pub categories: Vec<(Text, u64)>,
     /// What the program was doing.
     pub phase: Phase,
+    /// The GPU that the stand-in played, if the figures are predictions.
+    pub predicted_for: Option<Text>,
     /// What the file cannot settle.
     pub notes: Vec<Note>,
     /// Position among the recording's devices.

@@ -17,6 +17,7 @@ pub fn of(analysis: &Analysis, clues: &Clues, breakdown: &Breakdown) -> Vec<Note
         }),
         None => notes.extend(of_trace(clues, breakdown).into_iter().flatten()),
     }
+    notes.extend(peak_outside_trace(analysis, &clues.history, breakdown));
     notes.extend(open_sizes(analysis, breakdown));
     if capabilities.lacks_gpu_memory {
         notes.push(Note::NoGpuMemory);
@@ -44,7 +45,7 @@ pub fn of_empty(analysis: &Analysis) -> Vec<Note> {
 }
 
 fn of_reading(analysis: &Analysis) -> Vec<Note> {
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(analysis.predicted_for().map(|gpu| Note::Predicted { gpu }));
     for &omission in &analysis.recording.omissions {
         notes.push(match omission {
             Omission::SharedCpuBlocks(blocks) => Note::SharedCpuMemory { blocks },
@@ -138,6 +139,20 @@ fn open_rounding(history: &History, breakdown: &Breakdown) -> Option<Note> {
         blocks,
         at_most: blocks as u64 * KEPT_REMAINDER,
     })
+}
+
+fn peak_outside_trace(
+    analysis: &Analysis,
+    history: &History,
+    breakdown: &Breakdown,
+) -> Option<Note> {
+    let metric = breakdown.metric;
+    let device = analysis
+        .run_devices()
+        .iter()
+        .find(|device| device.device == breakdown.device)?;
+    let bytes = device.peaks.get(metric)?;
+    (Some(bytes) > history.peaks.get(metric)).then_some(Note::PeakOutsideTrace { metric, bytes })
 }
 
 fn open_sizes(analysis: &Analysis, breakdown: &Breakdown) -> Option<Note> {

@@ -73,6 +73,7 @@ impl Analysis {
                 Some(excerpt) => excerpt.phase.clone(),
                 None => phases::at(&attribution.clues, moment),
             },
+            predicted_for: self.predicted_for(),
             notes: Vec::new(),
             device_index: device,
             moment,

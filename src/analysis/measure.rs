@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Analysis, FileSummary, Query};
-use crate::model::{Certainty, DeviceId, DevicePeaks, Event, Metric, Text};
+use crate::model::{Certainty, DeviceId, DevicePeaks, Event, Metric, Peaks, Text};
 use crate::replay::History;
 
 /// Why a figure is no evidence for a gate. `Display` gives the rest of a sentence that starts with the file or device.
@@ -214,6 +214,20 @@ impl Analysis {
         }
     }
 
+    /// The trace of a long run may have lost its peaks. The recorder then still has PyTorch's own.
+    fn highest_known(&self, device: &DeviceId, in_trace: Peaks) -> Peaks {
+        let mut counted = self.recording.run.iter().flat_map(|run| &run.peaks);
+        let Some((_, own)) = counted.find(|(id, _)| id == device) else {
+            return in_trace;
+        };
+        Peaks {
+            allocated: in_trace.allocated.max(own.allocated),
+            active: in_trace.active.max(own.active),
+            requested: in_trace.requested.max(own.requested),
+            reserved: in_trace.reserved.max(own.reserved),
+        }
+    }
+
     fn judge_peaks(&self) -> Arc<[DevicePeaks]> {
         let devices = self.recording.devices.iter().zip(&*self.histories);
         // Releases that stamp their events record every device, so one with no events stayed as it was.
@@ -223,7 +237,7 @@ impl Analysis {
         devices
             .map(|(device, history)| DevicePeaks {
                 device: device.id.clone(),
-                peaks: history.peaks,
+                peaks: self.highest_known(&device.id, history.peaks),
                 certainty: certainty(history, records_every_device),
             })
             .collect()

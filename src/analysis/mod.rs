@@ -21,6 +21,7 @@ mod note;
 mod oom;
 mod open;
 mod phases;
+mod prediction;
 mod query;
 mod report;
 mod reserved;
@@ -115,6 +116,10 @@ impl Analysis {
 
     pub(crate) fn is_saved_state(&self) -> bool {
         self.excerpt().is_some()
+    }
+
+    pub(crate) fn is_from_recorder(&self) -> bool {
+        self.recording.run.is_some()
     }
 
     fn excerpt(&self) -> Option<&Excerpt> {

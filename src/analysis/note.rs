@@ -43,6 +43,10 @@ pub enum Note {
     OpenRounding { blocks: usize, at_most: u64 },
     /// If `max_split_size_mb` was set, the peak is up to `excess` higher, at `at_most`.
     OpenSizes { excess: u64, at_most: u64 },
+    /// PyTorch counted a peak of this many bytes, in a part of the run that the trace does not hold.
+    PeakOutsideTrace { metric: Metric, bytes: u64 },
+    /// The program ran on the stand-in for this GPU, so every figure is a prediction.
+    Predicted { gpu: Text },
     /// The profiler did not record Python frames.
     NoPythonFrames,
     /// This much has no stack. If `is_backward`, that is because only Python frames were recorded.

@@ -2,7 +2,7 @@
 
 use super::{Analysis, Oom, Query, oom};
 use crate::attribute::Naming;
-use crate::model::{DeviceId, DevicePeaks, Metric, Moment, Peaks, Text};
+use crate::model::{DeviceId, DevicePeaks, Metric, Moment, Peaks, Prediction, Text};
 
 /// The headline figures of one input.
 #[derive(Clone, Debug)]
@@ -12,6 +12,8 @@ pub struct FileSummary {
     pub path: Text,
     /// Those with any memory or event, in order.
     pub devices: Vec<DeviceSummary>,
+    /// Set if it was made on the stand-in for a GPU.
+    pub prediction: Option<Prediction>,
     /// Pairs it with a file of another run. Never shown.
     pub(super) key: String,
     /// If it holds one moment of a run, the counter that chose the moment.
@@ -88,6 +90,7 @@ impl Analysis {
         }
         FileSummary {
             path: self.name.clone(),
+            prediction: self.prediction(&devices),
             devices,
             key: self.name.to_string(),
             saved_for: self.excerpt().map(|excerpt| excerpt.metric),

@@ -1,5 +1,6 @@
 //! The command line's grammar.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
@@ -7,12 +8,15 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 use super::choices;
 use crate::analysis::{Allowance, At, By, Query};
 use crate::attribute::{CategoryRule, Expression, Naming, Pattern};
+use crate::launch::Gpu;
 use crate::model::units::ungrouped;
 use crate::model::{DeviceId, Frames, Metric};
 use crate::render::{Format, Style};
 
 const EXAMPLES: &str = "\
 Examples:
+  stormlog-peak run --gpu a100-80gb train.py             whether it fits, with no GPU and no edit
+  stormlog-peak run train.py --batch 32                  record it on this machine's GPU
   stormlog-peak snapshot.pickle                          what filled the GPU
   stormlog-peak snapshot.pickle -o peak.svg -o peak.html also a flamegraph and a report
   stormlog-peak snapshot.pickle --metric reserved        why nvidia-smi shows more
@@ -22,6 +26,16 @@ Examples:
 
 Exit codes: 0 done, 1 other failure, 2 usage, 4 budget exceeded, 5 invalid input.";
 
+const RUN_EXAMPLES: &str = "\
+Examples:
+  stormlog-peak run train.py --batch 32
+  stormlog-peak run --gpu a100-80gb -o peak.html train.py
+  stormlog-peak run --steps 5 --snapshot dumps/ torchrun --nproc-per-node 8 train.py
+
+Our options go before the command. It exits with 4 if the job is predicted not to fit, and else with the program's
+own code if that fails.";
+
+const RUNNING: &str = "Running the program";
 const WHAT: &str = "What to look at";
 const SHAPE: &str = "Shaping the tree";
 const NAMES: &str = "Names and sources";
@@ -42,19 +56,72 @@ pub struct Cli {
     #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::AnyPath)]
     pub inputs: Vec<PathBuf>,
     #[command(flatten)]
+    pub report: ReportArgs,
+}
+
+#[derive(Args)]
+pub struct ReportArgs {
+    #[command(flatten)]
     pub common: Common,
     #[command(flatten)]
-    pub view: View,
+    view: View,
     /// Add a table of annotations: count, wall time, peak, net change and idle bytes
     #[arg(long, help_heading = WHAT)]
-    pub phases: bool,
+    phases: bool,
     /// Exit 4 if any peak is above SIZE (70GiB is binary; 70GB and 70G are decimal)
     #[arg(long, value_name = "SIZE", value_parser = size, help_heading = GATES)]
     pub budget: Option<u64>,
 }
 
+impl ReportArgs {
+    pub fn query(&self) -> Query {
+        let mut query = self.common.query(self.view.clone());
+        query.phases = self.phases;
+        query
+    }
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// A script, -m MODULE, or any command that starts Python, with its arguments
+    #[arg(
+        value_name = "COMMAND",
+        required = true,
+        trailing_var_arg = true,
+        allow_hyphen_values = true
+    )]
+    #[arg(value_hint = ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+    /// Predict the run on a stand-in for this GPU, so that none is needed
+    #[arg(long, value_name = "NAME", value_parser = choices::gpu(), ignore_case = true, help_heading = RUNNING)]
+    pub gpu: Option<Gpu>,
+    /// What PyTorch can reserve on that GPU [default: its memory less a typical context]
+    #[arg(long, value_name = "SIZE", value_parser = size, requires = "gpu", help_heading = RUNNING)]
+    pub gpu_memory: Option<u64>,
+    /// Let a predicted run change files. Whatever it saves is meaningless
+    #[arg(long, requires = "gpu", help_heading = RUNNING)]
+    pub allow_writes: bool,
+    /// Stop after N optimizer steps [default: 3 with --gpu, else all]
+    #[arg(long, value_name = "N|all", value_parser = steps, help_heading = RUNNING)]
+    pub steps: Option<Steps>,
+    /// Where to keep the recording: a file, or a folder for several processes [default: a fresh folder]
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath, help_heading = RUNNING)]
+    pub snapshot: Option<PathBuf>,
+    #[command(flatten)]
+    pub report: ReportArgs,
+}
+
+#[derive(Clone, Copy)]
+pub enum Steps {
+    Count(u64),
+    All,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
+    /// Record a program with no change to it, on a GPU or without one, and report on that
+    #[command(after_help = RUN_EXAMPLES, arg_required_else_help = true)]
+    Run(RunArgs),
     /// What changed at the peak between two runs
     Diff {
         /// The baseline: a snapshot, a trace, a saved state or a directory
@@ -120,7 +187,7 @@ pub struct Common {
     source_root: Option<PathBuf>,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct View {
     /// The counter to break down [default: allocated]
     #[arg(long, value_parser = choices::metric(), value_name = "METRIC", help_heading = WHAT)]
@@ -215,6 +282,14 @@ fn allowance(text: &str) -> Result<Allowance, String> {
         }
         Some(_) => Err("expected a share such as 5%".into()),
         None => size(text).map(Allowance::Bytes),
+    }
+}
+
+fn steps(text: &str) -> Result<Steps, &'static str> {
+    match text.parse() {
+        Ok(count @ 1..) => Ok(Steps::Count(count)),
+        _ if text == "all" => Ok(Steps::All),
+        _ => Err("expected a number of steps from 1 on, or all"),
     }
 }
 

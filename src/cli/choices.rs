@@ -3,6 +3,7 @@
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::analysis::By;
+use crate::launch::{GPUS, Gpu};
 use crate::model::{Frames, Metric};
 use crate::render::Format;
 
@@ -51,6 +52,10 @@ pub fn format() -> impl TypedValueParser<Value = Format> {
     })
 }
 
+pub fn gpu() -> impl TypedValueParser<Value = Gpu> {
+    one_of(GPUS, |gpu| gpu.name, |gpu| gpu.model)
+}
+
 fn one_of<T: Copy + Send + Sync>(
     all: &'static [T],
     name: fn(T) -> &'static str,
@@ -60,7 +65,9 @@ fn one_of<T: Copy + Send + Sync>(
         .iter()
         .map(|&choice| PossibleValue::new(name(choice)).help(help(choice)));
     PossibleValuesParser::new(words).map(move |word| {
-        let chosen = all.iter().find(|&&choice| name(choice) == word);
+        let chosen = all
+            .iter()
+            .find(|&&choice| name(choice).eq_ignore_ascii_case(&word));
         *chosen.expect("the parser accepts only these names")
     })
 }

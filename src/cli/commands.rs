@@ -1,10 +1,10 @@
-//! The three commands. Each finds its inputs, reads them, asks `analysis`, writes the answer and picks an exit code.
+//! The commands that report on files. Each finds its inputs, reads them, asks `analysis`, writes the answer and picks an exit code.
 //!
 //! If writing fails, the unreadable inputs and a gate's verdict are still printed before that error is returned.
 
 use std::path::PathBuf;
 
-use super::args::Common;
+use super::args::{Common, ReportArgs};
 use super::file_reports;
 use super::inputs::{self, Input};
 use super::outputs::{Kind, Outputs, Sink};
@@ -14,13 +14,14 @@ use super::{Exit, Failure, workers};
 use crate::analysis::{Gap, Gate, Limits, Query, Recordings, compare_jobs, report_on_job};
 use crate::render::{Format, Style};
 
-/// `budget` is in bytes.
-pub fn report(
-    arguments: &[PathBuf],
-    common: &Common,
-    query: &Query,
-    budget: Option<u64>,
-) -> Result<Exit, Failure> {
+pub struct Reported {
+    pub exit: Exit,
+    /// The job is predicted not to fit its GPU.
+    pub does_not_fit: bool,
+}
+
+pub fn report(arguments: &[PathBuf], args: &ReportArgs) -> Result<Reported, Failure> {
+    let (common, query, budget) = (&args.common, &args.query(), args.budget);
     let inputs = inputs::find(arguments);
     let mut outputs = Outputs::new(common, Kind::Report, &inputs)?;
     let shows_every_file = common.out_dir.is_some() || outputs.has(Format::Html);
@@ -43,7 +44,13 @@ pub fn report(
     let exit = survey
         .print_failures()
         .max(print_verdict(report.gate.as_ref()));
-    Ok(written?.max(exit))
+    let does_not_fit = report
+        .prediction()
+        .is_some_and(|prediction| prediction.fits == Some(false));
+    Ok(Reported {
+        exit: written?.max(exit),
+        does_not_fit,
+    })
 }
 
 pub fn diff(

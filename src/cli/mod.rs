@@ -5,12 +5,14 @@ mod args;
 mod atomic;
 mod choices;
 mod commands;
+mod destination;
 mod file_reports;
 mod inputs;
 mod left_out;
 mod outputs;
 mod places;
 mod replace;
+mod run;
 mod survey;
 mod workers;
 
@@ -47,14 +49,19 @@ impl Failure {
     }
 
     fn print(&self) -> Exit {
-        // With standard error gone there is nowhere left to say so.
-        let _ = writeln!(
-            std::io::stderr(),
-            "stormlog-peak: {}",
-            Text::verbatim(&self.message)
-        );
+        say(&self.message);
         self.exit
     }
+}
+
+/// Writes one line to standard error.
+fn say(message: &str) {
+    // With standard error gone there is nowhere left to say so.
+    let _ = writeln!(
+        std::io::stderr(),
+        "stormlog-peak: {}",
+        Text::verbatim(message)
+    );
 }
 
 impl From<Refusal> for Failure {
@@ -65,17 +72,25 @@ impl From<Refusal> for Failure {
 
 /// Runs the command with the process's arguments.
 pub fn main() -> ExitCode {
-    let exit = run(Cli::parse()).unwrap_or_else(|failure| failure.print());
-    ExitCode::from(exit as u8)
+    #[cfg(target_os = "linux")]
+    if let Some(error) = crate::launch::enter_if_helper() {
+        /// What shells report for a program that does not exist.
+        const NOT_FOUND: u8 = 127;
+        say(&error.to_string());
+        return ExitCode::from(if error.is_not_found() {
+            NOT_FOUND
+        } else {
+            Exit::Usage as u8
+        });
+    }
+    ExitCode::from(dispatch(Cli::parse()).unwrap_or_else(|failure| failure.print() as u8))
 }
 
-fn run(cli: Cli) -> Result<Exit, Failure> {
-    match cli.command {
-        None => {
-            let mut query = cli.common.query(cli.view);
-            query.phases = cli.phases;
-            commands::report(&cli.inputs, &cli.common, &query, cli.budget)
-        }
+/// Returns the exit code.
+fn dispatch(cli: Cli) -> Result<u8, Failure> {
+    let exit = match cli.command {
+        Some(Command::Run(args)) => return run::run(args),
+        None => commands::report(&cli.inputs, &cli.report).map(|reported| reported.exit),
         Some(Command::Diff {
             before,
             after,
@@ -99,5 +114,6 @@ fn run(cli: Cli) -> Result<Exit, Failure> {
             outputs::print(|out| out.write_all(&script))?;
             Ok(Exit::Done)
         }
-    }
+    };
+    Ok(exit? as u8)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    Capabilities, ContextId, DeviceId, Event, Excerpt, IndexMap, Pool, Set, Settings, StackId,
+    Capabilities, ContextId, DeviceId, Event, Excerpt, IndexMap, Pool, Run, Set, Settings, StackId,
     StrId, Tables, TensorIndex, Text, Totals,
 };
 
@@ -12,6 +12,8 @@ pub struct Recording {
     pub capabilities: Capabilities,
     /// Set if it holds one moment of a run, and no trace.
     pub excerpt: Option<Box<Excerpt>>,
+    /// Set if the recorder made it.
+    pub run: Option<Run>,
     pub tables: Tables,
     /// The events of all devices; each device owns a range.
     pub events: Vec<Event>,

@@ -41,6 +41,17 @@ pub struct State {
     pub certainty: Vec<(String, Certainty)>,
     #[serde(default)]
     pub lacks_gpu_memory: bool,
+    /// Only for a run on the stand-in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prediction: Option<Prediction>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Prediction {
+    pub gpu: String,
+    pub capacity: u64,
+    pub fits: Option<bool>,
+    pub needs: u64,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -42,6 +42,9 @@ struct Row<'a> {
     free_event: Option<usize>,
     site: &'a str,
     stack: &'a str,
+    /// Only a prediction has this column.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predicted_for: Option<&'a str>,
 }
 
 /// The cells that the allocations of one group share.
@@ -81,7 +84,9 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let mut csv = csv::WriterBuilder::new()
         .has_headers(false)
         .from_writer(out);
-    csv.write_record(HEADINGS).map_err(into_io)?;
+    let last_heading = report.prediction().map(|_| "predicted_for");
+    csv.write_record(HEADINGS.into_iter().chain(last_heading))
+        .map_err(into_io)?;
     if let Some(breakdown) = &report.breakdown {
         write_rows(report, breakdown, &mut csv).map_err(into_io)?;
     }
@@ -94,6 +99,8 @@ fn write_rows(
     csv: &mut csv::Writer<impl Write>,
 ) -> csv::Result<()> {
     let groups: Vec<Names> = breakdown.groups.iter().map(Names::of).collect();
+    let predicted_for = report.prediction().map(|prediction| inert(&prediction.gpu));
+    let predicted_for = predicted_for.as_deref();
     let mut pools = Map::default();
     report.list_live(|block| {
         let names = &groups[block.live.group as usize];
@@ -114,6 +121,7 @@ fn write_rows(
             free_event: block.free_event,
             site: &names.site,
             stack: &names.stack,
+            predicted_for,
         })
     })?;
     // Under `--metric reserved`, so that the rows still add up.
@@ -121,6 +129,7 @@ fn write_rows(
         csv.serialize(Row {
             bytes: breakdown.cached,
             category: CACHED,
+            predicted_for,
             ..Row::default()
         })?;
     }

@@ -8,7 +8,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use crate::analysis::Tree;
 use crate::model::units::size;
 
-pub fn write(tree: &Tree, out: &mut impl Write) -> io::Result<()> {
+pub fn write(tree: &Tree, predicted_for: Option<&str>, out: &mut impl Write) -> io::Result<()> {
     let mut graph = DiGraph::<String, &str>::new();
     for node in tree.ids().map(|id| tree.node(id)) {
         // petgraph escapes quotes and backslashes; Graphviz would also expand entities.
@@ -27,6 +27,12 @@ pub fn write(tree: &Tree, out: &mut impl Write) -> io::Result<()> {
                 "",
             );
         }
+    }
+    if let Some(gpu) = predicted_for {
+        graph.add_node(format!(
+            "These bytes are predicted for {}.\n",
+            gpu.replace('&', "&amp;")
+        ));
     }
     let body = Dot::with_config(&graph, &[Config::EdgeNoLabel, Config::GraphContentOnly]);
     writeln!(

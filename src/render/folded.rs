@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use crate::analysis::Tree;
 
-pub fn write(tree: &Tree, out: &mut impl Write) -> io::Result<()> {
+pub fn write(tree: &Tree, predicted_for: Option<&str>, out: &mut impl Write) -> io::Result<()> {
+    if let Some(gpu) = predicted_for {
+        writeln!(out, "# These bytes are predicted for {gpu}.")?;
+    }
     let names: Vec<String> = tree.ids().map(|id| frame(&tree.node(id).name)).collect();
     tree.walk(|ancestors, id| {
         let bytes = tree.node(id).own.bytes;

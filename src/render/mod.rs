@@ -168,6 +168,7 @@ impl Report {
         let empty = Tree::empty("all");
         let breakdown = self.breakdown.as_ref();
         let tree = breakdown.map_or(&empty, |breakdown| &breakdown.tree);
+        let predicted_for = self.prediction().map(|prediction| prediction.gpu.as_str());
         match format {
             Format::Text => text::write(&wording::report::document(self, style), style, out),
             Format::Markdown => markdown::write_report(self, style, out),
@@ -176,8 +177,8 @@ impl Report {
             Format::Json => json::write_report(self, out),
             Format::Svg => svg::write(tree, Columns::Size, &wording::report::caption(self), out),
             Format::Xla => xla::write(breakdown, tree, out),
-            Format::Folded => folded::write(tree, out),
-            Format::Dot => dot::write(tree, out),
+            Format::Folded => folded::write(tree, predicted_for, out),
+            Format::Dot => dot::write(tree, predicted_for, out),
             Format::Csv => csv::write(self, out),
             Format::Pickle => saved::write(self, out),
         }

@@ -14,6 +14,9 @@ pub fn write(breakdown: Option<&Breakdown>, tree: &Tree, out: &mut impl Write) -
     } else {
         ("", "usage")
     };
+    if let Some(gpu) = breakdown.and_then(|breakdown| breakdown.predicted_for.as_ref()) {
+        writeln!(out, "  These bytes are predicted for {gpu}.")?;
+    }
     writeln!(out, "  Live ranges at {time}{mark}:")?;
     if let Some(breakdown) = breakdown {
         write_buffers(breakdown, out)?;

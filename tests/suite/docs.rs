@@ -22,8 +22,8 @@ fn the_readme_shows_todays_output() {
 
 #[test]
 fn the_manual_names_every_option() {
-    let manual = page("docs/command-line.md");
-    for arguments in [&["--help"][..], &["diff", "--help"]] {
+    let manual = page("docs/command-line.md") + &page("docs/run.md");
+    for arguments in [&["--help"][..], &["diff", "--help"], &["run", "--help"]] {
         let help = Folder::with(&[]).run(arguments).text();
         help.split_whitespace()
             .filter(|word| word.starts_with("--"))

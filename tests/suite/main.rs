@@ -20,5 +20,6 @@ mod ranks;
 mod reading;
 mod replay;
 mod replay_property;
+mod run;
 mod saved_state;
 mod wrappings;

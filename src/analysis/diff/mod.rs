@@ -18,6 +18,8 @@ pub struct DiffSide {
     pub path: Text,
     /// `None` if the file has no device.
     pub device: Option<DeviceId>,
+    /// The GPU that the stand-in played, if its figures are predictions.
+    pub predicted_for: Option<Text>,
     /// The event that its state follows.
     pub event: Option<usize>,
     /// Its stage and open annotations, outermost first, without the numbers of steps.
@@ -42,6 +44,7 @@ impl DiffSide {
         Self {
             path,
             device: Some(breakdown.device.clone()),
+            predicted_for: breakdown.predicted_for.clone(),
             event: breakdown.event,
             phase: comparable_phase(&breakdown.phase),
             notes: breakdown.notes.clone(),

@@ -41,6 +41,8 @@ pub struct Leaks {
     pub path: Text,
     /// `None` if the file has no device.
     pub device: Option<DeviceId>,
+    /// The GPU that the stand-in played, if the figures are predictions.
+    pub predicted_for: Option<Text>,
     /// How many steps were found.
     pub steps: usize,
     /// What the steps were found from, if there are any.
@@ -76,6 +78,7 @@ impl Analysis {
             None => Leaks {
                 path: self.name.clone(),
                 device: None,
+                predicted_for: self.predicted_for(),
                 steps: 0,
                 steps_from: None,
                 leaks: Vec::new(),
@@ -104,6 +107,7 @@ impl Analysis {
             Leaks {
                 path: self.name.clone(),
                 device: Some(attribution.clues.device().id.clone()),
+                predicted_for: self.predicted_for(),
                 steps: steps.as_ref().map_or(0, |steps| steps.marks.len()),
                 steps_from: steps.map(|steps| steps.source),
                 leaks: by_site(&growing, labels),

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::budget::Budget;
 use super::extract::extract;
-use super::{Builder, Fields, Key, Kind, RawSegment, Value, saved};
+use super::{Builder, Fields, Key, Kind, RawSegment, Value, run, saved};
 use crate::model::{
     Action, Capabilities, Device, DeviceId, Event, EventSizes, Recording, Segment, Settings,
     Stacks, StrId, Tables, saved_format,
@@ -118,6 +118,12 @@ impl Builder {
             if item.kind == Kind::Annotation {
                 recording.annotations.push(self.annotations[item.index()]);
             }
+        }
+        if fields.has(Key::Run) {
+            let unreadable =
+                |why| self.damaged(&format!("what the recorder added cannot be read ({why})"));
+            recording.run =
+                Some(run::parse(self.tables.str(fields.str(Key::Run))).map_err(unreadable)?);
         }
         if let Some(version) = fields.int(Key::SavedVersion) {
             self.adopt_saved(&mut recording, version, &fields)?;

@@ -10,6 +10,7 @@ mod fields;
 mod lists;
 mod records;
 mod roots;
+mod run;
 mod saved;
 mod settings;
 mod traceback;

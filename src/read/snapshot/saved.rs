@@ -3,8 +3,8 @@
 use crate::model::saved_format::{self as format, State};
 use crate::model::{
     Capabilities, Cause, Certainty, Device, DeviceId, DevicePeaks, Excerpt, Frames, JudgedOom, Map,
-    Metric, Peaks, Phase, Recording, Set, Shortage, StackId, Stacks, Tables, Tensor, Text,
-    is_absolute,
+    Metric, Peaks, Phase, Prediction, Recording, Set, Shortage, StackId, Stacks, Tables, Tensor,
+    Text, is_absolute,
 };
 
 /// Makes `recording`, which was read as a plain snapshot, the state that `json` describes. Fails with the reason.
@@ -90,6 +90,7 @@ fn excerpt(state: &State, device: Option<DeviceId>) -> Result<Excerpt, String> {
         },
         oom: state.oom.as_ref().map(oom),
         phase: phase(&state.phase),
+        prediction: state.prediction.as_ref().map(prediction),
     })
 }
 
@@ -158,6 +159,15 @@ fn oom(stored: &format::Oom) -> JudgedOom {
             .iter()
             .map(|step| Text::redacted(step))
             .collect(),
+    }
+}
+
+fn prediction(stored: &format::Prediction) -> Prediction {
+    Prediction {
+        gpu: Text::redacted(&stored.gpu),
+        capacity: stored.capacity,
+        fits: stored.fits,
+        needs: stored.needs,
     }
 }
 

@@ -60,6 +60,7 @@ keys! {
     SavedShapes = "stormlog_peak_input_shapes",
     SavedVersion = "stormlog_peak_version",
     SavedState = "stormlog_peak",
+    Run = "stormlog_peak_recording",
     AllocConf = "PYTORCH_CUDA_ALLOC_CONF",
     MaxSplitSize = "max_split_size",
     ExpandableSegments = "expandable_segments",

@@ -16,7 +16,8 @@ use crate::analysis::{self, Note};
 use crate::attribute::Category;
 use crate::model::Text;
 use parts::{
-    Allocation, Budget, Change, File, Leak, Module, Phase, PhaseRow, Ranks, Reserved, SetBy, Side,
+    Allocation, Budget, Change, File, Leak, Module, Phase, PhaseRow, Prediction, Ranks, Reserved,
+    SetBy, Side,
 };
 use values::{Branch, Device, Entries, Items};
 
@@ -33,6 +34,7 @@ struct Report<'a, B> {
     budget: Option<Budget<'a>>,
     unreadable: &'a [Text],
     notes: Vec<String>,
+    prediction: Option<Prediction<'a>>,
 }
 
 #[derive(Serialize)]
@@ -76,6 +78,7 @@ struct Leaks<'a> {
     can_tell: bool,
     verdict: String,
     leaks: Vec<Leak<'a>>,
+    predicted_for: Option<&'a str>,
 }
 
 pub fn write_report(report: &analysis::Report, out: &mut impl Write) -> io::Result<()> {
@@ -98,6 +101,7 @@ pub fn write_report(report: &analysis::Report, out: &mut impl Write) -> io::Resu
         budget: report.gate.as_ref().map(Budget::new),
         unreadable: &report.unreadable,
         notes: report.notes.iter().map(Note::to_string).collect(),
+        prediction: report.prediction().map(Prediction::new),
     };
     write_line(&json, out)
 }
@@ -175,6 +179,7 @@ pub fn write_leaks(leaks: &analysis::Leaks, out: &mut impl Write) -> io::Result<
         can_tell: leaks.can_tell(),
         verdict: wording::leaks::verdict(leaks),
         leaks: leaks.leaks.iter().map(Leak::new).collect(),
+        predicted_for: leaks.predicted_for.as_deref(),
     };
     write_line(&json, out)
 }

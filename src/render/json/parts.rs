@@ -367,6 +367,7 @@ pub struct Side<'a> {
     path: &'a str,
     device: Option<Device<'a>>,
     event: Option<usize>,
+    predicted_for: Option<&'a str>,
 }
 
 impl<'a> Side<'a> {
@@ -375,6 +376,7 @@ impl<'a> Side<'a> {
             path: &side.path,
             device: side.device.as_ref().map(Device),
             event: side.event,
+            predicted_for: side.predicted_for.as_deref(),
         }
     }
 }
@@ -392,6 +394,25 @@ impl Change {
             after: amount.bytes,
             before: amount.before,
             delta: amount.delta(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Prediction<'a> {
+    gpu: &'a str,
+    capacity: u64,
+    fits: Option<bool>,
+    needs: u64,
+}
+
+impl<'a> Prediction<'a> {
+    pub fn new(prediction: &'a model::Prediction) -> Self {
+        Self {
+            gpu: &prediction.gpu,
+            capacity: prediction.capacity,
+            fits: prediction.fits,
+            needs: prediction.needs,
         }
     }
 }

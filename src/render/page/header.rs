@@ -32,6 +32,7 @@ pub struct Header<'a> {
     moment: u32,
     by: &'static str,
     peaks: serde_json::Map<String, Value>,
+    predicted_for: Option<&'a str>,
     facts: Vec<Fact>,
     alerts: Vec<Vec<String>>,
     notes: Vec<String>,
@@ -124,8 +125,9 @@ impl<'a> Header<'a> {
             moment: breakdown.moment.0,
             by: explorer.by.name(),
             peaks: peaks(explorer),
+            predicted_for: breakdown.predicted_for.as_deref(),
             facts: wording::facts(breakdown, device),
-            alerts: wording::report::alerts(report),
+            alerts: alerts(report),
             notes: report.notes.iter().map(Note::to_string).collect(),
             tables: summary_tables(explorer),
             ooms: detailed_ooms.iter().map(json::Oom::new).collect(),
@@ -158,6 +160,17 @@ impl<'a> Header<'a> {
             cache_labels: &names.cache_labels,
         }
     }
+}
+
+fn alerts(report: &Report) -> Vec<Vec<String>> {
+    let mut alerts = wording::report::alerts(report);
+    if let Some(prediction) = report
+        .prediction()
+        .filter(|prediction| prediction.fits != Some(true))
+    {
+        alerts.insert(0, vec![prediction.to_string()]);
+    }
+    alerts
 }
 
 fn peaks(explorer: &Explorer) -> serde_json::Map<String, Value> {

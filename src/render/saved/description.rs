@@ -1,8 +1,8 @@
 //! What a saved state says of its run, beside the blocks.
 
-use crate::analysis::{Breakdown, DeviceSummary, Oom, Position, State};
+use crate::analysis::{Breakdown, DeviceSummary, Oom, Position, Report, State};
 use crate::model::saved_format as format;
-use crate::model::{Certainty, Metric, Peaks, Phase, Tensor, Text};
+use crate::model::{Certainty, Metric, Peaks, Phase, Prediction, Tensor, Text};
 
 /// For a file with no device.
 pub fn of_nothing() -> format::State {
@@ -13,11 +13,14 @@ pub fn of_nothing() -> format::State {
 }
 
 pub fn of(
+    report: &Report,
     breakdown: &Breakdown,
     device: &DeviceSummary,
-    failure: Option<&Oom>,
     state: &State,
 ) -> format::State {
+    // They may be higher than any in the trace.
+    let own = state.devices.iter().find(|own| own.device == device.device);
+    let own_peaks = own.map_or(device.peaks, |own| own.peaks);
     let others = state
         .devices
         .iter()
@@ -32,16 +35,17 @@ pub fn of(
         device: Some(breakdown.device.to_string()),
         metric: breakdown.metric.name().into(),
         event: breakdown.event,
-        at_peak: breakdown.position == Position::Peak,
+        at_peak: breakdown.position == Position::Peak
+            && own_peaks.get(breakdown.metric) == Some(breakdown.bytes()),
         events: device.events,
         has_history: device.has_history,
         has_segments: state.has_segments,
         cached: state.cached,
-        peaks: peaks(&device.peaks),
+        peaks: peaks(&own_peaks),
         other_peaks: others
             .map(|other| (other.device.to_string(), peaks(&other.peaks)))
             .collect(),
-        oom: failure.map(oom),
+        oom: report.oom().map(oom),
         phase: phase(&breakdown.phase),
         tensors,
         naming: state.frames.map(|frames| format::Naming {
@@ -54,6 +58,7 @@ pub fn of(
             .map(|each| (each.device.to_string(), certainty(each.certainty)))
             .collect(),
         lacks_gpu_memory: state.lacks_gpu_memory,
+        prediction: report.prediction().map(prediction),
     }
 }
 
@@ -98,6 +103,15 @@ fn oom(oom: &Oom) -> format::Oom {
         size: shortage.size,
         stack: oom.stack.iter().map(Text::to_string).collect(),
         verdict: oom.verdict.to_string(),
+    }
+}
+
+fn prediction(prediction: &Prediction) -> format::Prediction {
+    format::Prediction {
+        gpu: prediction.gpu.to_string(),
+        capacity: prediction.capacity,
+        fits: prediction.fits,
+        needs: prediction.needs,
     }
 }
 

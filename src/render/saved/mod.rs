@@ -41,7 +41,7 @@ pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
     let stacks: Vec<Stacks> = state.names.iter().map(Stacks::of).collect();
     let segments = segments::tile(&state, &stacks, index);
     dump(
-        &description::of(breakdown, device, report.oom(), &state),
+        &description::of(report, breakdown, device, &state),
         segments,
         index as usize + 1,
         out,

@@ -1,6 +1,6 @@
 //! What changed between two runs.
 
-use super::{Caption, capitalized, gate, one_line, unreadable};
+use super::{Caption, capitalized, gate, one_line, prediction, unreadable};
 use crate::analysis::{Amount, Diff, DiffSide, Note};
 use crate::model::units::{grouped, share, signed_size, size};
 use crate::render::columns::Columns;
@@ -38,7 +38,8 @@ pub fn caption(diff: &Diff) -> Caption {
         ),
         subtitle: format!(
             "{} → {} · red grew, blue shrank",
-            diff.before.path, diff.after.path
+            name(&diff.before),
+            name(&diff.after)
         ),
     }
 }
@@ -61,8 +62,16 @@ fn facts(diff: &Diff) -> Vec<Fact> {
     facts
 }
 
+fn name(side: &DiffSide) -> String {
+    format!(
+        "{}{}",
+        side.path,
+        prediction::mark(side.predicted_for.as_ref())
+    )
+}
+
 fn source(side: &DiffSide) -> String {
-    let mut source = side.path.to_string();
+    let mut source = name(side);
     if let Some(device) = &side.device {
         source += &format!(", device {device}");
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Caption;
+use super::{Caption, prediction};
 use crate::analysis::{Leaks, StepSource};
 use crate::model::units::{count, grouped, size};
 use crate::render::columns::Columns;
@@ -65,7 +65,11 @@ pub fn verdict(leaks: &Leaks) -> String {
 }
 
 fn subject(leaks: &Leaks) -> String {
-    let mut subject = leaks.path.to_string();
+    let mut subject = format!(
+        "{}{}",
+        leaks.path,
+        prediction::mark(leaks.predicted_for.as_ref())
+    );
     if let Some(device) = &leaks.device {
         subject += &format!(" · device {device}");
     }

@@ -6,6 +6,7 @@ mod gate;
 pub mod leaks;
 mod notes;
 mod oom;
+pub mod prediction;
 pub mod report;
 
 pub use facts::facts;

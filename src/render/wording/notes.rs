@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::and_more;
 use crate::analysis::Note;
-use crate::model::units::{count, share, size};
+use crate::model::units::{count, grouped, share, size};
 use crate::read::TENSOR_INDEX_NAME;
 
 const HOW_TO_RECORD: &str = "call torch.cuda.memory._record_memory_history() before the work, and \
@@ -52,6 +52,17 @@ impl fmt::Display for Note {
                  higher, at {}.",
                 size(excess),
                 size(at_most)
+            ),
+            Self::PeakOutsideTrace { metric, bytes } => write!(
+                f,
+                "PyTorch's own peak was {} {metric} ({} bytes), in a part of the run that the trace no longer holds. \
+                 Gates judge that figure. To see what made it, record fewer steps with --steps.",
+                size(bytes),
+                grouped(bytes)
+            ),
+            Self::Predicted { ref gpu } => write!(
+                f,
+                "These figures are predictions: the program ran on a stand-in for {gpu}, which computes nothing."
             ),
             Self::NoPythonFrames => {
                 f.write_str("The trace has no Python frames; record it with with_stack=True to see your code.")

@@ -1,7 +1,7 @@
 //! The main report, and the index of a job's reports.
 
 use super::facts::{Headline, facts};
-use super::{Caption, gate, oom, unreadable};
+use super::{Caption, gate, oom, prediction, unreadable};
 use crate::analysis::{Breakdown, DeviceSummary, Note, Report};
 use crate::model::units::{count, size};
 use crate::render::columns::Columns;
@@ -53,8 +53,7 @@ fn with_rank_rows<'a>(report: &'a Report, style: &Style, rank_rows: usize) -> Do
         document
             .sections
             .extend(breakdown_sections(report, breakdown, device, style));
-        // It is among the alerts.
-        notes.retain(|note| *note != Note::NoGpuMemory);
+        notes.retain(|note| !is_alert(note));
     } else {
         document
             .sections
@@ -73,6 +72,7 @@ fn breakdown_sections<'a>(
     style: &Style,
 ) -> Vec<Section<'a>> {
     let mut sections = vec![Section::Facts(facts(breakdown, device))];
+    sections.extend(report.prediction().map(prediction::section));
     sections.extend(alerts(report).into_iter().map(Section::Alert));
     sections.extend(report.gate.as_ref().map(gate::section));
     if let Some(reserved) = &breakdown.reserved {
@@ -139,13 +139,17 @@ fn job_title(report: &Report) -> String {
     if failed > 0 {
         title += &format!(" · {failed} out of memory");
     }
-    title
+    title + &prediction_mark(report)
+}
+
+pub fn prediction_mark(report: &Report) -> String {
+    prediction::mark(report.prediction().map(|prediction| &prediction.gpu))
 }
 
 fn device_title(report: &Report) -> String {
     let file = report.file();
     let Some(device) = report.device() else {
-        return file.path.to_string();
+        return format!("{}{}", file.path, prediction_mark(report));
     };
     let among = match file.devices.len() {
         1 => String::new(),
@@ -157,12 +161,22 @@ fn device_title(report: &Report) -> String {
     } else {
         "no history".into()
     };
-    format!("{} · device {}{among} · {events}", file.path, device.device)
+    format!(
+        "{}{} · device {}{among} · {events}",
+        file.path,
+        prediction_mark(report),
+        device.device
+    )
 }
 
 fn device_names<'a>(devices: impl Iterator<Item = &'a DeviceSummary>) -> String {
     let names: Vec<String> = devices.map(|device| device.device.to_string()).collect();
     names.join(", ")
+}
+
+/// These change what the headline means, so they stand below it.
+fn is_alert(note: &Note) -> bool {
+    matches!(note, Note::NoGpuMemory | Note::PeakOutsideTrace { .. })
 }
 
 /// What a reader must not miss, each as paragraphs.
@@ -171,8 +185,8 @@ pub fn alerts(report: &Report) -> Vec<Vec<String>> {
         return Vec::new();
     };
     let mut alerts = Vec::new();
-    if report.notes.contains(&Note::NoGpuMemory) {
-        alerts.push(vec![Note::NoGpuMemory.to_string()]);
+    for note in report.notes.iter().filter(|note| is_alert(note)) {
+        alerts.push(vec![note.to_string()]);
     }
     if let Some(failure) = report.oom() {
         alerts.push(oom::paragraphs(

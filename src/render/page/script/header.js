@@ -51,10 +51,14 @@ export function createHeader(parts, onChoice) {
  * @returns {Child[]}
  */
 function partTitle({ file, device }) {
-  const { events, isPeakKnown } = state.device.header;
+  const { events, isPeakKnown, predictedFor } = state.device.header;
   const length = isPeakKnown ? plural(events, "event") : "no history";
   return [
-    h("h1", {}, file),
+    h(
+      "h1",
+      {},
+      predictedFor ? `${file} · predicted for ${predictedFor}` : file,
+    ),
     h("span", { class: "muted" }, `device ${device} · ${length}`),
     h("span", { class: "push" }),
   ];

@@ -68,6 +68,7 @@
  * @property {number} end The last moment; 0 if there is only one state.
  * @property {boolean} hasSegments
  * @property {boolean} isPeakKnown
+ * @property {string | null} predictedFor The GPU that the stand-in played.
  * @property {number | null} savedEvent The event that a saved state follows.
  * @property {Metric} metric The metric that the page opens on.
  * @property {number} moment The moment that the page opens on.

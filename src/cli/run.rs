@@ -1,0 +1,146 @@
+//! The command `run`: starts a program with the recorder, keeps what it recorded, and reports on that.
+
+use std::path::PathBuf;
+
+use super::args::{RunArgs, Steps};
+use super::destination::Destination;
+use super::outputs::{Kind, Outputs};
+use super::{Exit, Failure, commands, say};
+use crate::launch::{Launch, LaunchError, Problem, StandIn};
+
+/// The first step makes the optimizer's state and the second is the first to hold it throughout. The third shows
+/// whether memory has settled.
+const PREDICTED_STEPS: u64 = 3;
+
+/// Returns the process's exit code, which may be the program's own.
+pub fn run(args: RunArgs) -> Result<u8, Failure> {
+    // A mistake in the report's options should show now, and not after an hour of training.
+    Outputs::new(&args.report.common, Kind::Report, [])?;
+    let destination = Destination::new(args.snapshot.as_deref(), args.gpu.is_some())?;
+    let launch = Launch {
+        command: &args.command,
+        folder: destination.staging(),
+        steps: steps(&args),
+        stand_in: stand_in(&args),
+    };
+    let outcome = launch.run()?;
+    let recordings = destination.keep()?;
+
+    let explained = explain(&outcome.problems, recordings.is_empty(), args.gpu.is_some());
+    let exit = if recordings.is_empty() {
+        if explained {
+            Exit::Usage
+        } else {
+            nothing_recorded(outcome.exit_code)
+        }
+    } else {
+        let reported = commands::report(&recordings, &args.report);
+        say_where(&recordings);
+        match reported {
+            // The out-of-memory has failed the program too, but this code says more.
+            Ok(reported) if reported.does_not_fit => return Ok(Exit::OverBudget as u8),
+            Ok(reported) => reported.exit,
+            Err(failure) => failure.print(),
+        }
+    };
+    Ok(if outcome.exit_code != 0 {
+        outcome.exit_code
+    } else {
+        exit as u8
+    })
+}
+
+fn steps(args: &RunArgs) -> Option<u64> {
+    match args.steps {
+        Some(Steps::Count(steps)) => Some(steps),
+        None if args.gpu.is_some() => Some(PREDICTED_STEPS),
+        Some(Steps::All) | None => None,
+    }
+}
+
+fn stand_in(args: &RunArgs) -> Option<StandIn> {
+    let gpu = args.gpu?;
+    Some(StandIn {
+        gpu,
+        capacity: args.gpu_memory.unwrap_or(gpu.capacity()),
+        allows_writes: args.allow_writes,
+    })
+}
+
+/// Prints the problems that matter, and returns whether there were any.
+fn explain(problems: &[Problem], recorded_nothing: bool, is_prediction: bool) -> bool {
+    let mut explained = false;
+    for problem in problems {
+        // A job's helper processes may well have no GPU.
+        let is_harmless =
+            matches!(problem, Problem::NoGpu | Problem::CpuOnlyTorch(_)) && !recorded_nothing;
+        if !is_harmless {
+            say(&sentence(problem, is_prediction));
+            explained = true;
+        }
+    }
+    explained
+}
+
+fn sentence(problem: &Problem, is_prediction: bool) -> String {
+    match problem {
+        Problem::CpuOnlyTorch(version) => format!(
+            "PyTorch {version} was built without CUDA, so it has no GPU memory to record. Install its CUDA build. \
+             With that, --gpu NAME predicts a run even where there is no GPU."
+        ),
+        Problem::NoGpu if is_prediction => "PyTorch did not find the stand-in for the GPU. The program may have \
+            changed LD_PRELOAD or CUDA_VISIBLE_DEVICES, or this PyTorch may have CUDA linked into it."
+            .into(),
+        Problem::NoGpu => "PyTorch found no GPU. Run this on a machine that has one, or predict the run here with \
+            --gpu NAME, such as --gpu a100-80gb."
+            .into(),
+        Problem::OldTorch(version) => format!("PyTorch {version} cannot be recorded. That takes version 2.1 or later."),
+        Problem::UnsupportedCuda(version) => {
+            format!("--gpu needs a PyTorch for CUDA 12 or 13, and this one is for {version}.")
+        }
+        Problem::UncoveredCall(function) => format!(
+            "The program called {function}, which the stand-in for the GPU does not cover. What depends on that call \
+             is missing from the prediction."
+        ),
+        Problem::NotRecorded(why) => why.to_string(),
+    }
+}
+
+fn nothing_recorded(exit_code: u8) -> Exit {
+    if exit_code == 0 {
+        say(
+            "Nothing was recorded: no process used a GPU through PyTorch, or Python was started with -I, -E or -S, \
+             or without our PYTHONPATH.",
+        );
+    } else {
+        say("Nothing was recorded: the program ended before it used a GPU, or was killed.");
+    }
+    Exit::InvalidInput
+}
+
+fn say_where(recordings: &[PathBuf]) {
+    if let [only] = recordings {
+        say(&format!("The recording is kept in {}", only.display()));
+    } else {
+        let folder = recordings[0]
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty());
+        say(&format!(
+            "{} recordings are kept in {}",
+            recordings.len(),
+            folder.unwrap_or(".".as_ref()).display()
+        ));
+    }
+}
+
+impl From<LaunchError> for Failure {
+    fn from(error: LaunchError) -> Self {
+        let exit = match error {
+            LaunchError::Io(_) => Exit::Other,
+            LaunchError::NotFound(_) | LaunchError::NoPython | LaunchError::Refused(_) => {
+                Exit::Usage
+            }
+        };
+        Self::new(exit, "run", error)
+    }
+}

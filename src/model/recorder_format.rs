@@ -1,0 +1,49 @@
+//! The JSON that the recorder adds to a snapshot, under its key `stormlog_peak_recording`.
+//!
+//! Users have stored this. A change to it needs a new [`VERSION`], here and in the recorder, and every version ever
+//! written must stay readable.
+
+use serde::{Deserialize, Serialize};
+
+pub const VERSION: u64 = 1;
+
+/// All that every version has.
+#[derive(Deserialize)]
+pub struct Versioned {
+    pub version: u64,
+}
+
+#[derive(Deserialize)]
+pub struct Run {
+    pub ended: Ending,
+    pub steps: u64,
+    pub peaks: Vec<Peaks>,
+    pub prediction: Option<Target>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exit,
+    Steps,
+    Exception,
+    OutOfMemory,
+    Signal,
+    Running,
+}
+
+#[derive(Deserialize)]
+pub struct Peaks {
+    pub device: u32,
+    pub allocated: u64,
+    pub active: u64,
+    pub requested: u64,
+    pub reserved: u64,
+}
+
+/// The GPU that the stand-in played.
+#[derive(Serialize, Deserialize)]
+pub struct Target {
+    pub gpu: String,
+    pub capacity: u64,
+}
