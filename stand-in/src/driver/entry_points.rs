@@ -126,7 +126,12 @@ extern "C" fn cuGetProcAddress_v2(
 /// is not replaced, and that needs a GPU, ends here and then fails with an error of its own.
 #[unsafe(no_mangle)]
 extern "C" fn cuGetExportTable(table: Out<usize>) -> Status {
-    uncovered::report(&calling_function().unwrap_or_else(|| "cuGetExportTable".to_owned()));
+    // NVIDIA's compilers ask too, but do their whole job without a driver.
+    const COMPILERS: [&str; 2] = ["nvrtc", "nvJitLink"];
+    let caller = calling_function().unwrap_or_else(|| "cuGetExportTable".to_owned());
+    if !COMPILERS.iter().any(|prefix| caller.starts_with(prefix)) {
+        uncovered::report(&caller);
+    }
     table.set(0);
     NOT_SUPPORTED
 }
