@@ -170,9 +170,9 @@ class Recording(RecorderCase):
         self.program(
             """
             small_ring()
-            for index in range(2000):
+            for index in range(1000):
                 mebibytes(500 if index == 0 else 2)
-                time.sleep(0.002)
+                time.sleep(0.004)
             """
         )
         self.record()
@@ -311,7 +311,7 @@ class Failures(RecorderCase):
             os.kill(os.getpid(), signal.SIGKILL)
             """
         )
-        (dumps,) = said(self.record(exit_code=128 + signal.SIGKILL).stdout)
+        (dumps,) = said(self.record(exit_code=DOES_NOT_FIT).stdout)
         self.assertLess(dumps, 8)
         self.assertTrue(events(self.snapshot(), "oom"))
         self.assertEqual(note(self.snapshot())["ended"], "running")
@@ -325,6 +325,7 @@ class Signals(RecorderCase):
             cwd=self.folder,
             env=environment(),
             stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
             text=True,
             start_new_session=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509

@@ -13,6 +13,20 @@ from typing import Any, Callable
 # A step of a 32-layer transformer makes some tens of thousands of events, so this holds several.
 # A dump's time and memory grow with it: docs/recorder.md has the figures.
 RING_EVENTS = 250_000
+IDENTIFYING_KEYS = ("action", "addr", "size", "stream")
+
+
+def missed_events(last_seen: dict[str, Any], trace: list[Any]) -> list[Any]:
+    """The events between `last_seen` and the latest snapshot, if the trace still has both."""
+    snapshots = [at for at, event in enumerate(trace) if event["action"] == "snapshot"]
+    if not snapshots:
+        return []
+    end = snapshots[-1]
+    for at in reversed(range(end)):
+        # Times are no help: each snapshot converts them afresh.
+        if all(trace[at].get(key) == last_seen.get(key) for key in IDENTIFYING_KEYS):
+            return trace[at + 1 : end]
+    return []
 
 
 class Request:
@@ -85,11 +99,10 @@ class History:
         PyTorch reads the trace and then the segments, and other threads can allocate in
         between. Reading the segments leaves an event, which the next snapshot shows.
         """
-        snapshot["device_traces"].clear()
-        for trace in self.snapshot()["device_traces"]:
-            while trace and trace.pop()["action"] != "snapshot":
-                pass
-            snapshot["device_traces"].append(trace)
+        later_traces = self.snapshot()["device_traces"]
+        for trace, later in zip(snapshot["device_traces"], later_traces):
+            if trace:
+                trace.extend(missed_events(trace[-1], later))
 
     def cut_for_program(self, snapshot: dict[str, Any]) -> None:
         traces = snapshot.get("device_traces", [])
