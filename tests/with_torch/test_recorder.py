@@ -64,7 +64,7 @@ def mebibytes_allocated(snapshot):
 
 def said(output):
     lines = [line for line in output.splitlines() if line.startswith("SAID ")]
-    return [json.loads(line.removeprefix("SAID ")) for line in lines]
+    return [json.loads(line.partition(" ")[2]) for line in lines]
 
 
 def is_running(pid):
