@@ -64,6 +64,20 @@ extern "C" fn cudaStreamGetCaptureInfo(
     cudaStreamGetCaptureInfo_v2(stream, status, id, graph, dependencies, dependency_count)
 }
 
+/// The same form, under its name in CUDA 12.
+#[unsafe(no_mangle)]
+extern "C" fn cudaStreamGetCaptureInfo_v3(
+    stream: Handle,
+    status: Out<c_int>,
+    id: Out<usize>,
+    graph: Out<Handle>,
+    dependencies: Out<usize>,
+    edges: Out<usize>,
+    count: Out<usize>,
+) -> Status {
+    cudaStreamGetCaptureInfo(stream, status, id, graph, dependencies, edges, count)
+}
+
 /// Every graph has one node, since PyTorch warns of a graph with none.
 #[unsafe(no_mangle)]
 extern "C" fn cudaGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: Out<usize>) -> Status {
