@@ -8,6 +8,8 @@ import subprocess
 import sys
 import textwrap
 import time
+import unittest
+from importlib.metadata import version
 from pathlib import Path
 
 from support import ROOT, TIMEOUT_SECONDS, TOOL, Case, environment
@@ -15,6 +17,7 @@ from support import ROOT, TIMEOUT_SECONDS, TOOL, Case, environment
 MIB = 1 << 20
 METRICS = ("allocated", "active", "requested", "reserved")
 DOES_NOT_FIT = 4
+IS_OLDEST_TORCH = version("torch").startswith("2.1.")
 
 PRELUDE = """
 import json, os, signal, sys, threading, time
@@ -440,6 +443,8 @@ class Steps(RecorderCase):
         self.assertEqual(
             [note(snapshot)["ended"], note(snapshot)["steps"]], ["steps", 2]
         )
+        if IS_OLDEST_TORCH:
+            return  # Its snapshots have no annotations.
         annotations = snapshot["external_annotations"]
         stages = [each["stage"] for each in annotations if "SGD.step" in each["name"]]
         self.assertEqual(stages, ["START", "END"] * 2)
@@ -472,6 +477,7 @@ class Steps(RecorderCase):
         lines = said(self.record(steps=3).stdout)
         self.assertEqual(lines, ["backward", "wrapper", "second"] * 3)
 
+    @unittest.skipIf(IS_OLDEST_TORCH, "Its compiler removes the hooks of optimizers.")
     def test_a_compiled_step_is_counted(self):
         self.program(
             TRAINING,
