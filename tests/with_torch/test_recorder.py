@@ -9,7 +9,7 @@ import sys
 import textwrap
 import time
 import unittest
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
 
 from support import ROOT, TIMEOUT_SECONDS, TOOL, Case, environment
@@ -17,7 +17,7 @@ from support import ROOT, TIMEOUT_SECONDS, TOOL, Case, environment
 MIB = 1 << 20
 METRICS = ("allocated", "active", "requested", "reserved")
 DOES_NOT_FIT = 4
-IS_OLDEST_TORCH = version("torch").startswith("2.1.")
+IS_OLDEST_TORCH = metadata.version("torch").startswith("2.1.")
 
 PRELUDE = """
 import json, os, signal, sys, threading, time
