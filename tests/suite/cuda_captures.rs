@@ -5,7 +5,6 @@ use serde_json::Value;
 use crate::support::{fixture, notes, report, run};
 
 #[test]
-#[ignore = "needs captures from a CUDA machine in fixtures/cuda/captures; see docs/development.md"]
 fn peaks_verdicts_leaks_and_categories_are_pytorchs_own() {
     let mut scenarios = 0;
     for entry in std::fs::read_dir(fixture("cuda/captures")).unwrap() {
