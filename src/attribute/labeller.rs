@@ -239,7 +239,9 @@ impl Labeller {
 fn shows_file(class: Class, mode: Frames) -> bool {
     match class {
         Class::User | Class::Library | Class::TorchModule | Class::Stated(_) => true,
-        Class::Api | Class::Compiled | Class::Wrapper | Class::Launcher => mode != Frames::Auto,
+        Class::Api | Class::Compiled | Class::Kernel | Class::Wrapper | Class::Launcher => {
+            mode != Frames::Auto
+        }
         Class::Operator | Class::Node | Class::Native => mode == Frames::All,
     }
 }

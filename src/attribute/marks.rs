@@ -15,6 +15,8 @@ pub enum Class {
     Compiled,
     /// Passes a call on.
     Wrapper,
+    /// Python code of PyTorch's own that runs inside an operator, in place of its native kernel.
+    Kernel,
     /// Starts the program or a thread.
     Launcher,
     /// The native entry point of an operator.

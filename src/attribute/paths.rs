@@ -43,7 +43,8 @@ pub fn readable_steps(frames: &FrameKinds, stack: &[FrameId]) -> Vec<Step> {
 /// The frames that are worth a step of their own, outermost first.
 fn candidates(frames: &FrameKinds, stack: &[FrameId]) -> Vec<FrameId> {
     let is_code = |&frame: &FrameId| {
-        frames.class(frame).is_python() || frames.class(frame) == Class::Stated(Role::Module)
+        let class = frames.class(frame);
+        class.is_python() && class != Class::Kernel || class == Class::Stated(Role::Module)
     };
     let first_code = stack.iter().position(is_code).unwrap_or(stack.len());
     let node = stack
@@ -79,7 +80,7 @@ fn is_worth_a_step(class: Class) -> bool {
     !class.is_native()
         && !matches!(
             class,
-            Class::Launcher | Class::Wrapper | Class::Stated(Role::Native)
+            Class::Launcher | Class::Kernel | Class::Wrapper | Class::Stated(Role::Native)
         )
 }
 

@@ -4,7 +4,7 @@
 
 use super::marks::{Class, Marks};
 
-use Class::{Api, Launcher, Library, TorchModule, User, Wrapper};
+use Class::{Api, Kernel, Launcher, Library, TorchModule, User, Wrapper};
 
 /// What the frames of a package are, unless [`FUNCTIONS`] says otherwise. Any other package is the user's code.
 pub const PACKAGES: &[(&str, Class)] = &[
@@ -39,6 +39,7 @@ pub const PACKAGES: &[(&str, Class)] = &[
     ("torch/_inductor/output_code.py", Wrapper),
     ("torch/_inductor/codecache.py", Wrapper),
     ("torch/_library/", Wrapper),
+    ("torch/_native/", Kernel),
     ("torch/fx/graph_module.py", Wrapper),
     ("torch/_compile.py", Wrapper),
     ("torch/_jit_internal.py", Wrapper),
