@@ -79,6 +79,8 @@ fn build_stand_in(library: &Path) -> io::Result<()> {
             "--target",
             &target,
         ])
+        // With the driver's own name, it is found for that even if a script replaces LD_LIBRARY_PATH.
+        .arg("-Clink-arg=-Wl,-soname,libcuda.so.1")
         .arg(Path::new(STAND_IN).join("lib.rs"))
         .arg("-o")
         .arg(library);

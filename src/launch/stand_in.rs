@@ -25,6 +25,13 @@ pub fn install(stand_in: StandIn, kit: &Path, command: &mut Command) -> Result<(
     prepend_path(command, "LD_PRELOAD", &folder.join(LIBRARY_NAME))?;
     prepend_path(command, "LD_LIBRARY_PATH", &folder)?;
 
+    if stand_in.allows_writes {
+        // Autotuning on empty kernels picks at random, and real runs would inherit its choices.
+        command
+            .env("TORCHINDUCTOR_CACHE_DIR", kit.join("inductor"))
+            .env("TRITON_CACHE_DIR", kit.join("triton"));
+    }
+
     let StandIn { gpu, capacity, .. } = stand_in;
     command
         .env("TRITON_LIBCUDA_PATH", &folder)
