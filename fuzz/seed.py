@@ -12,7 +12,7 @@ FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 
 def snapshots() -> list[dict[str, Any]]:
     whole = pickle.loads(
-        gzip.decompress((FIXTURES / "simulated-oom.pickle.gz").read_bytes())
+        gzip.decompress((FIXTURES / "example.pickle.gz").read_bytes())
     )
     events = whole["device_traces"][0]
     # Every seventh allocation's address keeps whole lifetimes and all the steps.

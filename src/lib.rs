@@ -4,7 +4,7 @@
 //! ```
 //! use stormlog_peak::{Analysis, Format, Query, Style};
 //!
-//! let analysis = Analysis::open("fixtures/simulated-oom.pickle.gz")?;
+//! let analysis = Analysis::open("fixtures/example.pickle.gz")?;
 //! let report = analysis.report(&Query::default())?;
 //!
 //! let peak = report.breakdown.as_ref().expect("the file has a device");
@@ -28,7 +28,7 @@
 //! let mut query = Query::default();
 //! query.at = At::Oom;
 //! query.by = By::Category;
-//! let report = Analysis::open("fixtures/simulated-oom.pickle.gz")?.report(&query)?;
+//! let report = Analysis::open("fixtures/example.pickle.gz")?.report(&query)?;
 //!
 //! let oom = &report.files[0].devices[0].ooms[0];
 //! if oom.advice != Advice::UseExpandableSegments {

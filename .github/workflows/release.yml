@@ -109,7 +109,7 @@ jobs:
           cd "$RUNNER_TEMP"
           smoke() {
             rm -f peak.svg peak.html
-            "$1" "$checkout/fixtures/simulated-oom.pickle.gz" -o peak.svg -o peak.html
+            "$1" "$checkout/fixtures/example.pickle.gz" -o peak.svg -o peak.html
             grep -q '</svg>' peak.svg
             grep -q '</html>' peak.html
           }

@@ -32,9 +32,9 @@ const FIXTURES = [
   {
     name: "the example",
     input: EXAMPLE,
-    pending: 701,
+    pending: 691,
     focus: "linear|adam",
-    hide: "model.py:51|main",
+    hide: "train.py:42|main",
   },
   {
     name: "a profiler trace",
@@ -335,7 +335,7 @@ test("a moved site changes the tree as its flags do on the command line", async 
   const args = [EXAMPLE, "--by", "category"];
   await withPage({ args, fragment: "#view=categories" }, async (page) => {
     await page
-      .getByLabel("Category of forward model.py:29")
+      .getByLabel("Category of forward train.py:24")
       .selectOption("temporary");
     const [, rule] = (await page.textContent("#flags")).split("'");
     await page.getByRole("tab", { name: "Tree" }).click();

@@ -124,14 +124,18 @@ test("keys and clicks move the moment, and the fragment keeps it", async () => {
 test("the timeline has four modes, two axes, zoom, a minimap and a tooltip", async () => {
   await withPage({ args: [EXAMPLE] }, async (page) => {
     const plot = await page.locator("#timeline").boundingBox();
-    const minimap = await page.locator("#minimap").boundingBox();
+    // The legend's height, and so the minimap's place, changes with the mode.
+    const dragMinimap = async () => {
+      const { y } = await page.locator("#minimap").boundingBox();
+      await drag(page, { fromX: 900, toX: 901, y: y + 10 });
+    };
     const changes = [
       () => choose(page, "Stack by", "site"),
       () => choose(page, "Stack by", "segment"),
       () => choose(page, "Stack by", "allocation"),
       () => page.getByRole("slider").fill("1"),
       () => drag(page, { fromX: 400, toX: 600, y: plot.y + 60 }),
-      () => drag(page, { fromX: 900, toX: 901, y: minimap.y + 10 }),
+      dragMinimap,
       () => press(page, "Zoom out"),
       () => choose(page, "Axis", "time"),
     ];
@@ -170,7 +174,10 @@ test("the tree is folded, zoomed, searched, copied and shown on the timeline", a
     await press(page, "Show all");
 
     await page.getByLabel("Search").fill("zeros_LIKE");
-    assert.equal(await page.locator("mark").textContent(), "zeros_like");
+    assert.equal(
+      await page.locator("mark").first().textContent(),
+      "zeros_like",
+    );
 
     await page.evaluate(() => {
       navigator.clipboard.writeText = async (text) => {
@@ -180,7 +187,7 @@ test("the tree is folded, zoomed, searched, copied and shown on the timeline", a
     await press(page, "Copy as text");
     assert.match(
       await page.evaluate(() => globalThis.copied),
-      /1\.37 GiB .* optimizer › .* aten::zeros_like\n/,
+      /1\.05 GiB .* optimizer › [^]* aten::zeros_like\n/,
     );
   });
 });
@@ -188,7 +195,7 @@ test("the tree is folded, zoomed, searched, copied and shown on the timeline", a
 test("a flamegraph box zooms to the full width", async () => {
   await withPage({ args: [EXAMPLE], fragment: "#view=flame" }, async (page) => {
     const graph = page.locator(".flame");
-    const box = graph.locator("button", { hasText: "forward model.py:72" });
+    const box = graph.locator("button", { hasText: "forward train.py:42" });
     assert.ok((await widthOf(box)) < (await widthOf(graph)) / 2);
     await box.click();
     assert.equal(await widthOf(box), await widthOf(graph));
@@ -208,7 +215,7 @@ test("allocations are sorted, searched and opened", async () => {
     assert.ok((await first.textContent()).includes(lowest));
 
     await page.locator("#offenders tbody tr").first().click();
-    assert.match(await first.textContent(), /forward model.py:29/);
+    assert.match(await first.textContent(), /forward train.py:24/);
 
     await first.press("Enter");
     assert.match(
@@ -219,10 +226,10 @@ test("allocations are sorted, searched and opened", async () => {
 });
 
 test("an offender finds its allocations even if its site is hidden", async () => {
-  const args = [EXAMPLE, "--hide", "model.py:29"];
+  const args = [EXAMPLE, "--hide", "train.py:24"];
   await withPage({ args, fragment: "#view=allocations" }, async (page) => {
     await page.locator("#offenders tbody tr").first().click();
-    assert.match(await page.textContent("#allocations h2"), /^6 live/);
+    assert.match(await page.textContent("#allocations h2"), /^3 live/);
   });
 });
 
@@ -242,9 +249,14 @@ test("segments add up to the reserved bytes", async () => {
     }
     assert.equal(reserved, bytes);
 
-    const map = page.locator(".pool canvas").first();
+    // While the model is moved to the device, every segment starts with a block.
+    await page.fill("#event", "20");
+    await page.press("#event", "Enter");
+    const map = page
+      .locator(".pool", { hasText: "large blocks" })
+      .locator("canvas");
     await map.click({ position: { x: 1, y: 5 } });
-    assert.match(await page.textContent("#detail"), /Address0x7f0000000000/);
+    assert.match(await page.textContent("#detail"), /Address0x[0-9a-f]+/);
   });
 });
 
@@ -256,10 +268,10 @@ test("a moved call site changes the bars, and its flags give the same on the com
   };
   await withPage(options, async (page) => {
     await page
-      .getByLabel("Category of forward model.py:29")
+      .getByLabel("Category of forward train.py:24")
       .selectOption("temporary");
     await page
-      .locator(".site span[title='forward model.py:51']")
+      .locator(".site span[title='forward train.py:55']")
       .dragTo(page.locator("[data-category=input]"));
 
     const text = await page.textContent("#flags");
@@ -366,7 +378,7 @@ test("the SVG zooms when opened", async () => {
   const problems = [];
   await tool(EXAMPLE, "-o", file);
   const page = await open(browser, file, problems);
-  const box = page.locator("g:has(> title:text('model.py:72')) > rect");
+  const box = page.locator("g:has(> title:text('train.py:42')) > rect");
   const before = await widthOf(box);
   await box.dispatchEvent("click");
   assert.ok((await widthOf(box)) > 2 * before);

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { after } from "node:test";
 import { ROOT, launch, open, tool } from "./browser.js";
 
-export const EXAMPLE = join(ROOT, "fixtures/simulated-oom.pickle.gz");
+export const EXAMPLE = join(ROOT, "fixtures/example.pickle.gz");
 export const TRACE = join(ROOT, "fixtures/profiler/transformer-2.16.json.gz");
 
 export const folder = mkdtempSync(join(tmpdir(), "stormlog-peak-"));

@@ -11,12 +11,12 @@ fn page(name: &str) -> String {
 #[test]
 fn the_readme_shows_todays_output() {
     let folder = Folder::with(&[(
-        "simulated-oom.pickle.gz",
-        &std::fs::read(fixture("simulated-oom.pickle.gz")).unwrap(),
+        "example.pickle.gz",
+        &std::fs::read(fixture("example.pickle.gz")).unwrap(),
     )]);
     assert_has!(
         page("README.md"),
-        folder.run(&["simulated-oom.pickle.gz"]).exits(0).text()
+        folder.run(&["example.pickle.gz"]).exits(0).text()
     );
 }
 
@@ -27,6 +27,7 @@ fn the_manual_names_every_option() {
         let help = Folder::with(&[]).run(arguments).text();
         help.split_whitespace()
             .filter(|word| word.starts_with("--"))
+            .map(|option| option.trim_end_matches(','))
             .for_each(|option| assert_has!(manual, option));
     }
 }

@@ -6,7 +6,7 @@ use stormlog_peak::{
     Advice, Analysis, By, Cause, Format, Frames, Lack, Query, Report, Style, Verdict,
 };
 
-const EXAMPLE: &str = "fixtures/simulated-oom.pickle.gz";
+const EXAMPLE: &str = "fixtures/example.pickle.gz";
 
 fn written(report: &Report, format: Format) -> Vec<u8> {
     let mut bytes = Vec::new();

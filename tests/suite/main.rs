@@ -5,6 +5,7 @@ mod support;
 mod bad_input;
 mod categories;
 mod command_line;
+mod confinement;
 mod cuda_captures;
 mod diff;
 mod docs;

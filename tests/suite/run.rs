@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::assert_has;
 use crate::support::allocator::Allocator;
-use crate::support::{Folder, MIB, pickle, report, run};
+use crate::support::{Folder, MIB, fixture, pickle, report, run};
 
 /// A snapshot of one 10 MiB block, with `changes` to what the recorder says of its process.
 fn recorded(changes: Value) -> Vec<u8> {
@@ -65,6 +65,19 @@ fn a_peak_that_the_trace_has_lost_is_named_and_fails_a_budget() {
         folder.run(&[name, "--budget", "20MiB"]).exits(4);
         folder.run(&[name, "--budget", "30MiB"]).exits(0);
     }
+}
+
+#[test]
+fn a_recording_of_version_1_keeps_its_prediction() {
+    let stored = std::fs::read(fixture("saved/recorder-version-1.pickle.gz")).unwrap();
+    let found = report(&stored, &[]);
+    assert_eq!(found["breakdown"]["bytes"], 24_519_687_680_u64);
+    let prediction = &found["prediction"];
+    assert_eq!(
+        (&prediction["gpu"], &prediction["fits"]),
+        (&json!("rtx3090"), &json!(false))
+    );
+    assert_eq!(prediction["capacity"], 23_922 * MIB);
 }
 
 #[test]

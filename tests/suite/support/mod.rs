@@ -25,7 +25,7 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 pub fn example() -> Vec<u8> {
-    gunzip(&std::fs::read(fixture("simulated-oom.pickle.gz")).unwrap())
+    gunzip(&std::fs::read(fixture("example.pickle.gz")).unwrap())
 }
 
 pub fn gunzip(bytes: &[u8]) -> Vec<u8> {
