@@ -32,7 +32,7 @@ Examples:
   stormlog-peak run --gpu a100-80gb -o peak.html train.py
   stormlog-peak run --steps 5 --snapshot dumps/ torchrun --nproc-per-node 8 train.py
 
-Our options go before the command. It exits with 4 if the job is predicted not to fit, and else with the program's
+Our options go before the command. It exits with 4 if the job is predicted not to fit, and else with the program's \
 own code if that fails.";
 
 const RUNNING: &str = "Running the program";

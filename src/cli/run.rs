@@ -137,9 +137,7 @@ impl From<LaunchError> for Failure {
     fn from(error: LaunchError) -> Self {
         let exit = match error {
             LaunchError::Io(_) => Exit::Other,
-            LaunchError::NotFound(_) | LaunchError::NoPython | LaunchError::Refused(_) => {
-                Exit::Usage
-            }
+            _ => Exit::Usage,
         };
         Self::new(exit, "run", error)
     }

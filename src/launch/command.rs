@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::LaunchError;
 
-/// `typed` is not empty. A script, or an option such as `-m`, is run by the Python that the user's shell would find.
+/// `typed` is not empty. A script, `-m` or `-c` is run by the Python that the user's shell would find.
 pub fn resolve(typed: &[OsString]) -> Result<(OsString, Vec<OsString>), LaunchError> {
     let (first, rest) = (&typed[0], &typed[1..]);
     let not_found = || LaunchError::NotFound(first.to_string_lossy().into_owned());
@@ -15,6 +15,11 @@ pub fn resolve(typed: &[OsString]) -> Result<(OsString, Vec<OsString>), LaunchEr
     }
     if is_script || first == "-m" || first == "-c" {
         return Ok((python()?, typed.to_vec()));
+    }
+    if first.to_string_lossy().starts_with('-') {
+        return Err(LaunchError::UnknownOption(
+            first.to_string_lossy().into_owned(),
+        ));
     }
     if is_on_path(first) {
         return Ok((first.clone(), rest.to_vec()));

@@ -125,6 +125,7 @@ mod launching {
             ["--snapshot", "best.pt"],
             ["--snapshot", "own.pickle"],
             ["--gpu", "h1"],
+            ["--stepz", "3"],
         ] {
             folder
                 .run(&[&["run"][..], &options, &["touch", "started"]].concat())
