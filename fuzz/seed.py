@@ -11,9 +11,7 @@ FIXTURES = Path(__file__).resolve().parent.parent / "fixtures"
 
 
 def snapshots() -> list[dict[str, Any]]:
-    whole = pickle.loads(
-        gzip.decompress((FIXTURES / "example.pickle.gz").read_bytes())
-    )
+    whole = pickle.loads(gzip.decompress((FIXTURES / "example.pickle.gz").read_bytes()))
     events = whole["device_traces"][0]
     # Every seventh allocation's address keeps whole lifetimes and all the steps.
     kept = {event["addr"] for event in events[:: len(events) // 7] if "addr" in event}

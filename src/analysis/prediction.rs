@@ -55,6 +55,17 @@ fn fits(run: &Run, ran_out: bool) -> Option<bool> {
 }
 
 impl Report {
+    /// For a program that failed in a way that its recordings do not show, as when one of its ranks was killed.
+    pub(crate) fn withdraw_prediction_of_fit(&mut self) {
+        for prediction in self
+            .files
+            .iter_mut()
+            .filter_map(|file| file.prediction.as_mut())
+        {
+            prediction.fits.take_if(|fits| *fits);
+        }
+    }
+
     /// Set if the breakdown's file was made on the stand-in. A job fits only if every file of it does.
     pub fn prediction(&self) -> Option<&Prediction> {
         let shown = self.file().prediction.as_ref()?;

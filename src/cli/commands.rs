@@ -20,7 +20,12 @@ pub struct Reported {
     pub does_not_fit: bool,
 }
 
-pub fn report(arguments: &[PathBuf], args: &ReportArgs) -> Result<Reported, Failure> {
+/// `program_failed` tells of the program that `run` has just recorded.
+pub fn report(
+    arguments: &[PathBuf],
+    args: &ReportArgs,
+    program_failed: bool,
+) -> Result<Reported, Failure> {
     let (common, query, budget) = (&args.common, &args.query(), args.budget);
     let inputs = inputs::find(arguments);
     let mut outputs = Outputs::new(common, Kind::Report, &inputs)?;
@@ -33,7 +38,10 @@ pub fn report(arguments: &[PathBuf], args: &ReportArgs) -> Result<Reported, Fail
     })?;
     outputs.protect(survey.used_inputs())?;
 
-    let report = report_on_job(&survey, query, budget)?;
+    let mut report = report_on_job(&survey, query, budget)?;
+    if program_failed {
+        report.withdraw_prediction_of_fit();
+    }
 
     let written = if survey.job().is_many() && shows_every_file {
         file_reports::write_job(&report, &survey, query, budget, &outputs)

@@ -90,7 +90,7 @@ pub fn main() -> ExitCode {
 fn dispatch(cli: Cli) -> Result<u8, Failure> {
     let exit = match cli.command {
         Some(Command::Run(args)) => return run::run(args),
-        None => commands::report(&cli.inputs, &cli.report).map(|reported| reported.exit),
+        None => commands::report(&cli.inputs, &cli.report, false).map(|reported| reported.exit),
         Some(Command::Diff {
             before,
             after,

@@ -34,7 +34,7 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
             nothing_recorded(outcome.exit_code)
         }
     } else {
-        let reported = commands::report(&recordings, &args.report);
+        let reported = commands::report(&recordings, &args.report, outcome.exit_code != 0);
         say_where(&recordings);
         match reported {
             // The out-of-memory has failed the program too, but this code says more.

@@ -160,6 +160,27 @@ mod launching {
     }
 
     #[test]
+    fn a_job_that_fails_is_not_predicted_to_fit_whatever_its_recordings_say() {
+        let folder = Folder::with(&[("made", &predicted())]);
+        let script = format!("{RECORD}; exit 3");
+        let done = folder.run(&[
+            "run",
+            "--snapshot",
+            "a",
+            "--format",
+            "json",
+            "sh",
+            "-c",
+            &script,
+        ]);
+        let prediction = done.exits(3).json()["prediction"].clone();
+        assert_eq!(
+            (&prediction["gpu"], &prediction["fits"]),
+            (&json!("h100"), &Value::Null)
+        );
+    }
+
+    #[test]
     fn several_processes_are_reported_as_ranks() {
         let folder = Folder::with(&[("made", &recorded(json!({})))]);
         let script =

@@ -43,6 +43,7 @@ class Verdicts(Case):
     def test_a_program_that_fails_keeps_its_code_and_gets_no_verdict(self):
         self.write("a.py", ALLOCATES)
         self.assertIsNone(self.predict("a.py", 10, 7, exit_code=7)["fits"])
+        self.assertIsNone(self.report("run.pickle")["prediction"]["fits"])
 
     def test_a_program_that_swallows_every_failure_does_not_fit(self):
         source = """

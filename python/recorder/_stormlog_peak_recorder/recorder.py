@@ -73,6 +73,7 @@ class Recorder:
         # False before CUDA starts, after the last dump, and in a fork of a process with CUDA.
         self.is_recording = False
         self.ended = "exit"
+        self.exit_status: Any = None
         self.lock = threading.RLock()
         # The thread that is in the recorder, whose calls of PyTorch are not the program's.
         self.working_thread: int | None = None
@@ -86,6 +87,7 @@ class Recorder:
             intercept(native, name, self.program_resets)
         intercept(native, "_cuda_memorySnapshot", self.program_takes_snapshot)
         intercept(os, "_exit", self.program_exits)
+        intercept(sys, "exit", self.program_raises_exit)
         # Twice, since a second Ctrl-C can land in the first call before signals are held back.
         atexit.register(self.at_exit)
         atexit.register(self.at_exit)
@@ -193,9 +195,15 @@ class Recorder:
                 snapshot[NOTE_KEY] = json.dumps(self.describe("running"))
         return snapshot
 
+    def program_raises_exit(self, leave: Callable[..., None], *status: Any) -> None:
+        """Python keeps no trace of the status for `atexit`, so it is noted here."""
+        self.exit_status = status[0] if status else None
+        leave(*status)
+
     def program_exits(self, leave: Callable[[int], None], status: int) -> None:
         """`os._exit` skips `atexit`. The children of `multiprocessing` leave by it."""
         try:
+            self.exit_status = status
             self.finish()
         finally:
             leave(status)
@@ -227,6 +235,8 @@ class Recorder:
     def finish(self) -> None:
         if not self.is_recording:
             return
+        if self.ended == "exit" and self.exit_status not in (None, 0):
+            self.ended = "exception"
         with signals.deferred(), self.working():
             self.attempt(self.keeper.save, self.ended)
             self.is_recording = False
