@@ -248,15 +248,18 @@ test("segments add up to the reserved bytes", async () => {
       reserved += Number(await pool.getAttribute("data-bytes"));
     }
     assert.equal(reserved, bytes);
+  });
+});
 
-    // While the model is moved to the device, every segment starts with a block.
-    await page.fill("#event", "20");
-    await page.press("#event", "Enter");
+test("a block of a segment opens when it is clicked", async () => {
+  // This event fills the segment with the lowest address.
+  const fragment = "#view=segments&at=21";
+  await withPage({ args: [EXAMPLE], fragment }, async (page) => {
     const map = page
       .locator(".pool", { hasText: "large blocks" })
       .locator("canvas");
     await map.click({ position: { x: 1, y: 5 } });
-    assert.match(await page.textContent("#detail"), /Address0x[0-9a-f]+/);
+    assert.match(await page.textContent("#detail"), /Allocatedevent 21\b/);
   });
 });
 
