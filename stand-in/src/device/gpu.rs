@@ -14,6 +14,8 @@ pub struct Gpu {
     pub total: usize,
     /// The bytes that can be allocated. The context takes the rest of the total.
     pub capacity: usize,
+    /// Where allocation really fails. Above the capacity, it lets a job that does not fit show its peak.
+    pub limit: usize,
     pub major: i32,
     pub minor: i32,
     pub multiprocessors: i32,
@@ -23,10 +25,12 @@ impl Gpu {
     fn from_environment() -> Option<Gpu> {
         let capability: String = variable("CAPABILITY")?;
         let (major, minor) = capability.split_once('.')?;
+        let capacity = variable("CAPACITY")?;
         Some(Gpu {
             name: variable("NAME")?,
             total: variable("TOTAL")?,
-            capacity: variable("CAPACITY")?,
+            capacity,
+            limit: variable("LIMIT").unwrap_or(capacity),
             major: major.parse().ok()?,
             minor: minor.parse().ok()?,
             multiprocessors: variable("MULTIPROCESSORS")?,

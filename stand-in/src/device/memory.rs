@@ -30,6 +30,10 @@ struct Region {
 pub struct Memory {
     used: usize,
     regions: BTreeMap<usize, Region>,
+    /// The end of each free range of addresses above `floor`, by its start. No two touch.
+    gaps: BTreeMap<usize, usize>,
+    /// No address below this has been handed out and kept.
+    floor: usize,
     /// The sizes of the physical allocations that expandable segments map.
     physical: BTreeMap<Handle, usize>,
 }
@@ -39,6 +43,8 @@ impl Memory {
         Memory {
             used: 0,
             regions: BTreeMap::new(),
+            gaps: BTreeMap::new(),
+            floor: ADDRESSES.end,
             physical: BTreeMap::new(),
         }
     }
@@ -47,24 +53,24 @@ impl Memory {
         capacity.saturating_sub(self.used)
     }
 
-    pub fn allocate(&mut self, size: usize, capacity: usize) -> Option<usize> {
+    pub fn allocate(&mut self, size: usize, limit: usize) -> Option<usize> {
         let unit = if size > PAGE / 2 {
             PAGE
         } else {
             SMALL_ALIGNMENT
         };
         let size = size.checked_next_multiple_of(unit)?;
-        if size > self.available(capacity) {
+        if size > self.available(limit) {
             return None;
         }
-        let address = self.highest_gap(size, unit)?;
+        let address = self.take_addresses(size, unit)?;
         self.regions.insert(address, Region { size, backed: true });
         self.used += size;
         Some(address)
     }
 
     pub fn reserve(&mut self, size: usize, alignment: usize) -> Option<usize> {
-        let address = self.highest_gap(size, alignment.max(PAGE))?;
+        let address = self.take_addresses(size, alignment.max(PAGE))?;
         let backed = false;
         self.regions.insert(address, Region { size, backed });
         Some(address)
@@ -78,11 +84,12 @@ impl Memory {
         if region.backed {
             self.used -= region.size;
         }
+        self.return_addresses(address..address + region.size);
         true
     }
 
-    pub fn create_physical(&mut self, size: usize, capacity: usize) -> Option<Handle> {
-        if size > self.available(capacity) {
+    pub fn create_physical(&mut self, size: usize, limit: usize) -> Option<Handle> {
+        if size > self.available(limit) {
             return None;
         }
         let handle = new_handle();
@@ -101,19 +108,42 @@ impl Memory {
 
     /// Addresses fall and gaps are used again, as with Linux's `mmap`, where the driver gets
     /// its own. The order matters, since PyTorch's allocator breaks ties by address.
-    fn highest_gap(&self, size: usize, alignment: usize) -> Option<usize> {
-        let below = |ceiling: usize| Some(ceiling.checked_sub(size)? / alignment * alignment);
-        let mut candidate = below(ADDRESSES.end)?;
-        for (&start, region) in self.regions.iter().rev() {
-            if candidate >= start + region.size {
-                break;
-            }
-            candidate = below(start)?;
+    fn take_addresses(&mut self, size: usize, alignment: usize) -> Option<usize> {
+        let top_of = |gap: &Range<usize>| {
+            let address = gap.end.checked_sub(size)? / alignment * alignment;
+            Some(address).filter(|&address| size > 0 && address >= gap.start)
+        };
+        let gaps = self.gaps.iter().rev().map(|(&start, &end)| start..end);
+        let untouched = VARIABLES + PAGE..self.floor;
+        let gap = gaps.chain([untouched]).find(|gap| top_of(gap).is_some())?;
+        let address = top_of(&gap)?;
+
+        if gap.end == self.floor {
+            self.floor = address;
+        } else if address == gap.start {
+            self.gaps.remove(&gap.start);
+        } else {
+            self.gaps.insert(gap.start, address);
         }
-        if size == 0 || candidate <= VARIABLES {
-            return None;
+        if address + size < gap.end {
+            self.gaps.insert(address + size, gap.end);
         }
-        Some(candidate)
+        Some(address)
+    }
+
+    fn return_addresses(&mut self, mut free: Range<usize>) {
+        if let Some(end) = self.gaps.remove(&free.end) {
+            free.end = end;
+        }
+        let below = self.gaps.range(..free.start).next_back();
+        if let Some((&start, _)) = below.filter(|&(_, &end)| end == free.start) {
+            free.start = start;
+        }
+        if free.start == self.floor {
+            self.floor = free.end;
+        } else {
+            self.gaps.insert(free.start, free.end);
+        }
     }
 }
 
@@ -156,6 +186,22 @@ mod tests {
         memory.free(first);
         assert_eq!(memory.allocate(2 * PAGE, CAPACITY), Some(second - 2 * PAGE));
         assert_eq!(memory.allocate(PAGE, CAPACITY), Some(first));
+    }
+
+    #[test]
+    fn gaps_that_touch_become_one() {
+        let mut memory = Memory::new();
+        let addresses = [(); 4].map(|()| memory.allocate(PAGE, CAPACITY).unwrap());
+        for index in [0, 2, 1] {
+            memory.free(addresses[index]);
+        }
+        assert_eq!(memory.allocate(3 * PAGE, CAPACITY), Some(addresses[2]));
+        memory.free(addresses[2]);
+        memory.free(addresses[3]);
+        assert_eq!(
+            memory.allocate(CAPACITY, CAPACITY),
+            Some(ADDRESSES.end - CAPACITY)
+        );
     }
 
     #[test]

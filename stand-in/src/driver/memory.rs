@@ -42,7 +42,7 @@ extern "C" fn cuMemAddressFree(address: usize) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemCreate(result: Out<Handle>, size: usize) -> Status {
-    match state().memory.create_physical(size, gpu().capacity) {
+    match state().memory.create_physical(size, gpu().limit) {
         Some(handle) => result.answer(handle),
         None => OUT_OF_MEMORY,
     }
