@@ -1,5 +1,7 @@
-//! Allocating and copying. Host memory is real, and device memory reads back as zeros.
+//! Allocating and copying. Host memory is real. Device memory reads back as zeros, or as the count
+//! that the recorder has worked out.
 
+use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 
 use super::errors::{INVALID_VALUE, OUT_OF_MEMORY, fail};
@@ -16,7 +18,7 @@ extern "C" fn cudaMalloc(result: Out<usize>, size: usize) -> Status {
     if size == 0 {
         return result.answer(0);
     }
-    match state().memory.allocate(size, gpu().capacity) {
+    match state().memory.allocate(size, gpu().limit) {
         Some(address) => result.answer(address),
         None => fail(OUT_OF_MEMORY),
     }
@@ -144,9 +146,26 @@ extern "C" fn cudaMemsetAsync(target: usize, byte: c_int, size: usize) -> Status
     cudaMemset(target, byte, size)
 }
 
+thread_local! {
+    static COUNT: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Sets what this thread reads back from the device as a number of 4 or 8 bytes.
+///
+/// An operator such as `nonzero` reads the size of its result back before it allocates that. The
+/// recorder gives the size here beforehand, and 0 afterwards.
+#[unsafe(no_mangle)]
+extern "C" fn stormlog_peak_set_count(count: u64) {
+    COUNT.set(count);
+}
+
 /// The addresses tell the direction, so the caller's word for it is not read.
 #[unsafe(no_mangle)]
 extern "C" fn cudaMemcpy(target: usize, source: usize, size: usize) -> Status {
+    if is_on_device(source) && matches!(size, 4 | 8) {
+        let count = COUNT.get().to_le_bytes();
+        return cudaMemcpy(target, count.as_ptr() as usize, size);
+    }
     if is_on_device(source) {
         return cudaMemset(target, 0, size);
     }
