@@ -3,7 +3,8 @@
 
 use std::ffi::c_int;
 
-use crate::ffi::{AnyOut, Handle, Out, Status, blank_descriptor, new_library_handle};
+use crate::ffi::{AnyOut, Handle, Out, SUCCESS, Status, blank_descriptor, new_library_handle};
+use crate::left_out::LeftOut;
 
 const NOT_SUPPORTED: Status = 3000;
 
@@ -16,7 +17,7 @@ create! { blank_descriptor() =>
 }
 
 succeed! {
-    cudnnBackendDestroyDescriptor cudnnBackendExecute cudnnBackendFinalize
+    cudnnBackendDestroyDescriptor cudnnBackendFinalize
     cudnnBackendSetAttribute cudnnBatchNormalizationBackwardEx
     cudnnBatchNormalizationForwardInference cudnnBatchNormalizationForwardTrainingEx
     cudnnDestroy cudnnDestroyActivationDescriptor cudnnDestroyCTCLossDescriptor
@@ -57,6 +58,13 @@ extern "C" fn cudnnBackendCreateDescriptor(_kind: c_int, descriptor: Out<Handle>
     descriptor.answer(blank_descriptor())
 }
 
+/// Runs a convolution or attention.
+#[unsafe(no_mangle)]
+extern "C" fn cudnnBackendExecute() -> Status {
+    LeftOut::CudnnWorkspaces.note();
+    SUCCESS
+}
+
 const HEURISTIC_RESULTS: c_int = 202;
 const ENGINE_OF_CONFIGURATION: c_int = 300;
 const ENGINE_COUNT: c_int = 802;
@@ -91,17 +99,23 @@ extern "C" fn cudnnBackendGetAttribute(
     count.answer(1)
 }
 
+/// The mode that PyTorch picks for channels-last tensors. Batch norm needs space in no other.
+const SPATIAL_PERSISTENT: c_int = 2;
+
 /// Exports a function that gives a size of 0 through the parameter after those that are named.
 macro_rules! needs_no_space {
     ($name:ident($($parameter:ident),*)) => {
         #[unsafe(no_mangle)]
         extern "C" fn $name(
             _handle: Handle,
-            _mode: c_int,
+            mode: c_int,
             _operations: c_int,
             $($parameter: Handle,)*
             size: Out<usize>,
         ) -> Status {
+            if mode == SPATIAL_PERSISTENT {
+                LeftOut::CudnnWorkspaces.note();
+            }
             size.answer(0)
         }
     };

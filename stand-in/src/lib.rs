@@ -1,8 +1,8 @@
 //! A stand-in for CUDA. It hands out addresses with no memory behind them and runs no kernel,
 //! so that PyTorch's real allocator runs with no GPU. See `docs/stand-in.md`.
 //!
-//! `device` is the model of the GPU. Every other module but `ffi` and `uncovered` exports the
-//! functions of one NVIDIA library. Nothing runs at load time.
+//! `device` is the model of the GPU. Every other module but `ffi`, `left_out` and `uncovered`
+//! exports the functions of one NVIDIA library. Nothing runs at load time.
 //!
 //! # The contract behind every `unsafe`
 //!
@@ -24,6 +24,7 @@ mod cudnn;
 mod cupti;
 mod device;
 mod driver;
+mod left_out;
 mod nvml;
 mod other_libraries;
 mod runtime;

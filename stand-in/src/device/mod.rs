@@ -12,6 +12,7 @@ use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::left_out::LeftOut;
 use memory::Memory;
 use streams::Streams;
 
@@ -20,6 +21,7 @@ pub struct State {
     pub streams: Streams,
     /// The size of each pinned range of host memory, by its start.
     pub pinned: BTreeMap<usize, usize>,
+    pub left_out: BTreeSet<LeftOut>,
     /// The uncovered functions that were already reported.
     pub reported: BTreeSet<String>,
     /// The driver functions that were asked for by name and not found.
@@ -30,6 +32,7 @@ static STATE: Mutex<State> = Mutex::new(State {
     memory: Memory::new(),
     streams: Streams::new(),
     pinned: BTreeMap::new(),
+    left_out: BTreeSet::new(),
     reported: BTreeSet::new(),
     missing: Vec::new(),
 });

@@ -62,7 +62,7 @@ extern "C" fn refuse_missing<const INDEX: usize>() -> Status {
 }
 
 extern "C" fn refuse_unnamed() -> Status {
-    uncovered::report("a function from cudaGetDriverEntryPoint");
+    uncovered::report("cudaGetDriverEntryPoint");
     NOT_SUPPORTED
 }
 
