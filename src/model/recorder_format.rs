@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 /// All that every version has.
 #[derive(Deserialize)]
@@ -30,6 +30,8 @@ pub enum Ending {
     OutOfMemory,
     Signal,
     Running,
+    /// It made no progress, and the recorder ended it. Since version 2.
+    Stuck,
 }
 
 #[derive(Deserialize)]

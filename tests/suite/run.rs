@@ -82,8 +82,8 @@ fn a_recording_of_version_1_keeps_its_prediction() {
 
 #[test]
 fn a_later_version_of_the_recorders_format_is_refused_by_name() {
-    let folder = Folder::with(&[("a", &recorded(json!({"version": 2})))]);
-    assert_has!(folder.run(&["a"]).exits(5).error, "version 2");
+    let folder = Folder::with(&[("a", &recorded(json!({"version": 3})))]);
+    assert_has!(folder.run(&["a"]).exits(5).error, "version 3");
 }
 
 #[cfg(unix)]

@@ -17,9 +17,10 @@ pub fn parse(json: &str) -> Result<Run, String> {
         ending: match run.ended {
             format::Ending::Exit | format::Ending::Steps => Ending::Finished,
             format::Ending::OutOfMemory => Ending::OutOfMemory,
-            format::Ending::Exception | format::Ending::Signal | format::Ending::Running => {
-                Ending::Unfinished
-            }
+            format::Ending::Exception
+            | format::Ending::Signal
+            | format::Ending::Running
+            | format::Ending::Stuck => Ending::Unfinished,
         },
         steps: run.steps,
         peaks: run
