@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{Args, Parser, Subcommand, ValueHint, value_parser};
 
 use super::choices;
 use crate::analysis::{Allowance, At, By, Query};
@@ -98,6 +98,15 @@ pub struct RunArgs {
     /// What PyTorch can reserve on that GPU [default: its memory less a typical context]
     #[arg(long, value_name = "SIZE", value_parser = size, requires = "gpu", help_heading = RUNNING)]
     pub gpu_memory: Option<u64>,
+    /// Predict one rank of a job of N processes, alone [default: what a torchrun command says]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..), requires = "gpu", help_heading = RUNNING)]
+    pub world_size: Option<u32>,
+    /// Which rank of the job to predict, such as a pipeline's stage [default: 0]
+    #[arg(long, value_name = "R", requires = "gpu", help_heading = RUNNING)]
+    pub rank: Option<u32>,
+    /// End a predicted run that makes no progress for this long; 0 waits for ever [default: 60]
+    #[arg(long, value_name = "SECONDS", requires = "gpu", help_heading = RUNNING)]
+    pub patience: Option<u32>,
     /// Let a predicted run change files. Whatever it saves is meaningless
     #[arg(long, requires = "gpu", help_heading = RUNNING)]
     pub allow_writes: bool,

@@ -11,6 +11,8 @@ use crate::launch::{Launch, LaunchError, Problem, StandIn};
 /// The first step makes the optimizer's state and the second is the first to hold it throughout. The third shows
 /// whether memory has settled.
 const PREDICTED_STEPS: u64 = 3;
+/// Long enough for a slow data loader to give its next batch.
+const PATIENCE_SECONDS: u32 = 60;
 
 /// Returns the process's exit code, which may be the program's own.
 pub fn run(args: RunArgs) -> Result<u8, Failure> {
@@ -60,9 +62,14 @@ fn steps(args: &RunArgs) -> Option<u64> {
 
 fn stand_in(args: &RunArgs) -> Option<StandIn> {
     let gpu = args.gpu?;
+    let capacity = args.gpu_memory.unwrap_or(gpu.capacity());
     Some(StandIn {
         gpu,
-        capacity: args.gpu_memory.unwrap_or(gpu.capacity()),
+        capacity,
+        limit: capacity,
+        world_size: args.world_size,
+        rank: args.rank,
+        patience: args.patience.unwrap_or(PATIENCE_SECONDS),
         allows_writes: args.allow_writes,
     })
 }

@@ -41,6 +41,14 @@ pub struct StandIn {
     pub gpu: Gpu,
     /// The bytes that PyTorch can reserve on it.
     pub capacity: u64,
+    /// The bytes at which an allocation really fails. Above `capacity`, a job that does not fit runs to its peak.
+    pub limit: u64,
+    /// As `--world-size` gives it.
+    pub world_size: Option<u32>,
+    /// As `--rank` gives it.
+    pub rank: Option<u32>,
+    /// The seconds without progress after which the program is ended. 0 is for ever.
+    pub patience: u32,
     pub allows_writes: bool,
 }
 

@@ -28,6 +28,7 @@ pub fn install(launch: &Launch, kit: &Path, command: &mut Command) -> Result<(),
             gpu: stand_in.gpu.name.into(),
             capacity: stand_in.capacity,
         };
+        command.env("STORMLOG_PEAK_PATIENCE", stand_in.patience.to_string());
         command.env(
             "STORMLOG_PEAK_PREDICTION",
             serde_json::to_string(&target).map_err(std::io::Error::from)?,

@@ -43,6 +43,7 @@ pub fn install(stand_in: StandIn, kit: &Path, command: &mut Command) -> Result<(
             capacity.saturating_add(gpu.context()).to_string(),
         )
         .env("STORMLOG_PEAK_GPU_CAPACITY", capacity.to_string())
+        .env("STORMLOG_PEAK_GPU_LIMIT", stand_in.limit.to_string())
         .env("STORMLOG_PEAK_GPU_CAPABILITY", gpu.capability)
         .env(
             "STORMLOG_PEAK_GPU_MULTIPROCESSORS",
