@@ -124,3 +124,23 @@ macro_rules! create {
         }
     )*};
 }
+
+/// Exports a function that ignores its first `$count` parameters. Those must be integers or pointers,
+/// each of which takes one register or one slot of the stack, whatever its width.
+macro_rules! after_parameters {
+    ([$($skipped:tt)*], $name:ident($($parameters:tt)*) $body:block) => {
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($skipped: usize,)* $($parameters)*) -> $crate::ffi::Status $body
+    };
+    (3, $($rest:tt)*) => { after_parameters! { [_ _ _], $($rest)* } };
+    (4, $($rest:tt)*) => { after_parameters! { [_ _ _ _], $($rest)* } };
+    (5, $($rest:tt)*) => { after_parameters! { [_ _ _ _ _], $($rest)* } };
+    (6, $($rest:tt)*) => { after_parameters! { [_ _ _ _ _ _], $($rest)* } };
+    (7, $($rest:tt)*) => { after_parameters! { [_ _ _ _ _ _ _], $($rest)* } };
+    (8, $($rest:tt)*) => { after_parameters! { [_ _ _ _ _ _ _ _], $($rest)* } };
+    (9, $($rest:tt)*) => { after_parameters! { [_ _ _ _ _ _ _ _ _], $($rest)* } };
+    (10, $($rest:tt)*) => { after_parameters! { [_ _ _ _ _ _ _ _ _ _], $($rest)* } };
+    (11, $($rest:tt)*) => { after_parameters! { [_ _ _ _ _ _ _ _ _ _ _], $($rest)* } };
+    (12, $($rest:tt)*) => { after_parameters! { [_ _ _ _ _ _ _ _ _ _ _ _], $($rest)* } };
+    (17, $($rest:tt)*) => { after_parameters! { [_ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _], $($rest)* } };
+}

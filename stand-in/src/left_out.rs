@@ -9,6 +9,10 @@ use crate::ffi::{Status, TextOut};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LeftOut {
     CudnnWorkspaces,
+    /// Unlike the others it is in the figures, as an estimate.
+    CudnnRecurrent,
+    CusolverWorkspaces,
+    CufftWorkspaces,
 }
 
 impl LeftOut {
@@ -16,12 +20,26 @@ impl LeftOut {
     fn word(self) -> &'static str {
         match self {
             LeftOut::CudnnWorkspaces => "cudnn_workspaces",
+            LeftOut::CudnnRecurrent => "cudnn_recurrent",
+            LeftOut::CusolverWorkspaces => "cusolver_workspaces",
+            LeftOut::CufftWorkspaces => "cufft_workspaces",
         }
     }
 
     pub fn note(self) {
         state().left_out.insert(self);
     }
+}
+
+/// Exports functions that give a workspace of 0 bytes, and note that it is left out. The size has the type
+/// `$size`, and follows `$count` parameters.
+macro_rules! no_workspace {
+    ($kind:ident, $size:ty, after $count:tt => $($name:ident)*) => {$(
+        after_parameters! { $count, $name(size: $crate::ffi::Out<$size>) {
+            $crate::left_out::LeftOut::$kind.note();
+            size.answer(0)
+        }}
+    )*};
 }
 
 /// Writes the words, separated by spaces and ended by a zero byte. A refused call is `uncovered:FUNCTION`.

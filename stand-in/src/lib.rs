@@ -17,14 +17,17 @@
 #[macro_use]
 mod ffi;
 #[macro_use]
+mod left_out;
+#[macro_use]
 mod uncovered;
 
 mod cublas;
 mod cudnn;
+mod cufft;
 mod cupti;
+mod cusolver;
 mod device;
 mod driver;
-mod left_out;
 mod nvml;
 mod other_libraries;
 mod runtime;

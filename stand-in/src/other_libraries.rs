@@ -3,15 +3,11 @@
 
 use crate::ffi::Status;
 
-const CUSOLVER_NOT_SUPPORTED: Status = 9;
 const CUSPARSE_NOT_SUPPORTED: Status = 10;
-const CUFFT_NOT_SUPPORTED: Status = 16;
 const CURAND_INITIALIZATION_FAILED: Status = 203;
 const NCCL_INVALID_USAGE: Status = 5;
 
-refuse! { CUSOLVER_NOT_SUPPORTED => cusolverDnCreate cusolverSpCreate }
 refuse! { CUSPARSE_NOT_SUPPORTED => cusparseCreate cusparseLtInit }
-refuse! { CUFFT_NOT_SUPPORTED => cufftCreate cufftPlanMany cufftPlan1d cufftPlan2d cufftPlan3d }
 refuse! { CURAND_INITIALIZATION_FAILED => curandCreateGenerator }
 refuse! { NCCL_INVALID_USAGE =>
     ncclGetUniqueId ncclCommInitAll ncclCommInitRank ncclCommInitRankConfig

@@ -1,29 +1,30 @@
-//! cuDNN. Every operation gets one plan, which needs no workspace: the real sizes come from
+//! cuDNN. A convolution or attention gets one plan, with no workspace: the real sizes come from
 //! heuristics that only run on a GPU. The real library still gives its version and error texts.
+
+mod descriptors;
+mod network;
+mod recurrent;
 
 use std::ffi::c_int;
 
 use crate::ffi::{AnyOut, Handle, Out, SUCCESS, Status, blank_descriptor, new_library_handle};
 use crate::left_out::LeftOut;
 
+const BAD_PARAMETER: Status = 2000;
 const NOT_SUPPORTED: Status = 3000;
 
 create! { new_library_handle() => cudnnCreate }
 create! { blank_descriptor() =>
-    cudnnCreateActivationDescriptor cudnnCreateCTCLossDescriptor
-    cudnnCreateConvolutionDescriptor cudnnCreateDropoutDescriptor cudnnCreateFilterDescriptor
-    cudnnCreatePoolingDescriptor cudnnCreateRNNDataDescriptor cudnnCreateRNNDescriptor
-    cudnnCreateSpatialTransformerDescriptor cudnnCreateTensorDescriptor
+    cudnnCreateActivationDescriptor cudnnCreateCTCLossDescriptor cudnnCreateConvolutionDescriptor
+    cudnnCreateFilterDescriptor cudnnCreatePoolingDescriptor cudnnCreateSpatialTransformerDescriptor
 }
 
 succeed! {
-    cudnnBackendDestroyDescriptor cudnnBackendFinalize
-    cudnnBackendSetAttribute cudnnBatchNormalizationBackwardEx
-    cudnnBatchNormalizationForwardInference cudnnBatchNormalizationForwardTrainingEx
-    cudnnDestroy cudnnDestroyActivationDescriptor cudnnDestroyCTCLossDescriptor
-    cudnnDestroyConvolutionDescriptor cudnnDestroyDropoutDescriptor cudnnDestroyFilterDescriptor
-    cudnnDestroyPoolingDescriptor cudnnDestroyRNNDataDescriptor cudnnDestroyRNNDescriptor
-    cudnnDestroySpatialTransformerDescriptor cudnnDestroyTensorDescriptor cudnnPoolingForward
+    cudnnBackendDestroyDescriptor cudnnBackendFinalize cudnnBackendSetAttribute
+    cudnnBatchNormalizationBackwardEx cudnnBatchNormalizationForwardInference
+    cudnnBatchNormalizationForwardTrainingEx cudnnDestroy cudnnDestroyActivationDescriptor
+    cudnnDestroyCTCLossDescriptor cudnnDestroyConvolutionDescriptor cudnnDestroyFilterDescriptor
+    cudnnDestroyPoolingDescriptor cudnnDestroySpatialTransformerDescriptor cudnnPoolingForward
     cudnnSetActivationDescriptor cudnnSetConvolutionGroupCount cudnnSetConvolutionMathType
     cudnnSetConvolutionNdDescriptor cudnnSetFilterNdDescriptor cudnnSetPooling2dDescriptor
     cudnnSetSpatialTransformerNdDescriptor cudnnSetStream cudnnSetTensorNdDescriptor
@@ -31,21 +32,21 @@ succeed! {
     cudnnSpatialTfSamplerBackward cudnnSpatialTfSamplerForward
 }
 
-// Recurrent networks and the CTC loss keep their activations in space that cuDNN sizes, and
+succeed! {
+    cudnnCTCLoss cudnnCTCLoss_v8 cudnnSetCTCLossDescriptorEx cudnnSetCTCLossDescriptor_v9
+}
+no_workspace! { CudnnWorkspaces, usize, after 8 => cudnnGetCTCLossWorkspaceSize }
+no_workspace! { CudnnWorkspaces, usize, after 5 => cudnnGetCTCLossWorkspaceSize_v8 }
+
 // PyTorch uses the old interface for convolutions only when it is told to.
 refuse! { NOT_SUPPORTED =>
-    cudnnCTCLoss cudnnCTCLoss_v8 cudnnConvolutionBackwardData cudnnConvolutionBackwardFilter
-    cudnnConvolutionBiasActivationForward cudnnConvolutionForward cudnnDropoutGetStatesSize
+    cudnnConvolutionBackwardData cudnnConvolutionBackwardFilter
+    cudnnConvolutionBiasActivationForward cudnnConvolutionForward
     cudnnFindConvolutionBackwardDataAlgorithmEx cudnnFindConvolutionBackwardFilterAlgorithmEx
-    cudnnFindConvolutionForwardAlgorithmEx cudnnGetCTCLossWorkspaceSize
-    cudnnGetCTCLossWorkspaceSize_v8 cudnnGetConvolutionBackwardDataAlgorithm_v7
+    cudnnFindConvolutionForwardAlgorithmEx cudnnGetConvolutionBackwardDataAlgorithm_v7
     cudnnGetConvolutionBackwardDataWorkspaceSize cudnnGetConvolutionBackwardFilterAlgorithm_v7
     cudnnGetConvolutionBackwardFilterWorkspaceSize cudnnGetConvolutionForwardAlgorithm_v7
-    cudnnGetConvolutionForwardWorkspaceSize cudnnGetFilterNdDescriptor cudnnGetRNNTempSpaceSizes
-    cudnnGetRNNWeightParams cudnnGetRNNWeightSpaceSize cudnnGetTensorNdDescriptor
-    cudnnRNNBackwardData_v8 cudnnRNNBackwardWeights_v8 cudnnRNNForward
-    cudnnRestoreDropoutDescriptor cudnnSetCTCLossDescriptorEx cudnnSetCTCLossDescriptor_v9
-    cudnnSetDropoutDescriptor cudnnSetRNNDataDescriptor cudnnSetRNNDescriptor_v8
+    cudnnGetConvolutionForwardWorkspaceSize cudnnGetFilterNdDescriptor
 }
 
 #[unsafe(no_mangle)]
@@ -103,7 +104,7 @@ extern "C" fn cudnnBackendGetAttribute(
 const SPATIAL_PERSISTENT: c_int = 2;
 
 /// Exports a function that gives a size of 0 through the parameter after those that are named.
-macro_rules! needs_no_space {
+macro_rules! batch_norm_space {
     ($name:ident($($parameter:ident),*)) => {
         #[unsafe(no_mangle)]
         extern "C" fn $name(
@@ -121,10 +122,10 @@ macro_rules! needs_no_space {
     };
 }
 
-needs_no_space! {
+batch_norm_space! {
     cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(_x, _z, _y, _scale, _activation)
 }
-needs_no_space! {
+batch_norm_space! {
     cudnnGetBatchNormalizationBackwardExWorkspaceSize(_x, _y, _dy, _dz, _dx, _scale, _activation)
 }
-needs_no_space! { cudnnGetBatchNormalizationTrainingExReserveSpaceSize(_activation, _x) }
+batch_norm_space! { cudnnGetBatchNormalizationTrainingExReserveSpaceSize(_activation, _x) }
