@@ -167,19 +167,19 @@ impl Network {
         bytes
     }
 
-    /// Scratch memory for one pass. This is a fit to cuDNN's answers, and not its own rule.
+    /// Scratch memory for one pass. The factors are fitted to cuDNN's answers, and are not its own rule.
     pub fn workspace(&self, batch: &Batch) -> usize {
-        /// What cuDNN asks for even the smallest network.
-        const FIXED: usize = 24 << 20;
-        /// Vectors of the hidden size for each sequence in each pseudo-layer.
-        const PER_SEQUENCE: usize = 8;
-        let vectors_per_step = if self.directions == 2 {
-            2 * self.cell.gates() + 4 * self.layers
+        /// What cuDNN asks for each pseudo-layer, however small.
+        const FIXED: usize = 8 << 20;
+        let per_step = if self.directions == 1 {
+            3 * (self.input + self.hidden)
+        } else if self.layers == 1 {
+            6 * self.input + (2 * self.cell.gates() + 3) * self.hidden
         } else {
-            2 * (self.layers - 1) + usize::from(self.cell == Cell::Lstm || self.has_dropout)
+            6 * self.input.max(self.hidden) + 8 * self.hidden
         };
-        let numbers = batch.steps * (self.input + vectors_per_step * self.hidden)
-            + batch.sequences * self.pseudo_layers() * PER_SEQUENCE * self.hidden;
-        FIXED + self.weight_space() + numbers * self.element
+        let per_sequence = self.pseudo_layers() * 2 * (self.cell.gates() + 1) * self.hidden;
+        let numbers = batch.steps * per_step + batch.sequences * per_sequence;
+        self.pseudo_layers() * FIXED + self.weight_space() + numbers * self.element
     }
 }
