@@ -18,6 +18,8 @@ pub enum Problem {
     OldTorch(Text),
     /// PyTorch was built for this version of CUDA, which the stand-in does not play.
     UnsupportedCuda(Text),
+    /// This build of PyTorch cannot run on the GPU that was named.
+    NoKernels(Text),
     /// The stand-in lacks this function.
     UncoveredCall(Text),
     /// A sentence on why recording or a dump failed.
@@ -47,6 +49,7 @@ fn parse(line: &str) -> Option<Problem> {
         "no_gpu" => Problem::NoGpu,
         "old_torch" => Problem::OldTorch(detail),
         "unsupported_cuda" => Problem::UnsupportedCuda(detail),
+        "no_kernels" => Problem::NoKernels(detail),
         "uncovered_call" => Problem::UncoveredCall(detail),
         _ => Problem::NotRecorded(detail),
     })
