@@ -27,12 +27,12 @@ extern "C" fn nvmlSystemGetCudaDriverVersion_v2(version: Out<c_int>) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetCount_v2(count: Out<c_uint>) -> Status {
-    count.answer(gpu().exists().into())
+    count.answer(gpu().count as c_uint)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlDeviceGetHandleByIndex_v2(index: c_uint, device: Out<Handle>) -> Status {
-    if index != 0 {
+    if !gpu().has_ordinal(index as c_int) {
         return INVALID_ARGUMENT;
     }
     device.answer(DEVICE)

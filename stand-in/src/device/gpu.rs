@@ -1,5 +1,6 @@
 //! Which GPU this is, as the launcher describes it in the environment.
 
+use std::cell::Cell;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
@@ -7,6 +8,11 @@ use std::sync::LazyLock;
 pub const DRIVER_VERSION: i32 = 13020;
 pub const PCI_BUS_ID: &str = "0000:01:00.0";
 pub const UUID: [u8; 16] = *b"stand-in for GPU";
+
+thread_local! {
+    /// The ordinal of the device that this thread has chosen.
+    pub static CURRENT: Cell<i32> = const { Cell::new(0) };
+}
 
 #[derive(Default)]
 pub struct Gpu {
@@ -19,6 +25,8 @@ pub struct Gpu {
     pub major: i32,
     pub minor: i32,
     pub multiprocessors: i32,
+    /// How many the machine seems to have, so that a rank can choose its own. They all share one memory.
+    pub count: i32,
 }
 
 impl Gpu {
@@ -34,12 +42,17 @@ impl Gpu {
             major: major.parse().ok()?,
             minor: minor.parse().ok()?,
             multiprocessors: variable("MULTIPROCESSORS")?,
+            count: variable("COUNT").unwrap_or(1),
         })
     }
 
     /// There is no device if the program dropped the launcher's variables.
     pub fn exists(&self) -> bool {
         self.total > 0
+    }
+
+    pub fn has_ordinal(&self, ordinal: i32) -> bool {
+        (0..self.count).contains(&ordinal)
     }
 
     /// The compute capability as one number, such as 86.

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_uint};
 
-use crate::device::gpu::{DRIVER_VERSION, UUID, gpu};
+use crate::device::gpu::{CURRENT, DRIVER_VERSION, UUID, gpu};
 use crate::device::{attributes, state};
 use crate::ffi::{Handle, Out, SUCCESS, Status, TextOut};
 use crate::runtime::errors::{INVALID_DEVICE, NO_DEVICE, describe};
@@ -38,15 +38,15 @@ extern "C" fn cuGetErrorName(status: Status, text: Out<*const c_char>) -> Status
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGetCount(count: Out<c_int>) -> Status {
-    count.answer(gpu().exists().into())
+    count.answer(gpu().count)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuDeviceGet(device: Out<c_int>, ordinal: c_int) -> Status {
-    if ordinal != 0 {
+    if !gpu().has_ordinal(ordinal) {
         return INVALID_DEVICE;
     }
-    device.answer(0)
+    device.answer(ordinal)
 }
 
 #[unsafe(no_mangle)]
@@ -81,7 +81,7 @@ extern "C" fn cuDevicePrimaryCtxGetState(
 
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxGetDevice(device: Out<c_int>) -> Status {
-    device.answer(0)
+    device.answer(CURRENT.get())
 }
 
 /// Triton reads the size of the buffer for `printf`, only to raise it.

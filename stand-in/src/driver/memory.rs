@@ -105,7 +105,9 @@ fn describe_pointer(result: &AnyOut, attribute: c_int, address: usize) -> Status
             POINTER_MEMORY_TYPE => result.of::<Place>().answer(place),
             POINTER_ON_DEVICE => result.of::<usize>().answer(if_known(address)),
             POINTER_IS_MANAGED => result.of::<bool>().answer(false),
-            POINTER_DEVICE_ORDINAL => result.of::<c_int>().answer(0),
+            POINTER_DEVICE_ORDINAL => result
+                .of::<c_int>()
+                .answer(crate::device::gpu::CURRENT.get()),
             _ => {
                 uncovered::report("cuPointerGetAttribute");
                 NOT_SUPPORTED

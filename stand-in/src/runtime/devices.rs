@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use super::errors::{INVALID_DEVICE, NO_DEVICE, NOT_SUPPORTED, fail};
 use super::properties::{CUDA_12, CUDA_13, properties};
 use crate::device::attributes;
-use crate::device::gpu::{DRIVER_VERSION, PCI_BUS_ID, gpu};
+use crate::device::gpu::{CURRENT, DRIVER_VERSION, PCI_BUS_ID, gpu};
 use crate::ffi::{Out, SUCCESS, Status, TextOut};
 use crate::uncovered;
 
@@ -17,19 +17,20 @@ extern "C" fn cudaGetDeviceCount(count: Out<c_int>) -> Status {
         count.set(0);
         return fail(NO_DEVICE);
     }
-    count.answer(1)
+    count.answer(gpu().count)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetDevice(device: Out<c_int>) -> Status {
-    device.answer(0)
+    device.answer(CURRENT.get())
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaSetDevice(device: c_int) -> Status {
-    if device != 0 {
+    if !gpu().has_ordinal(device) {
         return fail(INVALID_DEVICE);
     }
+    CURRENT.set(device);
     SUCCESS
 }
 
@@ -51,7 +52,7 @@ extern "C" fn cudaDeviceGetPCIBusId(id: TextOut, room: c_int) -> Status {
 /// CUDA 12's name for the function.
 #[unsafe(no_mangle)]
 extern "C" fn cudaGetDeviceProperties_v2(result: Out<[u8; 1032]>, device: c_int) -> Status {
-    if device != 0 {
+    if !gpu().has_ordinal(device) {
         return fail(INVALID_DEVICE);
     }
     result.answer(properties(CUDA_12))
@@ -64,7 +65,7 @@ extern "C" fn cudaGetDeviceProperties(result: Out<[u8; 1008]>, device: c_int) ->
         uncovered::report("cudaGetDeviceProperties");
         return fail(NOT_SUPPORTED);
     }
-    if device != 0 {
+    if !gpu().has_ordinal(device) {
         return fail(INVALID_DEVICE);
     }
     result.answer(properties(CUDA_13))

@@ -126,7 +126,7 @@ extern "C" fn cudaPointerGetAttributes(result: Out<PointerAttributes>, address: 
     let unless = |excluded: Place| if place == excluded { 0 } else { address };
     result.answer(PointerAttributes {
         place,
-        device: 0,
+        device: crate::device::gpu::CURRENT.get(),
         on_device: unless(Place::Unregistered),
         on_host: unless(Place::Device),
     })
