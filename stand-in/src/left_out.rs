@@ -9,6 +9,8 @@ use crate::ffi::{Status, TextOut};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LeftOut {
     CudnnWorkspaces,
+    /// These alone are outside PyTorch's allocator.
+    NcclBuffers,
     /// Unlike the others it is in the figures, as an estimate.
     CudnnRecurrent,
     CusolverWorkspaces,
@@ -20,6 +22,7 @@ impl LeftOut {
     fn word(self) -> &'static str {
         match self {
             LeftOut::CudnnWorkspaces => "cudnn_workspaces",
+            LeftOut::NcclBuffers => "nccl_buffers",
             LeftOut::CudnnRecurrent => "cudnn_recurrent",
             LeftOut::CusolverWorkspaces => "cusolver_workspaces",
             LeftOut::CufftWorkspaces => "cufft_workspaces",

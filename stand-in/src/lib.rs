@@ -28,6 +28,7 @@ mod cupti;
 mod cusolver;
 mod device;
 mod driver;
+mod nccl;
 mod nvml;
 mod other_libraries;
 mod runtime;

@@ -5,11 +5,6 @@ use crate::ffi::Status;
 
 const CUSPARSE_NOT_SUPPORTED: Status = 10;
 const CURAND_INITIALIZATION_FAILED: Status = 203;
-const NCCL_INVALID_USAGE: Status = 5;
 
 refuse! { CUSPARSE_NOT_SUPPORTED => cusparseCreate cusparseLtInit }
 refuse! { CURAND_INITIALIZATION_FAILED => curandCreateGenerator }
-refuse! { NCCL_INVALID_USAGE =>
-    ncclGetUniqueId ncclCommInitAll ncclCommInitRank ncclCommInitRankConfig
-    ncclCommInitRankScalable ncclMemAlloc
-}

@@ -204,14 +204,8 @@ class Limits(StandInCase):
     def test_an_uncovered_call_fails_and_is_named(self) -> None:
         source = f"""
             import ctypes
-            from torch import distributed
 
             x = torch.randn(600, 600, device="cuda")
-
-            def all_reduce():
-                store = distributed.HashStore()
-                distributed.init_process_group("nccl", store=store, rank=0, world_size=1)
-                distributed.all_reduce(x)
 
             for call in (
                 lambda: torch.fft.fft(x),
@@ -219,7 +213,6 @@ class Limits(StandInCase):
                 lambda: torch.eye(600).to_sparse_csr().cuda() @ x,
                 lambda: nn.LSTM(600, 8).cuda()(x),
                 lambda: x.untyped_storage()._share_cuda_(),
-                all_reduce,
             ):
                 try:
                     call()
@@ -241,7 +234,7 @@ class Limits(StandInCase):
         self.write("program.py", PREAMBLE + textwrap.dedent(source))
         log = self.predict("program.py", exit_code=REACHED_THE_END)
         libraries = ("cufftCreate", "cusolverDnCreate", "cusparseCreate", "cudnnSet")
-        others = ("cudaIpcGetMemHandle", "ncclGetUniqueId", "cudaDeviceGetLimit")
+        others = ("cudaIpcGetMemHandle", "cudaDeviceGetLimit")
         for name in (*libraries, *others, "cuArrayDestroy"):
             self.assertIn(name, log)
 
