@@ -3,6 +3,8 @@
 //! Both are embedded in the binary. They are written to a temporary folder, and reach every process that the
 //! program starts through its environment.
 
+#[cfg(target_os = "linux")]
+mod cluster;
 mod command;
 #[cfg(target_os = "linux")]
 mod confine;

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use nix::sys::statvfs::{FsFlags, statvfs};
 
-use super::{LaunchError, StandIn, prepend_path};
+use super::{LaunchError, StandIn, cluster, prepend_path};
 
 /// Empty in a build for a C library that PyTorch's wheels do not use.
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stand_in.so"));
@@ -31,6 +31,8 @@ pub fn install(stand_in: StandIn, kit: &Path, command: &mut Command) -> Result<(
             .env("TORCHINDUCTOR_CACHE_DIR", kit.join("inductor"))
             .env("TRITON_CACHE_DIR", kit.join("triton"));
     }
+
+    cluster::install(stand_in, command)?;
 
     let StandIn { gpu, capacity, .. } = stand_in;
     command

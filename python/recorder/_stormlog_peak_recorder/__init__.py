@@ -17,3 +17,8 @@ def attach(torch: object) -> None:
 
 def wait_for_torch() -> None:
     imports.after_import("torch", attach)
+    if settings.PREDICTION:
+        with settings.Guard("The rank's environment could not be set"):
+            from . import cluster
+
+            cluster.prepare()
