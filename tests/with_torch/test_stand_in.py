@@ -3,6 +3,7 @@
 import json
 import pickle
 import resource
+import subprocess
 import sys
 import textwrap
 import time
@@ -14,7 +15,9 @@ from support import ROOT, SNAPSHOTS, Case
 
 MIB = 1 << 20
 CAPTURE = ROOT / "fixtures/cuda/capture.py"
+CUDNN_SIZES = ROOT / "tests/with_torch/programs/cudnn_sizes.py"
 DOES_NOT_FIT = 4
+NOTHING_RECORDED = 5
 # An exit code that neither Python nor `run` gives by itself.
 REACHED_THE_END = 77
 # Far beyond one call of the stand-in, even on a busy machine.
@@ -166,6 +169,46 @@ class Operators(StandInCase):
         expected = {"host": [1, 2, 3], "overwritten": [0, 0, 0], "item": 0}
         self.assertEqual(found, {"is_pinned": [True, False], **expected})
 
+    def test_each_library_says_what_it_leaves_out_once_it_is_used(self) -> None:
+        found = self.answer_of("""
+            import ctypes
+
+            def words_after(_result):
+                buffer = ctypes.create_string_buffer(1000)
+                ctypes.CDLL(None).stormlog_peak_left_out(buffer, len(buffer))
+                return buffer.value.decode().split()
+
+            x = torch.randn(4, 8, 64, 64, device="cuda", requires_grad=True)
+            square = x[0, 0]
+            solvers = ("qr", "svd", "eigh", "cholesky", "inv", "pinv", "slogdet")
+            answer(
+                product=words_after(nn.BatchNorm2d(8).cuda()(x @ x)),
+                convolution=words_after(nn.Conv2d(8, 8, 3).cuda()(x)),
+                recurrent=words_after(nn.GRU(64, 8).cuda()(square)),
+                solver=words_after(
+                    [getattr(torch.linalg, name)(m) for name in solvers for m in (square, x[0])]
+                ),
+                fourier=words_after(torch.fft.rfft2(x).abs().sum().backward()),
+            )
+        """)
+        words = ["cudnn_workspaces", "cudnn_recurrent"]
+        words += ["cusolver_workspaces", "cufft_workspaces"]
+        self.assertEqual(list(found.values()), [words[:count] for count in range(5)])
+
+    def test_recurrent_networks_get_the_sizes_of_the_real_cudnn(self) -> None:
+        answer = self.folder / "answer.json"
+        subprocess.run([sys.executable, CUDNN_SIZES], cwd=self.folder, check=True)
+        real = json.loads(answer.read_text())
+        answer.unlink()
+        # It never imports torch, so nothing is recorded.
+        self.predict(CUDNN_SIZES, exit_code=NOTHING_RECORDED)
+        for ours, theirs in zip(json.loads(answer.read_text()), real, strict=True):
+            with self.subTest(theirs["case"]):
+                self.assertEqual(ours["weights"], theirs["weights"])
+                self.assertAlmostEqual(ours["reserve"], theirs["reserve"], delta=512)
+                ratio = ours["workspace"] / theirs["workspace"]
+                self.assertAlmostEqual(ratio, 1, delta=0.2)
+
     def test_the_profiler_sees_allocations(self) -> None:
         self.answer_of("""
             with torch.profiler.profile(profile_memory=True) as profiler:
@@ -208,10 +251,7 @@ class Limits(StandInCase):
             x = torch.randn(600, 600, device="cuda")
 
             for call in (
-                lambda: torch.fft.fft(x),
-                lambda: torch.linalg.cholesky(x),
                 lambda: torch.eye(600).to_sparse_csr().cuda() @ x,
-                lambda: nn.LSTM(600, 8).cuda()(x),
                 lambda: x.untyped_storage()._share_cuda_(),
             ):
                 try:
@@ -233,9 +273,8 @@ class Limits(StandInCase):
         """
         self.write("program.py", PREAMBLE + textwrap.dedent(source))
         log = self.predict("program.py", exit_code=REACHED_THE_END)
-        libraries = ("cufftCreate", "cusolverDnCreate", "cusparseCreate", "cudnnSet")
-        others = ("cudaIpcGetMemHandle", "cudaDeviceGetLimit")
-        for name in (*libraries, *others, "cuArrayDestroy"):
+        named = ("cusparseCreate", "cudaIpcGetMemHandle", "cudaDeviceGetLimit")
+        for name in (*named, "cuArrayDestroy"):
             self.assertIn(name, log)
 
     def test_a_child_that_is_forked_amid_other_threads_can_allocate(self) -> None:
