@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use crate::device::state;
 use crate::ffi::{Status, TextOut};
 
-/// Memory that a library would size on a GPU, and that PyTorch would then allocate.
+/// Memory that only a GPU could size or place.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LeftOut {
     CudnnWorkspaces,
@@ -15,6 +15,7 @@ pub enum LeftOut {
     CudnnRecurrent,
     CusolverWorkspaces,
     CufftWorkspaces,
+    ManagedMemory,
 }
 
 impl LeftOut {
@@ -26,6 +27,7 @@ impl LeftOut {
             LeftOut::CudnnRecurrent => "cudnn_recurrent",
             LeftOut::CusolverWorkspaces => "cusolver_workspaces",
             LeftOut::CufftWorkspaces => "cufft_workspaces",
+            LeftOut::ManagedMemory => "managed_memory",
         }
     }
 

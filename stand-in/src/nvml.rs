@@ -1,6 +1,7 @@
-//! NVML, through which PyTorch counts devices and words its out-of-memory message.
+//! NVML, through which PyTorch counts devices and words its out-of-memory message, and
+//! through which training loops log the memory in use.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::{c_char, c_int, c_uint};
 
 use crate::device::gpu::{DRIVER_VERSION, UUID, gpu};
 use crate::device::state;
@@ -17,7 +18,7 @@ succeed! { nvmlInit nvmlInit_v2 nvmlInitWithFlags nvmlShutdown nvmlDeviceGetGpuF
 refuse! { NOT_SUPPORTED =>
     nvmlDeviceGetNvLinkRemoteDeviceType nvmlDeviceGetNvLinkRemotePciInfo_v2
     nvmlDeviceGetClockInfo nvmlDeviceGetMaxClockInfo nvmlDeviceGetPowerUsage
-    nvmlDeviceGetTemperature nvmlDeviceGetUtilizationRates
+    nvmlDeviceGetTemperature nvmlDeviceGetPowerManagementLimit nvmlSystemGetDriverVersion
 }
 
 #[unsafe(no_mangle)]
@@ -57,6 +58,27 @@ extern "C" fn nvmlDeviceGetUUID(_device: Handle, uuid: TextOut, room: c_int) -> 
     uuid.answer(&format!("GPU-{digits}"), room)
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetCudaComputeCapability(
+    _device: Handle,
+    major: Out<c_int>,
+    minor: Out<c_int>,
+) -> Status {
+    major.set(gpu().major);
+    minor.answer(gpu().minor)
+}
+
+/// The share of time in which kernels ran, and in which memory was read or written. There is none.
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetUtilizationRates(_device: Handle, rates: Out<[c_uint; 2]>) -> Status {
+    rates.answer([0, 0])
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlErrorString() -> *const c_char {
+    c"The stand-in for the GPU could not answer".as_ptr()
+}
+
 /// The bytes in use, with the context's.
 fn used() -> usize {
     let available = state().memory.available(gpu().capacity);
@@ -77,6 +99,32 @@ extern "C" fn nvmlDeviceGetMemoryInfo(_device: Handle, result: Out<MemoryInfo>) 
     result.answer(MemoryInfo { total, free, used })
 }
 
+#[repr(C)]
+struct VersionedMemoryInfo {
+    version: c_uint,
+    total: usize,
+    /// By the driver. The total that PyTorch reports already leaves that out.
+    reserved: usize,
+    free: usize,
+    used: usize,
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetMemoryInfo_v2(
+    _device: Handle,
+    result: Option<&mut VersionedMemoryInfo>,
+) -> Status {
+    let Some(result) = result else {
+        return INVALID_ARGUMENT;
+    };
+    result.total = gpu().total;
+    result.reserved = 0;
+    result.used = used();
+    result.free = result.total - result.used;
+    SUCCESS
+}
+
+/// The start of `nvmlProcessInfo_t`, which all of its versions share.
 #[repr(C)]
 struct ProcessInfo {
     id: c_uint,
@@ -101,4 +149,13 @@ extern "C" fn nvmlDeviceGetComputeRunningProcesses(
         used: used(),
     });
     SUCCESS
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn nvmlDeviceGetComputeRunningProcesses_v3(
+    device: Handle,
+    count: Option<&mut c_uint>,
+    first: Out<ProcessInfo>,
+) -> Status {
+    nvmlDeviceGetComputeRunningProcesses(device, count, first)
 }

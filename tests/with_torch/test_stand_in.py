@@ -209,6 +209,28 @@ class Operators(StandInCase):
                 ratio = ours["workspace"] / theirs["workspace"]
                 self.assertAlmostEqual(ratio, 1, delta=0.2)
 
+    def test_managed_memory_takes_none_of_the_gpu_and_nvml_agrees(self) -> None:
+        found = self.answer_of(
+            """
+            import ctypes
+
+            cuda = ctypes.CDLL(None)
+            held = torch.empty(30 << 20, dtype=torch.uint8, device="cuda")
+            paged = ctypes.c_void_p()
+            assert cuda.cudaMallocManaged(ctypes.byref(paged), ctypes.c_size_t(200 << 20), 1) == 0
+            memory = (ctypes.c_size_t * 5)()
+            assert cuda.nvmlDeviceGetMemoryInfo_v2(None, memory) == 0
+            assert cuda.cudaFree(paged) == 0
+            _version, total, _reserved, free, used = memory
+            assert (total - used, total) == torch.cuda.mem_get_info()
+            words = ctypes.create_string_buffer(100)
+            cuda.stormlog_peak_left_out(words, len(words))
+            answer(free=free, left_out=words.value.decode())
+            """,
+            *("--gpu-memory", "100MiB"),
+        )
+        self.assertEqual(found, {"free": 70 * MIB, "left_out": "managed_memory"})
+
     def test_the_profiler_sees_allocations(self) -> None:
         self.answer_of("""
             with torch.profiler.profile(profile_memory=True) as profiler:

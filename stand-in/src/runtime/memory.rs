@@ -9,6 +9,7 @@ use crate::device::gpu::gpu;
 use crate::device::memory::{VARIABLES, is_on_device};
 use crate::device::state;
 use crate::ffi::{Handle, Out, SUCCESS, Status};
+use crate::left_out::LeftOut;
 
 succeed! { cudaMemcpyPeer cudaMemcpyPeerAsync cudaMemcpyToSymbol cudaMemcpyToSymbolAsync }
 create! { VARIABLES => cudaGetSymbolAddress }
@@ -26,7 +27,11 @@ extern "C" fn cudaMalloc(result: Out<usize>, size: usize) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaFree(address: usize) -> Status {
-    if address != 0 && !state().memory.free(address) {
+    if !is_on_device(address) {
+        // It is null, or managed memory.
+        return cudaFreeHost(address);
+    }
+    if !state().memory.free(address) {
         return fail(INVALID_VALUE);
     }
     SUCCESS
@@ -57,6 +62,16 @@ extern "C" fn cudaHostAlloc(result: Out<usize>, size: usize) -> Status {
 
 #[unsafe(no_mangle)]
 extern "C" fn cudaMallocHost(result: Out<usize>, size: usize) -> Status {
+    cudaHostAlloc(result, size)
+}
+
+succeed! { cudaMemAdvise cudaMemPrefetchAsync }
+
+/// Paged optimizers keep their state in managed memory. The driver moves it to the host when the
+/// GPU fills up, so it takes none of the capacity.
+#[unsafe(no_mangle)]
+extern "C" fn cudaMallocManaged(result: Out<usize>, size: usize) -> Status {
+    LeftOut::ManagedMemory.note();
     cudaHostAlloc(result, size)
 }
 

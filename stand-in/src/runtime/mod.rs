@@ -10,10 +10,10 @@ mod streams;
 
 use errors::{NOT_SUPPORTED, fail};
 
-// Memory that other processes share, or that the driver moves or pools by itself.
+// Memory that other processes share, or that the driver pools by itself.
 refuse! { fail(NOT_SUPPORTED) =>
     cudaIpcCloseMemHandle cudaIpcGetEventHandle cudaIpcGetMemHandle cudaIpcOpenEventHandle
-    cudaIpcOpenMemHandle cudaMallocManaged cudaMemAdvise cudaMemPrefetchAsync
+    cudaIpcOpenMemHandle
     cudaMallocAsync cudaMallocFromPoolAsync cudaFreeAsync cudaDeviceGetDefaultMemPool
     cudaMemPoolCreate cudaMemPoolGetAttribute cudaMemPoolSetAccess cudaMemPoolSetAttribute
     cudaMemPoolTrimTo cudaDeviceGetGraphMemAttribute cudaDeviceSetGraphMemAttribute
