@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 pub const VERSION: u64 = 2;
 
+/// The package of the recorder's own code. Its frames are not the program's, and are left out of stacks.
+pub const RECORDER_FOLDER: &str = "_stormlog_peak_recorder";
+
 /// All that every version has.
 #[derive(Deserialize)]
 pub struct Versioned {

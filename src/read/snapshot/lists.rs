@@ -176,6 +176,10 @@ impl Builder {
 
     fn intern_scratch(&mut self) -> Result<StackId> {
         STACK_FRAMES.check(self.scratch.len() as u64)?;
+        if !self.recorder_frames.is_empty() {
+            self.scratch
+                .retain(|frame| !self.recorder_frames.contains(frame));
+        }
         Ok(self.tables.add_stack(&self.scratch))
     }
 }

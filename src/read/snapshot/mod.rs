@@ -23,7 +23,8 @@ use super::error::{ReadError, Result};
 use super::limits::OBJECTS;
 use super::markers::holds_snapshot_keys;
 use crate::model::{
-    AnnotationEdge, Context, ContextId, Event, FrameId, IndexSet, Map, Pool, StackId, StrId, Tables,
+    AnnotationEdge, Context, ContextId, Event, FrameId, IndexSet, Map, Pool, Set, StackId, StrId,
+    Tables,
 };
 use fields::Fields;
 use lists::{List, Run};
@@ -74,6 +75,9 @@ pub struct Builder {
     annotations: Vec<AnnotationEdge>,
     /// The stack that each traceback's text has been parsed into.
     tracebacks: Map<StrId, StackId>,
+    /// For each file of a frame, whether it is one of our recorder's.
+    recorder_files: Map<StrId, bool>,
+    recorder_frames: Set<FrameId>,
     /// Neighbouring events nearly always share a context.
     last_context: Context,
     last_context_id: ContextId,
@@ -107,6 +111,8 @@ impl Builder {
             tracebacks: Map::default(),
             last_context: Context::default(),
             last_context_id: ContextId::default(),
+            recorder_files: Map::default(),
+            recorder_frames: Set::default(),
             scratch: Vec::new(),
         }
     }

@@ -2,8 +2,10 @@
 
 use super::words::action_named;
 use super::{Builder, Key, Kind, Value, push};
+use crate::model::recorder_format::RECORDER_FOLDER;
 use crate::model::{
     Action, AnnotationEdge, Block, Context, ContextId, Event, Frame, Pool, Role, Segment, StackId,
+    StrId,
 };
 use crate::read::error::Result;
 use crate::read::limits::OBJECTS;
@@ -147,9 +149,18 @@ impl Builder {
         if fields.has(Key::FxOriginalTrace) {
             frame.source = self.traceback(fields.str(Key::FxOriginalTrace))?;
         }
+        let (file, known_frames) = (frame.file, self.tables.frames().len());
         let id = self.tables.add_frame(frame);
+        if id.0 as usize == known_frames && self.is_recorders(file) {
+            self.recorder_frames.insert(id);
+        }
         OBJECTS.check(id.0.into())?;
         Ok(Value::new(Kind::Frame, id.0.into()))
+    }
+
+    fn is_recorders(&mut self, file: StrId) -> bool {
+        let is_recorders = self.recorder_files.entry(file);
+        *is_recorders.or_insert_with(|| self.tables.str(file).contains(RECORDER_FOLDER))
     }
 
     /// A block, or an entry of a legacy block's `history`.
