@@ -43,5 +43,8 @@ class Counters:
         self.events += new_events
         return has_risen
 
+    def total_allocated_peak(self) -> int:
+        return sum(peaks["allocated"] for peaks in list(self.peaks.values()))
+
     def listed_peaks(self) -> list[dict[str, int]]:
         return [{"device": each, **self.peaks[each]} for each in sorted(self.peaks)]

@@ -16,11 +16,12 @@ from typing import Any, Callable, Iterator
 from . import settings, shutdown, signals, support
 from .history import History, Request
 from .keeper import Keeper
+from .prediction import Prediction
 from .settings import Guard
 from .steps import Steps
 from .store import NOTE_KEY
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # How far round the ring an unsaved peak may go. The end of a step is the best moment to dump,
 # so the watching thread acts later, for programs and phases that take no steps.
 SHARE_AT_STEP = 0.5
@@ -35,6 +36,8 @@ RESET_FUNCTIONS = (
     "_accelerator_resetPeakStats",
     "_accelerator_resetAccumulatedStats",
 )
+# What `timeout` exits with.
+STUCK_STATUS = 124
 SAVE_FAILURE = "The snapshot could not be saved"
 
 
@@ -69,6 +72,7 @@ class Recorder:
         self.keeper = Keeper(torch, self.history, self.describe)
         self.signals = signals.Signals(self.save_at_signal)
         self.steps = Steps(self.after_step, self.stop)
+        self.prediction = Prediction(torch) if settings.PREDICTION else None
         self.has_started = False
         # False before CUDA starts, after the last dump, and in a fork of a process with CUDA.
         self.is_recording = False
@@ -117,7 +121,7 @@ class Recorder:
                 action(*arguments)
 
     def describe(self, ended: str) -> dict[str, Any]:
-        return {
+        note = {
             "version": FORMAT_VERSION,
             "torch": str(self.torch.__version__),
             "ended": ended,
@@ -125,6 +129,9 @@ class Recorder:
             "peaks": [],
             "prediction": json.loads(settings.PREDICTION or "null"),
         }
+        if self.prediction is not None:
+            note.update(self.prediction.describe(ended))
+        return note
 
     # While the program runs.
 
@@ -144,14 +151,21 @@ class Recorder:
                 Finalize(None, self.note_child_ending, exitpriority=0)
             # Not a `threading.Thread`, which the program could list and try to join.
             _thread.start_new_thread(self.watch, ())
+            if self.prediction is not None:
+                self.prediction.start()
 
     def watch(self) -> None:
         with Guard("The recorder stopped watching for peaks"):
             while self.is_recording:
                 self.signals.watch(WATCH_SECONDS)
                 self.attempt(self.keeper.save_if_at_risk, SHARE_IN_WATCHER)
+                peak = self.keeper.counters.total_allocated_peak()
+                if self.prediction is not None and self.prediction.is_stuck(peak):
+                    self.stop("stuck", STUCK_STATUS)
 
     def after_step(self) -> None:
+        if self.prediction is not None:
+            self.prediction.after_step(self.steps.finished)
         self.attempt(self.keeper.save_if_at_risk, SHARE_AT_STEP)
 
     def at_out_of_memory(self, *_details: int) -> None:
@@ -253,9 +267,9 @@ class Recorder:
             with Guard("The recorder could not look for a GPU"):
                 support.report_missing_gpu(self.torch)
 
-    def stop(self) -> None:
-        """End the process, since it has taken the steps that were asked for."""
-        self.ended = "steps"
+    def stop(self, ended: str = "steps", status: int = 0) -> None:
+        """End the process, by default because it has taken the steps that were asked for."""
+        self.ended = ended
         try:
             with Guard("The program could not be stopped cleanly"):
                 self.finish()
@@ -266,4 +280,4 @@ class Recorder:
             with Guard("The program's workers could not be stopped"):
                 shutdown.end_workers()
         finally:
-            os._exit(0)
+            os._exit(status)

@@ -10,6 +10,7 @@ import os
 FOLDER = os.environ.get("STORMLOG_PEAK_FOLDER", "")
 STEPS = os.environ.get("STORMLOG_PEAK_STEPS")
 PREDICTION = os.environ.get("STORMLOG_PEAK_PREDICTION")
+PATIENCE_SECONDS = float(os.environ.get("STORMLOG_PEAK_PATIENCE", "0"))
 PROBLEMS = os.environ.get("STORMLOG_PEAK_PROBLEMS", os.devnull)
 
 _reported: set[str] = set()

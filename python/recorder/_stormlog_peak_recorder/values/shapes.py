@@ -1,0 +1,99 @@
+"""Shapes that follow from values: their sizes for the stand-in, and where a guess decided one."""
+
+from __future__ import annotations
+
+import os
+from typing import Iterable
+
+import torch
+from torch import Tensor
+
+from .. import sites
+from .contents import is_small
+from .host import HostCall
+
+# These read the length of their result back from the device. Boolean indexing, `masked_select`
+# and `where` call `nonzero`.
+COUNTING = {
+    *("nonzero", "_unique", "_unique2"),
+    *("unique_consecutive", "unique_dim", "unique_dim_consecutive"),
+}
+# These find it with other operators, which are followed as usual.
+SIZED_BY_VALUES = {*COUNTING, "bincount", "repeat_interleave"}
+# More than a reader of the report would look at.
+MOST_SITES = 20
+# Printing a tensor selects its finite elements, to choose a format.
+PRINTING = "torch/_tensor_str.py"
+TORCH = os.path.dirname(torch.__file__) + os.sep
+
+# A guessed number that the program reads, such as the tokens for an expert, is taken to decide a
+# shape if it is one of the first sizes of a tensor within the next few operators. Smaller numbers,
+# later sizes and longer waits would match by chance, as a count of right answers would.
+SMALLEST_COUNT = 4
+LEADING_SIZES = 2
+OPERATORS_WATCHED = 6
+# No program splits a tensor into more parts.
+MOST_COUNTS = 4096
+
+
+def length_of_result(host: HostCall) -> int:
+    """For one of `COUNTING`. Where nothing is known, the longest is assumed."""
+    source = host.inputs[0]
+    dim = host.call.arguments.get("dim")
+    if not host.has_unknown and is_small(source):
+        return host.run(on_one_element=False)[0].size(dim or 0)
+    if not host.has_unknown and host.has_equal_elements(source):
+        if host.operator.name != "nonzero":
+            return 1
+        if not host.values_of(source)[(0,) * source.dim()]:
+            return 0
+    return source.numel() if dim is None else source.size(dim)
+
+
+class GuessedShapes:
+    def __init__(self) -> None:
+        # By the innermost line outside PyTorch, which many callers may reach.
+        self.sites: dict[sites.Frame | None, sites.Site] = {}
+        self.counts: set[int] = set()
+        self.counts_site: sites.Site = ()
+        self.operators_left = 0
+
+    def add(self, site: sites.Site) -> None:
+        if len(self.sites) < MOST_SITES and not sites.is_directly_in(site, PRINTING):
+            line = next(
+                (frame for frame in site if not frame.filename.startswith(TORCH)), None
+            )
+            self.sites.setdefault(line, site)
+
+    def note_call(self, host: HostCall, outputs: list[Tensor]) -> None:
+        if self.operators_left > 0:
+            self.look_for_counts(host.inputs[:1] + outputs)
+        if host.operator.name not in SIZED_BY_VALUES or host.is_exact():
+            return
+        arguments = host.call.arguments
+        given_length = arguments.get("output_size") or arguments.get("minlength")
+        if given_length != outputs[0].numel():
+            self.add(sites.current_site())
+
+    def note_read(self, values: Tensor, site: sites.Site) -> None:
+        """The program has read these guessed values."""
+        if (
+            values.is_floating_point()
+            or values.is_complex()
+            or values.numel() > MOST_COUNTS
+        ):
+            return
+        counts = {
+            count for count in values.flatten().tolist() if count >= SMALLEST_COUNT
+        }
+        if counts:
+            self.counts, self.counts_site = counts, site
+            self.operators_left = OPERATORS_WATCHED
+
+    def look_for_counts(self, tensors: Iterable[Tensor]) -> None:
+        self.operators_left -= 1
+        if any(
+            self.counts.intersection(tensor.shape[:LEADING_SIZES]) for tensor in tensors
+        ):
+            self.operators_left = 0
+            self.add(self.counts_site)
