@@ -54,6 +54,9 @@ pub use analysis::{
     QueryError, Report, Rule, StepSource, Tree, Unjudged, Verdict,
 };
 pub use attribute::{CategoryRule, Expression, Label, Naming, Pattern};
-pub use model::{Cause, DeviceId, Frames, Metric, Peaks, Phase, Prediction, Role, Shortage, Text};
+pub use model::{
+    Cause, Cluster, DeviceId, Frames, LeftOut, Metric, Overflow, Peaks, Phase, Prediction, Remarks,
+    Role, Shortage, Text,
+};
 pub use read::ReadError;
 pub use render::{Format, Style};

@@ -2,11 +2,12 @@
 
 use super::{Analysis, Breakdown, Note, Position};
 use crate::allocator::KEPT_REMAINDER;
-use crate::attribute::{Clues, NO_FRAMES};
+use crate::attribute::{Attribution, Clues, NO_FRAMES};
 use crate::model::{Certainty, DeviceId, Metric, Moment, Omission, Stacks};
 use crate::replay::{History, Skipped};
 
-pub fn of(analysis: &Analysis, clues: &Clues, breakdown: &Breakdown) -> Vec<Note> {
+pub fn of(analysis: &Analysis, attribution: &mut Attribution, breakdown: &Breakdown) -> Vec<Note> {
+    let clues = &attribution.clues;
     let capabilities = &analysis.recording.capabilities;
     let mut notes = Vec::new();
     match analysis.excerpt() {
@@ -27,13 +28,15 @@ pub fn of(analysis: &Analysis, clues: &Clues, breakdown: &Breakdown) -> Vec<Note
     } else if breakdown.device == DeviceId::Cpu {
         notes.push(Note::OlderCpuMemoryUncounted);
     }
+    notes.extend(analysis.prediction_notes(Some(attribution)));
     notes.extend(of_reading(analysis));
     notes
 }
 
 /// For a recording with no device.
 pub fn of_empty(analysis: &Analysis) -> Vec<Note> {
-    let mut notes = of_reading(analysis);
+    let mut notes = analysis.prediction_notes(None);
+    notes.extend(of_reading(analysis));
     if analysis.recording.capabilities.lacks_gpu_memory {
         notes.push(Note::NoGpuMemory);
     } else if analysis.recording.has_pinned_memory {
@@ -45,7 +48,7 @@ pub fn of_empty(analysis: &Analysis) -> Vec<Note> {
 }
 
 fn of_reading(analysis: &Analysis) -> Vec<Note> {
-    let mut notes = Vec::from_iter(analysis.predicted_for().map(|gpu| Note::Predicted { gpu }));
+    let mut notes = Vec::new();
     for &omission in &analysis.recording.omissions {
         notes.push(match omission {
             Omission::SharedCpuBlocks(blocks) => Note::SharedCpuMemory { blocks },

@@ -79,7 +79,7 @@ impl Analysis {
             moment,
             position: self.position(&attribution.clues, query, moment),
             ran_out: !history.ooms.is_empty()
-                || excerpt.is_some_and(|excerpt| excerpt.oom.is_some()),
+                || excerpt.is_some_and(|excerpt| excerpt.oom.is_some() && !excerpt.had_no_limit()),
             set_by: made_now
                 .and_then(|index| live.iter().find(|live| live.index == index).copied()),
             live,
@@ -95,7 +95,7 @@ impl Analysis {
                 Vec::new()
             },
         };
-        breakdown.notes = caveats::of(self, &attribution.clues, &breakdown);
+        breakdown.notes = caveats::of(self, attribution, &breakdown);
         breakdown
     }
 

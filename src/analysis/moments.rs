@@ -120,6 +120,10 @@ impl Analysis {
             ))),
             At::Oom => match history.ooms.last() {
                 Some(&event) => Ok(history.moment_after(event)),
+                None if self.overflow().is_some() => Err(QueryError::new(
+                    "it is of a run without the GPU's limit, which did not run out of memory. Give --at oom to \
+                     `stormlog-peak run` to see that moment",
+                )),
                 None => Err(QueryError::new(format!(
                     "it records no out-of-memory on device {device}. Leave out --at oom to see the peak"
                 ))),

@@ -1,6 +1,6 @@
 //! The kinds of note.
 
-use crate::model::{Metric, Text};
+use crate::model::{Cluster, LeftOut, Metric, Remarks, Text};
 
 /// Something that a reader of an answer should know. `Display` gives the sentences that reports show.
 ///
@@ -47,6 +47,18 @@ pub enum Note {
     PeakOutsideTrace { metric: Metric, bytes: u64 },
     /// The program ran on the stand-in for this GPU, so every figure is a prediction.
     Predicted { gpu: Text },
+    /// The job does not fit its GPU, and the figures are those of a run without that limit.
+    WithoutLimit,
+    /// One rank of a job ran alone.
+    OneRank(Cluster),
+    /// The program was ended at this place, since it made no progress.
+    Stuck(Text),
+    /// A program that failed or was stuck last read a guessed value at this place.
+    LastGuess(Text),
+    /// At these places, a guessed value decided the shape of a tensor.
+    GuessedShapes(Vec<Text>),
+    /// A prediction leaves this out, or only estimates it.
+    LeftOut(LeftOut),
     /// The profiler did not record Python frames.
     NoPythonFrames,
     /// This much has no stack. If `is_backward`, that is because only Python frames were recorded.
@@ -71,4 +83,17 @@ pub enum Note {
     SavedStatesPassedOver { first: Text, more: usize },
     /// The later run of a diff has fewer files than the earlier one.
     FewerFiles { before: usize, after: usize },
+}
+
+impl Note {
+    pub(crate) fn of_remarks(remarks: &Remarks) -> Vec<Self> {
+        let mut notes = Vec::from_iter(remarks.cluster.map(Self::OneRank));
+        notes.extend(remarks.stuck_at.clone().map(Self::Stuck));
+        notes.extend(remarks.last_guess.clone().map(Self::LastGuess));
+        if !remarks.guessed_shapes.is_empty() {
+            notes.push(Self::GuessedShapes(remarks.guessed_shapes.clone()));
+        }
+        notes.extend(remarks.left_out.iter().cloned().map(Self::LeftOut));
+        notes
+    }
 }

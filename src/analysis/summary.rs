@@ -84,13 +84,17 @@ impl Analysis {
             if let Some(excerpt) = self.excerpt() {
                 summary.events = excerpt.events;
                 summary.has_history = excerpt.has_history;
-                summary.ooms.extend(excerpt.oom.as_ref().map(Oom::as_saved));
+                let saved = excerpt.oom.iter();
+                summary
+                    .ooms
+                    .extend(saved.map(|oom| Oom::as_saved(oom, excerpt.had_no_limit())));
             }
+            summary.ooms.splice(..0, self.oom_of_first_run(&device.id));
             devices.push(summary);
         }
         FileSummary {
             path: self.name.clone(),
-            prediction: self.prediction(&devices),
+            prediction: self.prediction(&devices, naming),
             devices,
             key: self.name.to_string(),
             saved_for: self.excerpt().map(|excerpt| excerpt.metric),

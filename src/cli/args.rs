@@ -8,9 +8,8 @@ use clap::{Args, Parser, Subcommand, ValueHint, value_parser};
 use super::choices;
 use crate::analysis::{Allowance, At, By, Query};
 use crate::attribute::{CategoryRule, Expression, Naming, Pattern};
-use crate::launch::Gpu;
 use crate::model::units::ungrouped;
-use crate::model::{DeviceId, Frames, Metric};
+use crate::model::{DeviceId, Frames, Gpu, Metric};
 use crate::render::{Format, Style};
 
 const EXAMPLES: &str = "\

@@ -3,8 +3,7 @@
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use crate::analysis::By;
-use crate::launch::{GPUS, Gpu};
-use crate::model::{Frames, Metric};
+use crate::model::{Frames, GPUS, Gpu, Metric};
 use crate::render::Format;
 
 pub fn metric() -> impl TypedValueParser<Value = Metric> {

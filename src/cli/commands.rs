@@ -11,13 +11,15 @@ use super::outputs::{Kind, Outputs, Sink};
 use super::places::side_names;
 use super::survey::{Plan, Survey};
 use super::{Exit, Failure, workers};
-use crate::analysis::{Gap, Gate, Limits, Query, Recordings, compare_jobs, report_on_job};
+use crate::analysis::{Gap, Gate, Limits, Note, Query, Recordings, compare_jobs, report_on_job};
 use crate::render::{Format, Style};
 
 pub struct Reported {
     pub exit: Exit,
     /// The job is predicted not to fit its GPU.
     pub does_not_fit: bool,
+    /// The report names the place where the program was stuck.
+    pub says_stuck: bool,
 }
 
 /// `program_failed` tells of the program that `run` has just recorded.
@@ -58,6 +60,10 @@ pub fn report(
     Ok(Reported {
         exit: written?.max(exit),
         does_not_fit,
+        says_stuck: report
+            .notes
+            .iter()
+            .any(|note| matches!(note, Note::Stuck(_))),
     })
 }
 

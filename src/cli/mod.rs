@@ -7,12 +7,14 @@ mod choices;
 mod commands;
 mod destination;
 mod file_reports;
+mod hidden_run;
 mod inputs;
 mod left_out;
 mod outputs;
 mod places;
 mod replace;
 mod run;
+mod second_run;
 mod survey;
 mod workers;
 

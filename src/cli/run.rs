@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use super::args::{RunArgs, Steps};
 use super::destination::Destination;
 use super::outputs::{Kind, Outputs};
-use super::{Exit, Failure, commands, say};
+use super::{Exit, Failure, commands, say, second_run};
+use crate::analysis::{At, Note};
 use crate::launch::{Launch, LaunchError, Problem, StandIn};
 
 /// The first step makes the optimizer's state and the second is the first to hold it throughout. The third shows
@@ -13,6 +14,8 @@ use crate::launch::{Launch, LaunchError, Problem, StandIn};
 const PREDICTED_STEPS: u64 = 3;
 /// Long enough for a slow data loader to give its next batch.
 const PATIENCE_SECONDS: u32 = 60;
+/// As `timeout` exits, and as the recorder does when it ends a process that is stuck.
+const STUCK: u8 = 124;
 
 /// Returns the process's exit code, which may be the program's own.
 pub fn run(args: RunArgs) -> Result<u8, Failure> {
@@ -24,19 +27,43 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
         folder: destination.staging(),
         steps: steps(&args),
         stand_in: stand_in(&args),
+        log: None,
+        first_run: None,
     };
     let outcome = launch.run()?;
     let recordings = destination.keep()?;
+    if let [only] = recordings.as_slice()
+        && !outcome.was_interrupted
+        && args.report.query().at != At::Oom
+    {
+        second_run::go_on_without_limit(&launch, only);
+    }
+    let stuck = outcome
+        .problems
+        .iter()
+        .find(|problem| matches!(problem, Problem::Stuck(_)));
+    // A shell script or a launcher around the process may not pass its status on.
+    let exit_code = if stuck.is_some() && outcome.exit_code == 0 {
+        STUCK
+    } else {
+        outcome.exit_code
+    };
 
     let explained = explain(&outcome.problems, recordings.is_empty(), args.gpu.is_some());
     let exit = if recordings.is_empty() {
         if explained {
             Exit::Usage
         } else {
-            nothing_recorded(outcome.exit_code)
+            nothing_recorded(exit_code)
         }
     } else {
-        let reported = commands::report(&recordings, &args.report, outcome.exit_code != 0);
+        let reported = commands::report(&recordings, &args.report, exit_code != 0);
+        if let Some(stuck) = stuck
+            && !reported.as_ref().is_ok_and(|reported| reported.says_stuck)
+        {
+            // The process that was stuck had not started CUDA, and another had.
+            say(&sentence(stuck, true));
+        }
         say_where(&recordings);
         match reported {
             // The out-of-memory has failed the program too, but this code says more.
@@ -45,8 +72,8 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
             Err(failure) => failure.print(),
         }
     };
-    Ok(if outcome.exit_code != 0 {
-        outcome.exit_code
+    Ok(if exit_code != 0 {
+        exit_code
     } else {
         exit as u8
     })
@@ -81,7 +108,8 @@ fn explain(problems: &[Problem], recorded_nothing: bool, is_prediction: bool) ->
         // A job's helper processes may well have no GPU.
         let is_harmless =
             matches!(problem, Problem::NoGpu | Problem::CpuOnlyTorch(_)) && !recorded_nothing;
-        if !is_harmless {
+        let is_in_report = matches!(problem, Problem::Stuck(_)) && !recorded_nothing;
+        if !is_harmless && !is_in_report {
             say(&sentence(problem, is_prediction));
             explained = true;
         }
@@ -113,6 +141,7 @@ fn sentence(problem: &Problem, is_prediction: bool) -> String {
             "The program called {function}, which the stand-in for the GPU does not cover. What depends on that call \
              is missing from the prediction."
         ),
+        Problem::Stuck(place) => Note::Stuck(place.clone()).to_string(),
         Problem::NotRecorded(why) => why.to_string(),
     }
 }

@@ -8,7 +8,6 @@ mod cluster;
 mod command;
 #[cfg(target_os = "linux")]
 mod confine;
-mod gpus;
 mod problems;
 mod process;
 mod recorder;
@@ -19,13 +18,17 @@ mod trackers;
 
 #[cfg(target_os = "linux")]
 pub use confine::enter_if_helper;
-pub use gpus::{GPUS, Gpu};
 pub use problems::Problem;
+use process::Ended;
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+
+use crate::model::Gpu;
+use crate::model::recorder_format::FirstRun;
 
 pub struct Launch<'a> {
     /// As the user typed it; never empty.
@@ -36,6 +39,10 @@ pub struct Launch<'a> {
     pub steps: Option<u64>,
     /// `None` runs on the machine's own GPU.
     pub stand_in: Option<StandIn>,
+    /// Takes the program's output in place of our own streams. The program then has no input.
+    pub log: Option<&'a File>,
+    /// For a second run without the limit, how the first ran out of memory. The recording keeps it.
+    pub first_run: Option<&'a FirstRun>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +64,8 @@ pub struct StandIn {
 pub struct Outcome {
     /// As a shell would report it.
     pub exit_code: u8,
+    /// We were asked to stop while it ran, as by Ctrl-C.
+    pub was_interrupted: bool,
     pub problems: Vec<Problem>,
 }
 
@@ -85,12 +94,13 @@ impl Launch<'_> {
             .prefix("stormlog-peak-kit-")
             .tempdir()?;
         let kit_path = kit.path().canonicalize()?;
-        let exit_code = match self.stand_in {
+        let ended = match self.stand_in {
             Some(stand_in) => self.predict(&program, &arguments, &kit_path, stand_in)?,
             None => self.record(Command::new(&program), &arguments, &kit_path)?,
         };
         Ok(Outcome {
-            exit_code,
+            exit_code: ended.exit_code,
+            was_interrupted: ended.was_interrupted,
             problems: problems::read(&kit_path)?,
         })
     }
@@ -100,8 +110,14 @@ impl Launch<'_> {
         mut command: Command,
         arguments: &[OsString],
         kit: &Path,
-    ) -> Result<u8, LaunchError> {
+    ) -> Result<Ended, LaunchError> {
         command.args(arguments);
+        if let Some(log) = self.log {
+            command
+                .stdin(Stdio::null())
+                .stdout(log.try_clone()?)
+                .stderr(log.try_clone()?);
+        }
         recorder::install(self, kit, &mut command)?;
         problems::collect(kit, &mut command)?;
         Ok(process::run(command)?)
@@ -114,7 +130,7 @@ impl Launch<'_> {
         arguments: &[OsString],
         kit: &Path,
         stand_in: StandIn,
-    ) -> Result<u8, LaunchError> {
+    ) -> Result<Ended, LaunchError> {
         // It must last until the program has ended.
         let mut confinement = None;
         let mut command = Command::new(program);
@@ -129,7 +145,13 @@ impl Launch<'_> {
     }
 
     #[cfg(not(target_os = "linux"))]
-    fn predict(&self, _: &OsStr, _: &[OsString], _: &Path, _: StandIn) -> Result<u8, LaunchError> {
+    fn predict(
+        &self,
+        _: &OsStr,
+        _: &[OsString],
+        _: &Path,
+        _: StandIn,
+    ) -> Result<Ended, LaunchError> {
         Err(LaunchError::Refused(
             "--gpu needs Linux, the only system on which PyTorch's CUDA can be stood in for. Run it in a Linux \
              container, or on Windows in WSL"

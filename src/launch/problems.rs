@@ -22,6 +22,8 @@ pub enum Problem {
     NoKernels(Text),
     /// The stand-in lacks this function.
     UncoveredCall(Text),
+    /// A process was ended at this place, since it made no progress.
+    Stuck(Text),
     /// A sentence on why recording or a dump failed.
     NotRecorded(Text),
 }
@@ -51,6 +53,7 @@ fn parse(line: &str) -> Option<Problem> {
         "unsupported_cuda" => Problem::UnsupportedCuda(detail),
         "no_kernels" => Problem::NoKernels(detail),
         "uncovered_call" => Problem::UncoveredCall(detail),
+        "stuck" => Problem::Stuck(detail),
         _ => Problem::NotRecorded(detail),
     })
 }

@@ -27,6 +27,7 @@ pub fn install(launch: &Launch, kit: &Path, command: &mut Command) -> Result<(),
         let target = Target {
             gpu: stand_in.gpu.name.into(),
             capacity: stand_in.capacity,
+            first_run: launch.first_run.cloned(),
         };
         command.env("STORMLOG_PEAK_PATIENCE", stand_in.patience.to_string());
         command.env(

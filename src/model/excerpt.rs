@@ -22,6 +22,15 @@ pub struct Excerpt {
     pub prediction: Option<Prediction>,
 }
 
+impl Excerpt {
+    /// Whether the run went on without the GPU's limit. Its `oom` is then that of an earlier run.
+    pub fn had_no_limit(&self) -> bool {
+        self.prediction
+            .as_ref()
+            .is_some_and(|prediction| prediction.overflow.is_some())
+    }
+}
+
 /// The peaks of one device over a whole run.
 #[derive(Clone, Debug)]
 pub struct DevicePeaks {

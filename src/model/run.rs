@@ -1,6 +1,6 @@
 //! What the recorder knows of a process, beyond its snapshot.
 
-use super::{DeviceId, Peaks, Text};
+use super::{Cluster, DeviceId, JudgedOom, LeftOut, Peaks, StackId, Text};
 
 pub struct Run {
     pub ending: Ending,
@@ -17,26 +17,28 @@ pub enum Ending {
     /// It came to its end, or did the steps that were asked for.
     Finished,
     OutOfMemory,
-    /// It failed otherwise, was interrupted, or was still running.
+    /// It failed otherwise, was interrupted, was stuck, or was still running.
     Unfinished,
 }
 
-/// The GPU that the stand-in played.
+/// The GPU that the stand-in played, and how that went. [`super::Remarks`] explains the stacks.
 pub struct Target {
     pub gpu: Text,
     pub capacity: u64,
+    pub cluster: Option<Cluster>,
+    pub stuck_at: Option<StackId>,
+    pub last_guess: Option<StackId>,
+    pub guessed_shapes: Vec<StackId>,
+    pub left_out: Vec<LeftOut>,
+    /// Set if this is a second run, without the limit.
+    pub first_run: Option<FirstRun>,
 }
 
-/// Whether a job fits the GPU that the stand-in played for it.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Prediction {
-    /// As `--gpu` spells it.
-    pub gpu: Text,
-    /// The bytes that PyTorch can reserve on it.
-    pub capacity: u64,
-    /// `None` if the program did not finish, for another reason than memory.
-    pub fits: Option<bool>,
-    /// Reserved bytes: at the peak if it fits, and else what it took to get as far as it did.
-    pub needs: u64,
+/// How the program ran out of memory while the GPU had its limit.
+pub struct FirstRun {
+    /// The optimizer steps that finished.
+    pub steps: u64,
+    pub device: DeviceId,
+    /// The last. Its event is one of that run's trace, which is gone.
+    pub oom: JudgedOom,
 }

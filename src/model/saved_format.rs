@@ -1,7 +1,8 @@
 //! The JSON that a saved state keeps under its key `stormlog_peak`.
 //!
-//! Users have stored this, so these types serve nothing else. A change to them needs a new [`VERSION`], and every
-//! version ever written must stay readable. Text in them is as the file has it, and is cleaned when it is read.
+//! Users have stored this, so these types serve nothing else. Any change but a new field that may be absent needs a
+//! new [`VERSION`], and every version ever written must stay readable. Text in them is as the file has it, and is
+//! cleaned when it is read.
 
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +53,28 @@ pub struct Prediction {
     pub capacity: u64,
     pub fits: Option<bool>,
     pub needs: u64,
+    // Earlier releases wrote none of these.
+    pub overflow: Option<Overflow>,
+    pub cluster: Option<Cluster>,
+    pub stuck_at: Option<String>,
+    pub last_guess: Option<String>,
+    #[serde(default)]
+    pub guessed_shapes: Vec<String>,
+    #[serde(default)]
+    pub left_out: Vec<String>,
+}
+
+/// With this, the state's `oom` is that of an earlier run, which had the limit.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Overflow {
+    pub allocated: u64,
+    pub failed_step: Option<u64>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Cluster {
+    pub world_size: u32,
+    pub rank: u32,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -70,7 +93,7 @@ pub enum Certainty {
     NoHistory,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Oom {
     pub advice: String,
     pub allocated: u64,

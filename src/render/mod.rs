@@ -25,6 +25,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 pub use page::{PagePart, parts as page_parts, write as write_page};
+pub use saved::stored_oom;
 
 use crate::analysis::{Diff, Leaks, Report, Tree};
 use columns::Columns;

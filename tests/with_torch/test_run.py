@@ -26,19 +26,46 @@ class Verdicts(Case):
         self.write("a.py", ALLOCATES)
         fits = self.predict("--gpu-memory", "100MiB", "a.py", 100, 0)
         expected = {"gpu": "rtx3090", "capacity": 100 * MIB, "needs": 100 * MIB}
-        self.assertEqual(fits, {**expected, "fits": True})
+        self.assertEqual(fits, {**fits, **expected, "fits": True, "exact": True})
         self.assertIn("Predicted to fit rtx3090", self.done.stdout)
 
         fails = self.predict("--gpu-memory", "100MiB", "a.py", 102, 0, exit_code=4)
-        self.assertEqual(fails, {**expected, "fits": False, "needs": 102 * MIB})
-        self.assertIn("Out of memory at event", self.done.stdout)
+        expected.update(fits=False, needs=102 * MIB, over=2 * MIB)
+        self.assertEqual(fails, {**fails, **expected})
+        self.assertIn("Out of memory: 102 MiB asked for", self.done.stdout)
+
+    def test_fragmentation_is_told_from_tensors_that_are_too_large(self):
+        source = """
+            import torch
+
+            def block(mebibytes):
+                return torch.empty(mebibytes << 20, dtype=torch.uint8, device="cuda")
+
+            block(80)
+            pin = block(20)
+            block(70)
+        """
+        self.write("a.py", source)
+        found = self.predict("--gpu-memory", "100MiB", "a.py", exit_code=4)
+        self.assertEqual(found["needs"], 150 * MIB)
+        self.assertIn("Its tensors alone would fit, at 90.0 MiB", self.done.stdout)
+        self.assertIn("expandable_segments", self.done.stdout)
 
     def test_the_example_stops_after_three_steps_or_runs_out_in_its_second(self):
         self.assertTrue(self.predict(EXAMPLE, "--batch", 4)["fits"])
         leaks = self.tool("leaks", "run.pickle", "--format", "json")
         self.assertEqual(json.loads(leaks.stdout)["steps"], 3)
-        self.assertFalse(self.predict(EXAMPLE, exit_code=4)["fits"])
+        fails = self.predict(EXAMPLE, exit_code=4)
+        self.assertEqual((fails["fits"], fails["failed_step"]), (False, 2))
+        self.assertIn("h100", fails["would_fit"])
+        self.assertLessEqual(len(self.done.stdout.splitlines()), 50)
         self.assertIn("train_step train.py", self.done.stdout)
+
+        # The peak is the one that a GPU with room to spare shows.
+        peak = self.report("run.pickle")["breakdown"]["bytes"]
+        roomy = self.predict("--gpu-memory", "100GiB", EXAMPLE)
+        self.assertEqual(roomy["needs"], fails["needs"])
+        self.assertEqual(self.report("run.pickle")["breakdown"]["bytes"], peak)
 
     def test_a_program_that_fails_keeps_its_code_and_gets_no_verdict(self):
         self.write("a.py", ALLOCATES)

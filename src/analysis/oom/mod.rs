@@ -22,6 +22,9 @@ use verdict::{Case, Judgement};
 pub struct Oom {
     /// Its number in the device's trace.
     pub event: usize,
+    /// It happened in an earlier run, after which the program was run again without the GPU's limit. `event` is then
+    /// a number in that run's trace, which the file does not hold.
+    pub is_of_first_run: bool,
     /// The request, and the device's memory at that event.
     pub shortage: Shortage,
     /// The kind of reason.
@@ -37,9 +40,10 @@ pub struct Oom {
 }
 
 impl Oom {
-    pub(super) fn as_saved(saved: &JudgedOom) -> Self {
+    pub(super) fn as_saved(saved: &JudgedOom, is_of_first_run: bool) -> Self {
         Self {
             event: saved.event,
+            is_of_first_run,
             shortage: saved.shortage,
             cause: saved.cause,
             verdict: Verdict::AsSaved(saved.verdict.clone()),
@@ -129,6 +133,7 @@ pub fn diagnose(
         let Requester { site, stack } = requester.clone();
         ooms.push(Oom {
             event: number,
+            is_of_first_run: false,
             shortage,
             cause,
             verdict,

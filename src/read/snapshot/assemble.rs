@@ -8,7 +8,7 @@ use super::extract::extract;
 use super::{Builder, Fields, Key, Kind, RawSegment, Value, run, saved};
 use crate::model::{
     Action, Capabilities, Device, DeviceId, Event, EventSizes, Recording, Segment, Settings,
-    Stacks, StrId, Tables, saved_format,
+    Stacks, StrId, Tables, recorder_format, saved_format,
 };
 use crate::read::error::{ReadError, Result};
 use crate::read::limits::{DEVICES, OBJECTS, PATH_ALLOWANCE, REPEAT_ALLOWANCE, REPEATS};
@@ -23,6 +23,12 @@ struct Shared {
     listed: Budget,
     /// For the events alone, against the number that are distinct.
     repeated: Budget,
+}
+
+/// A recording that has no tables and events of its own yet, and the recorder's note, whose stacks need those tables.
+struct Parts {
+    recording: Recording,
+    note: Option<recorder_format::Run>,
 }
 
 impl Builder {
@@ -47,12 +53,15 @@ impl Builder {
         };
         // A single snapshot takes the tables and events as they are. Several get a copy of their parts.
         if let [root] = *roots {
-            let recording = self.recording(root, &mut shared);
+            let parts = self.parts(root, &mut shared);
             let tables = self.into_tables();
-            each(recording.map(|recording| Recording {
-                tables,
-                events: shared.events,
-                ..recording
+            each(parts.map(|Parts { recording, note }| {
+                let whole = Recording {
+                    tables,
+                    events: shared.events,
+                    ..recording
+                };
+                with_note(whole, note)
             }));
             return;
         }
@@ -62,9 +71,10 @@ impl Builder {
             refusal,
         };
         for &root in roots {
-            let recording = self.recording(root, &mut shared);
-            each(recording.and_then(|recording| {
-                extract(recording, &self.tables, &shared.events, &mut copied)
+            let parts = self.parts(root, &mut shared);
+            each(parts.and_then(|Parts { recording, note }| {
+                let whole = extract(recording, &self.tables, &shared.events, &mut copied)?;
+                Ok(with_note(whole, note))
             }));
         }
     }
@@ -74,8 +84,7 @@ impl Builder {
         self.tables
     }
 
-    /// Without tables and events of its own.
-    fn recording(&self, root: Value, shared: &mut Shared) -> Result<Recording> {
+    fn parts(&self, root: Value, shared: &mut Shared) -> Result<Parts> {
         let fields = self.fields_of(root);
         let segments = if root.is_list() {
             root
@@ -119,18 +128,18 @@ impl Builder {
                 recording.annotations.push(self.annotations[item.index()]);
             }
         }
+        let mut note = None;
         if fields.has(Key::Run) {
             let unreadable =
                 |why| self.damaged(&format!("what the recorder added cannot be read ({why})"));
-            recording.run =
-                Some(run::parse(self.tables.str(fields.str(Key::Run))).map_err(unreadable)?);
+            note = Some(run::parse(self.tables.str(fields.str(Key::Run))).map_err(unreadable)?);
         }
         if let Some(version) = fields.int(Key::SavedVersion) {
             self.adopt_saved(&mut recording, version, &fields)?;
         } else if self.is_converted(&recording, &shared.events) {
             adopt_converted(&mut recording, trace_count);
         }
-        Ok(recording)
+        Ok(Parts { recording, note })
     }
 
     fn add_segments(
@@ -247,6 +256,11 @@ impl Builder {
         saved::adopt(recording, json, &self.tables)
             .map_err(|why| self.damaged(&format!("its saved state is invalid ({why})")))
     }
+}
+
+fn with_note(mut recording: Recording, note: Option<recorder_format::Run>) -> Recording {
+    recording.run = note.map(|note| run::adopt(&note, &mut recording.tables));
+    recording
 }
 
 /// The converter lists a trace for each CUDA device, and then one more for the CPU.

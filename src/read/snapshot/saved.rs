@@ -2,10 +2,13 @@
 
 use crate::model::saved_format::{self as format, State};
 use crate::model::{
-    Capabilities, Cause, Certainty, Device, DeviceId, DevicePeaks, Excerpt, Frames, JudgedOom, Map,
-    Metric, Peaks, Phase, Prediction, Recording, Set, Shortage, StackId, Stacks, Tables, Tensor,
-    Text, is_absolute,
+    Capabilities, Cause, Certainty, Cluster, Device, DeviceId, DevicePeaks, Excerpt, Frames,
+    JudgedOom, LeftOut, Map, Metric, Overflow, Peaks, Phase, Prediction, Recording, Remarks, Set,
+    Shortage, StackId, Stacks, Tables, Tensor, Text, is_absolute,
 };
+
+/// No run has more guessed shapes, or leaves out more. The rest of a forged list is dropped.
+const MAX_REMARKS: usize = 20;
 
 /// Makes `recording`, which was read as a plain snapshot, the state that `json` describes. Fails with the reason.
 pub fn adopt(recording: &mut Recording, json: &str, tables: &Tables) -> Result<(), String> {
@@ -134,7 +137,7 @@ fn peaks(stored: &format::Peaks) -> Peaks {
     }
 }
 
-fn oom(stored: &format::Oom) -> JudgedOom {
+pub fn oom(stored: &format::Oom) -> JudgedOom {
     let cause = Cause::ALL
         .into_iter()
         .find(|cause| cause.name() == stored.cause);
@@ -163,12 +166,33 @@ fn oom(stored: &format::Oom) -> JudgedOom {
 }
 
 fn prediction(stored: &format::Prediction) -> Prediction {
+    let guessed_shapes = stored.guessed_shapes.iter().take(MAX_REMARKS);
     Prediction {
         gpu: Text::redacted(&stored.gpu),
         capacity: stored.capacity,
         fits: stored.fits,
         needs: stored.needs,
+        overflow: stored.overflow.map(|overflow| Overflow {
+            allocated: overflow.allocated,
+            failed_step: overflow.failed_step,
+        }),
+        remarks: Remarks {
+            cluster: stored.cluster.map(cluster),
+            stuck_at: stored.stuck_at.as_deref().map(Text::redacted),
+            last_guess: stored.last_guess.as_deref().map(Text::redacted),
+            guessed_shapes: guessed_shapes.map(|site| Text::redacted(site)).collect(),
+            left_out: left_out(&stored.left_out),
+        },
     }
+}
+
+pub fn cluster(format::Cluster { world_size, rank }: format::Cluster) -> Cluster {
+    Cluster { world_size, rank }
+}
+
+pub fn left_out(words: &[String]) -> Vec<LeftOut> {
+    let words = words.iter().take(MAX_REMARKS);
+    words.map(|word| LeftOut::named(word)).collect()
 }
 
 fn phase(stored: &format::Phase) -> Phase {

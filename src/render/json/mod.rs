@@ -2,6 +2,7 @@
 //! Answers themselves do not serialize, so they may change while the schema stays.
 
 mod parts;
+mod prediction;
 mod values;
 
 pub use parts::{Oom, Tensor};
@@ -16,9 +17,9 @@ use crate::analysis::{self, Note};
 use crate::attribute::Category;
 use crate::model::Text;
 use parts::{
-    Allocation, Budget, Change, File, Leak, Module, Phase, PhaseRow, Prediction, Ranks, Reserved,
-    SetBy, Side,
+    Allocation, Budget, Change, File, Leak, Module, Phase, PhaseRow, Ranks, Reserved, SetBy, Side,
 };
+use prediction::Prediction;
 use values::{Branch, Device, Entries, Items};
 
 const SCHEMA: u32 = 1;

@@ -66,6 +66,7 @@ impl Peaks {
 #[derive(Serialize)]
 pub struct Oom<'a> {
     event: usize,
+    first_run: bool,
     size: u64,
     device_free: Option<u64>,
     allocated: u64,
@@ -85,6 +86,7 @@ impl<'a> Oom<'a> {
     pub fn new(oom: &'a analysis::Oom) -> Self {
         Self {
             event: oom.event,
+            first_run: oom.is_of_first_run,
             size: oom.shortage.size,
             device_free: oom.shortage.device_free,
             allocated: oom.shortage.allocated,
@@ -394,25 +396,6 @@ impl Change {
             after: amount.bytes,
             before: amount.before,
             delta: amount.delta(),
-        }
-    }
-}
-
-#[derive(Serialize)]
-pub struct Prediction<'a> {
-    gpu: &'a str,
-    capacity: u64,
-    fits: Option<bool>,
-    needs: u64,
-}
-
-impl<'a> Prediction<'a> {
-    pub fn new(prediction: &'a model::Prediction) -> Self {
-        Self {
-            gpu: &prediction.gpu,
-            capacity: prediction.capacity,
-            fits: prediction.fits,
-            needs: prediction.needs,
         }
     }
 }

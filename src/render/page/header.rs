@@ -96,7 +96,9 @@ impl<'a> Header<'a> {
         style: &Style,
     ) -> Self {
         let names = &explorer.names;
-        let detailed_ooms = &device.ooms[device.ooms.len().saturating_sub(MAX_OOM_DETAILS)..];
+        let last_ooms = &device.ooms[device.ooms.len().saturating_sub(MAX_OOM_DETAILS)..];
+        // The page leads from each to its moment, which one of another run does not have.
+        let detailed_ooms = last_ooms.iter().filter(|oom| !oom.is_of_first_run);
         let mut sources = Sources::new(style);
         let owners = keys.owners.iter().map(|(pool, stream)| Owner {
             pool: pool.to_string(),
@@ -126,11 +128,11 @@ impl<'a> Header<'a> {
             by: explorer.by.name(),
             peaks: peaks(explorer),
             predicted_for: breakdown.predicted_for.as_deref(),
-            facts: wording::facts(breakdown, device),
+            facts: wording::facts(report, breakdown, device),
             alerts: alerts(report),
             notes: report.notes.iter().map(Note::to_string).collect(),
             tables: summary_tables(explorer),
-            ooms: detailed_ooms.iter().map(json::Oom::new).collect(),
+            ooms: detailed_ooms.map(json::Oom::new).collect(),
             settings: explorer
                 .settings
                 .iter()
@@ -164,11 +166,8 @@ impl<'a> Header<'a> {
 
 fn alerts(report: &Report) -> Vec<Vec<String>> {
     let mut alerts = wording::report::alerts(report);
-    if let Some(prediction) = report
-        .prediction()
-        .filter(|prediction| prediction.fits != Some(true))
-    {
-        alerts.insert(0, vec![prediction.to_string()]);
+    if let Some(verdict) = report.prediction().and_then(wording::prediction::alert) {
+        alerts.insert(0, verdict);
     }
     alerts
 }

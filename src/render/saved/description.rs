@@ -2,7 +2,7 @@
 
 use crate::analysis::{Breakdown, DeviceSummary, Oom, Position, Report, State};
 use crate::model::saved_format as format;
-use crate::model::{Certainty, Metric, Peaks, Phase, Prediction, Tensor, Text};
+use crate::model::{Certainty, LeftOut, Metric, Peaks, Phase, Prediction, Tensor, Text};
 
 /// For a file with no device.
 pub fn of_nothing() -> format::State {
@@ -86,7 +86,8 @@ fn certainty(certainty: Certainty) -> format::Certainty {
     }
 }
 
-fn oom(oom: &Oom) -> format::Oom {
+/// With its verdict in words, since the trace that would show it is not stored.
+pub fn oom(oom: &Oom) -> format::Oom {
     let shortage = &oom.shortage;
     format::Oom {
         advice: oom.advice.to_string(),
@@ -107,11 +108,24 @@ fn oom(oom: &Oom) -> format::Oom {
 }
 
 fn prediction(prediction: &Prediction) -> format::Prediction {
+    let remarks = &prediction.remarks;
     format::Prediction {
         gpu: prediction.gpu.to_string(),
         capacity: prediction.capacity,
         fits: prediction.fits,
         needs: prediction.needs,
+        overflow: prediction.overflow.map(|overflow| format::Overflow {
+            allocated: overflow.allocated,
+            failed_step: overflow.failed_step,
+        }),
+        cluster: remarks.cluster.map(|cluster| format::Cluster {
+            world_size: cluster.world_size,
+            rank: cluster.rank,
+        }),
+        stuck_at: remarks.stuck_at.as_ref().map(Text::to_string),
+        last_guess: remarks.last_guess.as_ref().map(Text::to_string),
+        guessed_shapes: remarks.guessed_shapes.iter().map(Text::to_string).collect(),
+        left_out: remarks.left_out.iter().map(LeftOut::to_string).collect(),
     }
 }
 

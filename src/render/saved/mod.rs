@@ -6,6 +6,8 @@
 mod description;
 mod segments;
 
+pub use description::oom as stored_oom;
+
 use std::io::{self, Write};
 
 use serde::Serialize;

@@ -1,7 +1,7 @@
 //! The lines at the head of a report.
 
 use super::{capitalized, one_line};
-use crate::analysis::{Breakdown, DeviceSummary, Note, Position};
+use crate::analysis::{Breakdown, DeviceSummary, Note, Position, Report};
 use crate::model::units::{count, grouped, size};
 use crate::model::{Metric, Phase};
 use crate::render::document::Fact;
@@ -33,7 +33,7 @@ impl Headline {
     }
 }
 
-pub fn facts(breakdown: &Breakdown, device: &DeviceSummary) -> Vec<Fact> {
+pub fn facts(report: &Report, breakdown: &Breakdown, device: &DeviceSummary) -> Vec<Fact> {
     let Headline { what, when } = Headline::of(breakdown);
     let exact = format!(
         "{} bytes in {}, {when}",
@@ -42,7 +42,7 @@ pub fn facts(breakdown: &Breakdown, device: &DeviceSummary) -> Vec<Fact> {
     );
     let mut facts = vec![Fact::new(what, size(breakdown.bytes()), exact)];
     for metric in [Metric::Allocated, Metric::Active, Metric::Reserved] {
-        facts.extend(other_peak(breakdown, device, metric));
+        facts.extend(other_peak(report, breakdown, device, metric));
     }
     if let Some(live) = &breakdown.set_by {
         let group = breakdown.group(live);
@@ -81,7 +81,12 @@ pub fn facts(breakdown: &Breakdown, device: &DeviceSummary) -> Vec<Fact> {
 }
 
 /// The device's peak of `metric`, unless that is no news.
-fn other_peak(breakdown: &Breakdown, device: &DeviceSummary, metric: Metric) -> Option<Fact> {
+fn other_peak(
+    report: &Report,
+    breakdown: &Breakdown,
+    device: &DeviceSummary,
+    metric: Metric,
+) -> Option<Fact> {
     let peak = device.peaks.get(metric)?;
     let is_the_headline =
         metric == breakdown.metric && matches!(breakdown.position, Position::Peak | Position::Dump);
@@ -94,7 +99,16 @@ fn other_peak(breakdown: &Breakdown, device: &DeviceSummary, metric: Metric) -> 
     } else {
         capitalized(metric)
     };
-    Some(Fact::new(label, size(peak), ""))
+    let detail = match &report.file().prediction {
+        Some(prediction) if metric == Metric::Reserved && peak > prediction.capacity => {
+            format!(
+                "{} more than this GPU can give",
+                size(peak - prediction.capacity)
+            )
+        }
+        _ => String::new(),
+    };
+    Some(Fact::new(label, size(peak), detail))
 }
 
 /// Such as `backward, in ProfilerStep#3 › train_step`.

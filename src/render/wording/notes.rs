@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::and_more;
+use super::{and_more, prediction};
 use crate::analysis::Note;
+use crate::model::Cluster;
 use crate::model::units::{count, grouped, share, size};
 use crate::read::TENSOR_INDEX_NAME;
 
@@ -64,6 +65,22 @@ impl fmt::Display for Note {
                 f,
                 "These figures are predictions: the program ran on a stand-in for {gpu}, which computes nothing."
             ),
+            Self::WithoutLimit => {
+                f.write_str("The job does not fit, so these are the figures of a run without the GPU's limit.")
+            }
+            Self::OneRank(Cluster { world_size, rank }) => {
+                write!(f, "This is rank {rank} of {world_size}, which ran alone. Other ranks may need more or less.")
+            }
+            Self::Stuck(ref place) => write!(
+                f,
+                "The program was stuck at {place}, and was ended since it made no progress. If it is only slow, give \
+                 it longer with --patience SECONDS."
+            ),
+            Self::LastGuess(ref place) => {
+                write!(f, "The value that it read from the GPU at {place} was a guess, and may be the cause.")
+            }
+            Self::GuessedShapes(ref places) => f.write_str(&prediction::guessed_shapes(places)),
+            Self::LeftOut(ref part) => f.write_str(&prediction::left_out(part)),
             Self::NoPythonFrames => {
                 f.write_str("The trace has no Python frames; record it with with_stack=True to see your code.")
             }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::analysis::{Advice, Lack, Oom, Verdict};
 use crate::model::units::{count, grouped, size};
-use crate::model::{Cause, IndexMap};
+use crate::model::{Cause, IndexMap, Prediction};
 use crate::render::outline::shorten;
 
 /// Two lines of a terminal.
@@ -52,6 +52,26 @@ pub fn paragraphs(oom: &Oom, all: &[Oom], with_stack: bool) -> Vec<String> {
         paragraphs.push(tally(all));
     }
     paragraphs
+}
+
+/// For the `oom` after which the program was run again without the limit.
+pub fn of_first_run(oom: &Oom, prediction: &Prediction) -> Vec<String> {
+    let step = prediction
+        .overflow
+        .and_then(|overflow| overflow.failed_step);
+    let request = format!(
+        "Out of memory{}: {} asked for by {}",
+        step.map_or(String::new(), |step| format!(" in step {step}")),
+        size(oom.shortage.size),
+        oom.site
+    );
+    // Whatever made that one request fail, no setting of the allocator helps if the tensors are too large.
+    let advice = if prediction.is_fragmented() {
+        &oom.advice
+    } else {
+        &Advice::Shrink
+    };
+    vec![shorten(&request, REQUEST_WIDTH), format!("Next: {advice}")]
 }
 
 /// `all` is not empty.

@@ -71,7 +71,7 @@ fn breakdown_sections<'a>(
     device: &DeviceSummary,
     style: &Style,
 ) -> Vec<Section<'a>> {
-    let mut sections = vec![Section::Facts(facts(breakdown, device))];
+    let mut sections = vec![Section::Facts(facts(report, breakdown, device))];
     sections.extend(report.prediction().map(prediction::section));
     sections.extend(alerts(report).into_iter().map(Section::Alert));
     sections.extend(report.gate.as_ref().map(gate::section));
@@ -176,7 +176,14 @@ fn device_names<'a>(devices: impl Iterator<Item = &'a DeviceSummary>) -> String 
 
 /// These change what the headline means, so they stand below it.
 fn is_alert(note: &Note) -> bool {
-    matches!(note, Note::NoGpuMemory | Note::PeakOutsideTrace { .. })
+    matches!(
+        note,
+        Note::NoGpuMemory
+            | Note::PeakOutsideTrace { .. }
+            | Note::Stuck(_)
+            | Note::LastGuess(_)
+            | Note::GuessedShapes(_)
+    )
 }
 
 /// What a reader must not miss, each as paragraphs.
@@ -188,12 +195,15 @@ pub fn alerts(report: &Report) -> Vec<Vec<String>> {
     for note in report.notes.iter().filter(|note| is_alert(note)) {
         alerts.push(vec![note.to_string()]);
     }
-    if let Some(failure) = report.oom() {
-        alerts.push(oom::paragraphs(
-            failure,
-            &device.ooms,
-            breakdown.event == Some(failure.event),
-        ));
+    match (report.oom(), &report.file().prediction) {
+        (Some(failure), Some(prediction)) if failure.is_of_first_run => {
+            alerts.push(oom::of_first_run(failure, prediction));
+        }
+        (Some(failure), _) => {
+            let is_shown = breakdown.event == Some(failure.event);
+            alerts.push(oom::paragraphs(failure, &device.ooms, is_shown));
+        }
+        (None, _) => {}
     }
     let failed = report
         .file()

@@ -1,6 +1,8 @@
 //! The GPUs that the stand-in can play.
 
-use crate::allocator::MIB;
+const MIB: u64 = 1 << 20;
+/// The first major compute capability with bfloat16 and flash attention.
+const AMPERE: u32 = 8;
 
 #[derive(Clone, Copy)]
 pub struct Gpu {
@@ -27,6 +29,27 @@ impl Gpu {
     pub fn context(&self) -> u64 {
         self.context_mib * MIB
     }
+
+    fn is_before_ampere(&self) -> bool {
+        let major = self.capability.split('.').next();
+        major.and_then(|major| major.parse::<u32>().ok()) < Some(AMPERE)
+    }
+}
+
+/// The GPUs other than `target` that can give `bytes`, smallest first.
+///
+/// A figure from a recent GPU does not hold for one before Ampere, which takes other kernels and more memory.
+pub fn others_with_room(target: &str, bytes: u64) -> Vec<&'static Gpu> {
+    let is_old_target = GPUS
+        .iter()
+        .any(|gpu| gpu.name == target && gpu.is_before_ampere());
+    let mut found: Vec<&Gpu> = GPUS
+        .iter()
+        .filter(|gpu| gpu.name != target && gpu.capacity() >= bytes)
+        .filter(|gpu| is_old_target || !gpu.is_before_ampere())
+        .collect();
+    found.sort_by_key(|gpu| gpu.capacity());
+    found
 }
 
 const fn gpu(
