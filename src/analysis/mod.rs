@@ -7,6 +7,7 @@ mod caveats;
 mod census;
 mod diff;
 mod explorer;
+pub mod fit;
 mod gate;
 mod grouping;
 mod highest;

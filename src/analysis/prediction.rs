@@ -20,6 +20,12 @@ impl Analysis {
         self.recording.run.as_ref().map_or(0, |run| run.steps)
     }
 
+    /// Whether the trace of any device holds an out-of-memory.
+    pub(super) fn ran_out(&self) -> bool {
+        let mut histories = self.histories.iter();
+        histories.any(|history| !history.ooms.is_empty())
+    }
+
     fn target(&self) -> Option<&Target> {
         self.recording.run.as_ref()?.target.as_ref()
     }
@@ -66,11 +72,10 @@ impl Analysis {
             return excerpt.prediction.as_ref()?.overflow;
         }
         let (run, target) = (self.recording.run.as_ref()?, self.target()?);
-        let ran_out = self
-            .histories
-            .iter()
-            .any(|history| !history.ooms.is_empty());
-        if run.ending != Ending::Finished || ran_out || self.highest_reserved() <= target.capacity {
+        if run.ending != Ending::Finished
+            || self.ran_out()
+            || self.highest_reserved() <= target.capacity
+        {
             return None;
         }
         let devices = self.run_devices().iter();

@@ -16,6 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   stormlog-peak run --gpu a100-80gb train.py             whether it fits, with no GPU and no edit
   stormlog-peak run train.py --batch 32                  record it on this machine's GPU
+  stormlog-peak fit --gpu h100 train.py --batch {}       the largest batch that fits
   stormlog-peak snapshot.pickle                          what filled the GPU
   stormlog-peak snapshot.pickle -o peak.svg -o peak.html also a flamegraph and a report
   stormlog-peak snapshot.pickle --metric reserved        why nvidia-smi shows more
@@ -33,6 +34,14 @@ Examples:
 
 Our options go before the command. It exits with 4 if the job is predicted not to fit, and else with the program's \
 own code if that fails.";
+
+const FIT_EXAMPLES: &str = "\
+Examples:
+  stormlog-peak fit --gpu h100 -- python train.py --batch {}
+  stormlog-peak fit --gpu a100-40gb --multiple-of 128 -o peak.html train.py --context={}
+
+Text, Markdown and JSON give the answer and its trials. Every other format shows the peak at the best value. It exits \
+with 4 if no value fits.";
 
 const RUNNING: &str = "Running the program";
 const WHAT: &str = "What to look at";
@@ -119,6 +128,18 @@ pub struct RunArgs {
     pub report: ReportArgs,
 }
 
+#[derive(Args)]
+#[command(mut_arg("gpu", |gpu| gpu.required(true)))]
+#[command(mut_arg("command", |command| command.help("The program and its arguments, with {} where the value goes")))]
+#[command(mut_arg("snapshot", |path| path.help("Where to keep the recording of the best value [default: a fresh folder]")))]
+pub struct FitArgs {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// Try only multiples of N
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..), help_heading = RUNNING)]
+    pub multiple_of: u32,
+}
+
 #[derive(Clone, Copy)]
 pub enum Steps {
     Count(u64),
@@ -130,6 +151,9 @@ pub enum Command {
     /// Record a program with no change to it, on a GPU or without one, and report on that
     #[command(after_help = RUN_EXAMPLES, arg_required_else_help = true)]
     Run(RunArgs),
+    /// The largest batch size, or other whole number, that is predicted to fit a GPU
+    #[command(after_help = FIT_EXAMPLES, arg_required_else_help = true)]
+    Fit(FitArgs),
     /// What changed at the peak between two runs
     Diff {
         /// The baseline: a snapshot, a trace, a saved state or a directory

@@ -11,6 +11,7 @@ use super::outputs::{Kind, Outputs, Sink};
 use super::places::side_names;
 use super::survey::{Plan, Survey};
 use super::{Exit, Failure, workers};
+use crate::analysis::fit::Fit;
 use crate::analysis::{Gap, Gate, Limits, Note, Query, Recordings, compare_jobs, report_on_job};
 use crate::render::{Format, Style};
 
@@ -22,11 +23,20 @@ pub struct Reported {
     pub says_stuck: bool,
 }
 
-/// `program_failed` tells of the program that `run` has just recorded.
+/// What is known of the recordings, beyond what they hold.
+#[derive(Clone, Copy)]
+pub enum Occasion<'a> {
+    Plain,
+    /// `run` has just made them, of a program that failed.
+    FailedRun,
+    /// They are of one trial of this search, whose answer takes the report's place in the formats that it has.
+    Search(&'a Fit),
+}
+
 pub fn report(
     arguments: &[PathBuf],
     args: &ReportArgs,
-    program_failed: bool,
+    occasion: Occasion,
 ) -> Result<Reported, Failure> {
     let (common, query, budget) = (&args.common, &args.query(), args.budget);
     let inputs = inputs::find(arguments);
@@ -41,11 +51,21 @@ pub fn report(
     outputs.protect(survey.used_inputs())?;
 
     let mut report = report_on_job(&survey, query, budget)?;
-    if program_failed {
+    if matches!(occasion, Occasion::FailedRun) {
         report.withdraw_prediction_of_fit();
     }
 
-    let written = if survey.job().is_many() && shows_every_file {
+    let written = if let Occasion::Search(fit) = occasion {
+        outputs
+            .write_all(&|format, style, out| {
+                if Fit::FORMATS.contains(&format) {
+                    fit.write(format, style, out)
+                } else {
+                    report.write(format, style, out)
+                }
+            })
+            .map(|()| Exit::Done)
+    } else if survey.job().is_many() && shows_every_file {
         file_reports::write_job(&report, &survey, query, budget, &outputs)
     } else {
         let render = |format, style: &Style, out: &mut Sink| report.write(format, style, out);

@@ -7,6 +7,7 @@ mod choices;
 mod commands;
 mod destination;
 mod file_reports;
+mod fit;
 mod hidden_run;
 mod inputs;
 mod left_out;
@@ -26,6 +27,7 @@ use clap::{CommandFactory, Parser};
 use crate::analysis::{Limits, Refusal};
 use crate::model::Text;
 use args::{Cli, Command, View};
+use commands::Occasion;
 
 /// Stormlog's exit codes. Where several apply, the later one here wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -92,7 +94,9 @@ pub fn main() -> ExitCode {
 fn dispatch(cli: Cli) -> Result<u8, Failure> {
     let exit = match cli.command {
         Some(Command::Run(args)) => return run::run(args),
-        None => commands::report(&cli.inputs, &cli.report, false).map(|reported| reported.exit),
+        Some(Command::Fit(args)) => return fit::fit(&args),
+        None => commands::report(&cli.inputs, &cli.report, Occasion::Plain)
+            .map(|reported| reported.exit),
         Some(Command::Diff {
             before,
             after,

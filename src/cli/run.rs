@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::args::{RunArgs, Steps};
+use super::commands::Occasion;
 use super::destination::Destination;
 use super::outputs::{Kind, Outputs};
 use super::{Exit, Failure, commands, say, second_run};
@@ -57,14 +58,19 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
             nothing_recorded(exit_code)
         }
     } else {
-        let reported = commands::report(&recordings, &args.report, exit_code != 0);
+        let occasion = if exit_code == 0 {
+            Occasion::Plain
+        } else {
+            Occasion::FailedRun
+        };
+        let reported = commands::report(&recordings, &args.report, occasion);
         if let Some(stuck) = stuck
             && !reported.as_ref().is_ok_and(|reported| reported.says_stuck)
         {
             // The process that was stuck had not started CUDA, and another had.
             say(&sentence(stuck, true));
         }
-        say_where(&recordings);
+        say_where(&recordings, "");
         match reported {
             // The out-of-memory has failed the program too, but this code says more.
             Ok(reported) if reported.does_not_fit => return Ok(Exit::OverBudget as u8),
@@ -79,7 +85,7 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
     })
 }
 
-fn steps(args: &RunArgs) -> Option<u64> {
+pub fn steps(args: &RunArgs) -> Option<u64> {
     match args.steps {
         Some(Steps::Count(steps)) => Some(steps),
         None if args.gpu.is_some() => Some(PREDICTED_STEPS),
@@ -87,7 +93,7 @@ fn steps(args: &RunArgs) -> Option<u64> {
     }
 }
 
-fn stand_in(args: &RunArgs) -> Option<StandIn> {
+pub fn stand_in(args: &RunArgs) -> Option<StandIn> {
     let gpu = args.gpu?;
     let capacity = args.gpu_memory.unwrap_or(gpu.capacity());
     Some(StandIn {
@@ -102,7 +108,7 @@ fn stand_in(args: &RunArgs) -> Option<StandIn> {
 }
 
 /// Prints the problems that matter, and returns whether there were any.
-fn explain(problems: &[Problem], recorded_nothing: bool, is_prediction: bool) -> bool {
+pub fn explain(problems: &[Problem], recorded_nothing: bool, is_prediction: bool) -> bool {
     let mut explained = false;
     for problem in problems {
         // A job's helper processes may well have no GPU.
@@ -146,7 +152,7 @@ fn sentence(problem: &Problem, is_prediction: bool) -> String {
     }
 }
 
-fn nothing_recorded(exit_code: u8) -> Exit {
+pub fn nothing_recorded(exit_code: u8) -> Exit {
     if exit_code == 0 {
         say(
             "Nothing was recorded: no process used a GPU through PyTorch, or Python was started with -I, -E or -S, \
@@ -158,15 +164,19 @@ fn nothing_recorded(exit_code: u8) -> Exit {
     Exit::InvalidInput
 }
 
-fn say_where(recordings: &[PathBuf]) {
+/// `of_what` follows the word "recording".
+pub fn say_where(recordings: &[PathBuf], of_what: &str) {
     if let [only] = recordings {
-        say(&format!("The recording is kept in {}", only.display()));
+        say(&format!(
+            "The recording{of_what} is kept in {}",
+            only.display()
+        ));
     } else {
         let folder = recordings[0]
             .parent()
             .filter(|folder| !folder.as_os_str().is_empty());
         say(&format!(
-            "{} recordings are kept in {}",
+            "{} recordings{of_what} are kept in {}",
             recordings.len(),
             folder.unwrap_or(".".as_ref()).display()
         ));

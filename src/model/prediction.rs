@@ -83,6 +83,17 @@ impl Prediction {
         Some(others.iter().map(|gpu| gpu.name).collect())
     }
 
+    /// The GPUs that have less than that, but enough for the job's tensors. Short of memory, PyTorch gives its cache
+    /// back, so only a run on each can tell.
+    pub fn may_fit(&self) -> Option<Vec<&'static str>> {
+        let others = gpus::others_with_room(&self.gpu, self.overflow?.allocated);
+        // It has failed with the target's capacity.
+        let open = others
+            .iter()
+            .filter(|gpu| gpu.capacity() > self.capacity && gpu.capacity() < self.needs);
+        Some(open.map(|gpu| gpu.name).collect())
+    }
+
     /// The bytes by which a job with an overflow exceeds the capacity.
     pub fn over(&self) -> Option<u64> {
         self.overflow?;

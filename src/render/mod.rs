@@ -26,7 +26,9 @@ use std::path::{Path, PathBuf};
 
 pub use page::{PagePart, parts as page_parts, write as write_page};
 pub use saved::stored_oom;
+pub use wording::fit::progress as trial_progress;
 
+use crate::analysis::fit::Fit;
 use crate::analysis::{Diff, Leaks, Report, Tree};
 use columns::Columns;
 use document::Document;
@@ -228,6 +230,18 @@ impl Leaks {
                 out,
             ),
             _ => write_document(&wording::leaks::document(self), format, style, out),
+        }
+    }
+}
+
+impl Fit {
+    /// The formats that hold the answer of a search. The others show a recording.
+    pub const FORMATS: [Format; 3] = [Format::Text, Format::Markdown, Format::Json];
+
+    pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
+        match format {
+            Format::Json => json::write_fit(self, out),
+            _ => write_document(&wording::fit::document(self), format, style, out),
         }
     }
 }

@@ -16,6 +16,7 @@ mod library;
 mod out_of_memory;
 mod paths;
 mod phases;
+mod predictions;
 mod profiler;
 mod ranks;
 mod reading;

@@ -8,7 +8,7 @@ use crate::support::allocator::Allocator;
 use crate::support::{Folder, MIB, fixture, pickle, report, run};
 
 /// A snapshot of one 10 MiB block, with `changes` to what the recorder says of its process.
-fn recorded(changes: Value) -> Vec<u8> {
+pub fn recorded(changes: Value) -> Vec<u8> {
     let mut added =
         json!({"version": 1, "ended": "exit", "steps": 3, "peaks": [], "prediction": null});
     for (key, value) in changes.as_object().unwrap() {
@@ -32,8 +32,12 @@ fn every_format_says_that_it_is_a_prediction_and_so_does_a_saved_state() {
         ] {
             assert_has!(run(&input, &["--format", format]).text(), "h100");
         }
-        let expected =
-            json!({"gpu": "h100", "capacity": 50 * MIB, "fits": true, "needs": 10 * MIB});
+        let expected = json!({
+            "gpu": "h100", "capacity": 50 * MIB, "fits": true, "needs": 10 * MIB,
+            "over": null, "would_fit": null, "may_fit": null, "failed_step": null,
+            "exact": true, "guessed_shapes": [], "left_out": [], "stuck_at": null, "last_guess": null,
+            "world_size": null, "rank": null,
+        });
         assert_eq!(report(&input, &[])["prediction"], expected);
         let folder = Folder::with(&[("a", &input), ("b", &recorded(json!({})))]);
         for format in ["text", "markdown", "json", "svg", "html"] {

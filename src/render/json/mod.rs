@@ -1,10 +1,12 @@
 //! JSON, never trimmed. The structs here and in `parts` are schema 1, which `docs/json.md` describes key by key.
 //! Answers themselves do not serialize, so they may change while the schema stays.
 
+mod fit;
 mod parts;
 mod prediction;
 mod values;
 
+pub use fit::write as write_fit;
 pub use parts::{Oom, Tensor};
 pub use values::Address;
 

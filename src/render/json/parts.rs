@@ -66,6 +66,7 @@ impl Peaks {
 #[derive(Serialize)]
 pub struct Oom<'a> {
     event: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     first_run: bool,
     size: u64,
     device_free: Option<u64>,

@@ -12,6 +12,7 @@ pub struct Prediction<'a> {
     needs: u64,
     over: Option<u64>,
     would_fit: Option<Vec<&'static str>>,
+    may_fit: Option<Vec<&'static str>>,
     failed_step: Option<u64>,
     #[serde(flatten)]
     remarks: Remarks<'a>,
@@ -26,6 +27,7 @@ impl<'a> Prediction<'a> {
             needs: prediction.needs,
             over: prediction.over(),
             would_fit: prediction.would_fit(),
+            may_fit: prediction.may_fit(),
             failed_step: prediction
                 .overflow
                 .and_then(|overflow| overflow.failed_step),

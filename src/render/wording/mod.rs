@@ -2,6 +2,7 @@
 
 pub mod diff;
 mod facts;
+pub mod fit;
 mod gate;
 pub mod leaks;
 mod notes;

@@ -33,15 +33,34 @@ pub fn alert(prediction: &Prediction) -> Option<Vec<String>> {
             size(overflow.allocated)
         ));
     }
-    match prediction.would_fit().as_deref() {
-        Some([]) => paragraphs.push("No other GPU that --gpu knows has that much memory.".into()),
-        Some([only]) => paragraphs.push(format!("It would fit {only}.")),
-        Some([smaller @ .., largest]) => {
-            paragraphs.push(format!("It would fit {} or {largest}.", smaller.join(", ")))
-        }
-        None => {}
+    if let (Some(sure), Some(open)) = (prediction.would_fit(), prediction.may_fit()) {
+        paragraphs.push(other_gpus(&sure, &open));
     }
     Some(paragraphs)
+}
+
+/// Those that are `sure` have room for the reserved peak, and those that are `open` only for the tensors.
+fn other_gpus(sure: &[&str], open: &[&str]) -> String {
+    let mut sentences = if sure.is_empty() {
+        "No other GPU that --gpu knows has that much.".into()
+    } else {
+        format!("It would fit {}.", any_of(sure))
+    };
+    if !open.is_empty() {
+        sentences += &format!(
+            " With a smaller cache it may fit {}, which --gpu can tell.",
+            any_of(open)
+        );
+    }
+    sentences
+}
+
+/// `a, b or c`.
+fn any_of(names: &[&str]) -> String {
+    match names.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} or {last}", others.join(", ")),
+        _ => names.concat(),
+    }
 }
 
 impl fmt::Display for Prediction {
