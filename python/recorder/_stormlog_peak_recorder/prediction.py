@@ -39,7 +39,7 @@ class Prediction:
         os.register_at_fork(after_in_child=self.kernels.remove)
 
     def after_step(self, steps: int) -> None:
-        self.progress.note_new_data()
+        self.progress.note_step()
         if self.follower is not None:
             from .values import guesses
 
@@ -51,7 +51,7 @@ class Prediction:
         if self.stuck_at:
             file, line, function = self.stuck_at[0]
             settings.report("stuck", f"{os.path.basename(file)}:{line} in {function}")
-        return bool(self.stuck_at)
+        return self.progress.is_stuck
 
     def left_out(self) -> list[str]:
         words = ctypes.create_string_buffer(LEFT_OUT_BYTES)

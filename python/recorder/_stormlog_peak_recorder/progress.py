@@ -21,6 +21,8 @@ from .usage import HostUsage
 
 # More than the tokens of almost any one generated text.
 MOST_GUESSES = 10_000
+# The same with new batches in between, which is more than almost any evaluation has.
+MOST_GUESSES_IN_A_STEP = 100_000
 # A loop over that many elements of a tensor is over well within this share of the patience.
 GUESSING_SHARE = 0.25
 # Fewer elements than this are a constant or one more token, and no batch.
@@ -40,6 +42,8 @@ class Progress:
         self.last_copy = 0
         self.allocated_at: dict[sites.Site, int] = {}
         self.seen_frames: set[sites.Frame] = set()
+        self.is_stuck = False
+        self.guesses_in_step = 0
         # Since the last step or batch.
         self.guesses: Counter[sites.Site] = Counter()
         self.seconds_without_data = 0.0
@@ -50,6 +54,10 @@ class Progress:
         self.host_operators = 0
         self.sampled_at = time.monotonic()
         self.peak = 0
+
+    def note_step(self) -> None:
+        self.guesses_in_step = 0
+        self.note_new_data()
 
     def note_new_data(self) -> None:
         self.guesses = Counter()
@@ -64,7 +72,11 @@ class Progress:
             self.last_copy = elements
 
     def note_read(self, site: sites.Site, is_guess: bool) -> None:
+        # The program must hold still while its recording is saved.
+        while self.is_stuck:
+            time.sleep(SAMPLE_SECONDS)
         if is_guess:
+            self.guesses_in_step += 1
             self.guesses[site] += 1
         if self.last_read is None:
             self.look_for_growth(site)
@@ -97,11 +109,18 @@ class Progress:
         if self.has_worked(peak, main_thread):
             self.seconds_without_work = 0.0
 
-        if self.seconds_without_data >= GUESSING_SHARE * self.patience_seconds:
-            for guessing_site, count in self.guesses.copy().most_common(1):
-                if count >= MOST_GUESSES:
-                    return guessing_site
-        return site if self.seconds_without_work >= self.patience_seconds else None
+        has_guessed_long = (
+            self.seconds_without_data >= GUESSING_SHARE * self.patience_seconds
+        )
+        for guessing_site, count in self.guesses.copy().most_common(1):
+            if has_guessed_long and count >= MOST_GUESSES:
+                site, self.is_stuck = guessing_site, True
+        if (
+            self.seconds_without_work >= self.patience_seconds
+            or self.guesses_in_step >= MOST_GUESSES_IN_A_STEP
+        ):
+            self.is_stuck = True
+        return site if self.is_stuck else None
 
     def has_worked(self, peak: int, main_thread: sites.Site) -> bool:
         has_grown = peak > self.peak
