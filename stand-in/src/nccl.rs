@@ -1,6 +1,7 @@
 //! NCCL, for one rank alone. Collectives do nothing, so PyTorch's own process group runs and makes its
 //! usual allocations. The recorder gives the results their values: see `docs/clusters.md`.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int};
 
 use crate::ffi::{Handle, Out, SUCCESS, Status, new_handle};
@@ -76,8 +77,17 @@ extern "C" fn ncclCommInitRankScalable(
     create(result, size, rank)
 }
 
-/// PyTorch passes the new rank as the key. The new size depends on the other ranks' colours, so it is
-/// taken as the least that holds this rank. PyTorch uses it only to loop over peers, within its own lists.
+thread_local! {
+    static NEXT_GROUP_SIZE: Cell<c_int> = const { Cell::new(0) };
+}
+
+/// The size of a split follows from the other ranks' colours, so the recorder gives it beforehand.
+#[unsafe(no_mangle)]
+extern "C" fn stormlog_peak_next_group_size(size: c_int) {
+    NEXT_GROUP_SIZE.set(size);
+}
+
+/// PyTorch passes the new rank as the key. If no size was given, it is the least that holds this rank.
 #[unsafe(no_mangle)]
 extern "C" fn ncclCommSplit(
     _parent: CommunicatorHandle,
@@ -88,7 +98,11 @@ extern "C" fn ncclCommSplit(
     if color == NO_COLOR {
         return result.answer(None);
     }
-    create(result, key.saturating_add(1), key)
+    create(
+        result,
+        NEXT_GROUP_SIZE.take().max(key.saturating_add(1)),
+        key,
+    )
 }
 
 #[unsafe(no_mangle)]

@@ -6,6 +6,7 @@ so PyTorch's `FakeProcessGroup`, which does nothing, is put in its place.
 
 from __future__ import annotations
 
+import ctypes
 import os
 from typing import Any, Callable, Iterator
 
@@ -34,12 +35,14 @@ def install(torch: Any) -> None:
             place.joined = chosen
             # The program may have brought a store, in which this rank would wait for the others.
             arguments["store"] = c10d.PrefixStore("default_pg", LoneStore())
+        announce_size(arguments["group_size"])
         return make(**arguments)
 
     c10d.rendezvous = rendezvous
     replace("_new_process_group_helper", make_group, c10d)
     torch.distributed.TCPStore = LoneStore
     replace_gloo(torch)
+    announce_splits(c10d.ProcessGroup)
     # NCCL's monitors would ask the store, from their own threads, whether another rank has failed.
     os.environ["TORCH_NCCL_DUMP_ON_TIMEOUT"] = "0"
     os.environ["TORCH_NCCL_PROPAGATE_ERROR"] = "0"
@@ -69,6 +72,23 @@ def check_options(chosen: Place) -> None:
             f"--rank is {ASKED_RANK}, but the program sets its own rank of {chosen.rank}. "
             "Choose the rank in the program's own way, and leave out --rank."
         )
+
+
+def announce_size(size: int) -> None:
+    """Tell the stand-in the size of the group that is about to be made."""
+    ctypes.CDLL(None).stormlog_peak_next_group_size(size)
+
+
+def announce_splits(group_class: Any) -> None:
+    split = getattr(group_class, "split_group", None)
+    if split is None:
+        return
+
+    def split_group(parent: Any, ranks: list[int], *values: Any, **named: Any) -> Any:
+        announce_size(len(ranks))
+        return split(parent, ranks, *values, **named)
+
+    group_class.split_group = split_group
 
 
 def replace_gloo(torch: Any) -> None:
