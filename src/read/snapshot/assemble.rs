@@ -121,6 +121,7 @@ impl Builder {
         )?;
         let trace_count = self.add_traces(traces, &mut devices, shared)?;
         recording.devices = devices.into_values().collect();
+        drop_idle_devices(&mut recording.devices, &shared.events);
 
         for item in self.items(fields.get(Key::ExternalAnnotations).unwrap_or(Value::OTHER)) {
             shared.listed.spend(1)?;
@@ -276,6 +277,17 @@ fn adopt_converted(recording: &mut Recording, trace_count: u64) {
         if device.id == DeviceId::Index(trace_count as u32 - 1) {
             device.id = DeviceId::Cpu;
         }
+    }
+}
+
+/// Newer PyTorch marks each snapshot in the trace of every GPU of the machine, though a rank uses one.
+fn drop_idle_devices(devices: &mut Vec<Device>, events: &[Event]) {
+    let is_used = |device: &Device| {
+        let mut trace = events[device.events.clone()].iter();
+        !device.segments.is_empty() || trace.any(|event| event.action() != Action::Snapshot)
+    };
+    if devices.iter().any(is_used) {
+        devices.retain(is_used);
     }
 }
 
