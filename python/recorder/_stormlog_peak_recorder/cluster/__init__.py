@@ -24,11 +24,12 @@ def install(torch: Any) -> None:
     if not torch.distributed.is_available():
         return
     with settings.Guard("torch.distributed could not be made to run one rank alone"):
-        from . import groups, launchers, objects, peers
+        from . import checkpoints, groups, launchers, objects, peers
 
         launchers.install(torch)
         groups.install(torch)
         objects.install()
+        checkpoints.install()
         peers.follow_asker()
 
 
