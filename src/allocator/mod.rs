@@ -4,8 +4,10 @@
 //! Requests of up to 1 MiB are served from the *small* pool, and all others from the *large* one. A pool's memory
 //! is in segments, which are either plain or expandable. An expandable one grows and shrinks by pages.
 
+mod model;
 mod rounding;
 
+pub use model::Model;
 pub use rounding::Rounding;
 
 use crate::model::Settings;

@@ -3,12 +3,14 @@
 mod curve;
 mod estimate;
 mod growth;
+mod rehearsal;
 mod search;
 #[cfg(test)]
 mod tests;
 mod usage;
 
 pub use growth::Growth;
+pub use rehearsal::Requests;
 pub use search::{Next, Search};
 pub use usage::Usage;
 

@@ -1,7 +1,7 @@
 //! Chooses each trial from those before it, until two neighbouring values settle the answer.
 //!
 //! The largest value that fits and the smallest above it that does not enclose the answer. Every trial lies between
-//! them, where the peaks so far say that memory runs out:
+//! them, where memory should run out. A rehearsal of the program's requests tells that best, and else the peaks do:
 //!
 //! ```text
 //!     8  fits
@@ -11,7 +11,9 @@
 //! 1,406  too large
 //! ```
 
-use super::{Conclusion, Finding, Trial, estimate};
+use super::curve::{Point, is_quadratic};
+use super::rehearsal::Rehearsal;
+use super::{Conclusion, Finding, Requests, Trial, estimate};
 
 /// The first of these at which the program runs starts the search. 8 suits a batch norm, which refuses 1, and most
 /// rules of divisibility. The others suit a program that takes only very small values, or none that small.
@@ -24,8 +26,13 @@ const LEAP: u64 = 32;
 const MIN_LEVEL_VALUE: u64 = 512;
 /// No GPU has this many bytes.
 const MAX_VALUE: u64 = 1 << 40;
-/// After this many trials, every second one halves the range, so that misleading peaks cannot drag the search out.
+/// After this many trials, at least every second one halves the range or doubles the step, so that misleading peaks
+/// cannot drag the search out.
 const TRUSTED_TRIALS: usize = 8;
+/// Three trials creep if the last step, and the span of all three, are less than one part in so many of the value.
+/// A good curve gets there in two.
+const CREEP_STEP: u64 = 100;
+const CREEP_SPAN: u64 = 20;
 /// Few tables of positions are shorter.
 const MIN_TABLE_LENGTH: u64 = 64;
 
@@ -36,6 +43,8 @@ pub struct Search {
     pub unit: u64,
     /// In the order in which they ran.
     pub trials: Vec<Trial>,
+    /// Those of the trials that the allocator's model can serve.
+    pub requests: Vec<Requests>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -123,25 +132,56 @@ impl Search {
         }
         let is_blind = is_level || fitting.len() == 1;
         let most = best * if is_blind { BLIND_LEAP } else { LEAP };
-        let mut value = self.estimate().unwrap_or(most);
-        if self.must_halve() {
-            value = value.max(2 * best);
+        let rehearsed = self.rehearsed(best, most + stride, stride);
+        let mut value = rehearsed.or_else(|| self.estimate()).unwrap_or(most);
+        match self.creep(true) {
+            Some(step) if rehearsed.is_none() => value = value.max(best + 2 * step),
+            _ if self.must_halve() => value = value.max(2 * best),
+            _ => {}
         }
         Next::Try((value / stride * stride).clamp(best + stride, most))
     }
 
     /// There is at least one multiple of `stride` between `low` and `high`.
     fn between(&self, low: u64, high: &Trial, stride: u64) -> u64 {
-        let middle = low.midpoint(high.value);
-        let estimate = self.estimate().filter(|_| !self.must_halve());
-        let value = match (estimate, high.finding) {
-            (Some(value), Finding::Fails) if value < high.value => value,
-            (_, Finding::Fails) => below_ceiling(low, high.value),
-            (Some(value), _) => value,
-            (None, _) if low == 0 && Self::is_flat(&self.trials) => 0,
-            (None, _) => middle,
+        let is_ceiling = high.fits().is_none();
+        // The model knows nothing of a ceiling, so it looks one step beyond.
+        let end = high.value + if is_ceiling { stride } else { 0 };
+        let rehearsed = self
+            .rehearsed(low, end, stride)
+            .filter(|_| !self.must_halve());
+        let value = if is_ceiling {
+            let estimate = rehearsed.or_else(|| self.estimate());
+            estimate
+                .filter(|&value| value < high.value && !self.must_halve())
+                .unwrap_or_else(|| below_ceiling(low, high.value))
+        } else {
+            rehearsed.unwrap_or_else(|| self.by_peaks(low, high.value))
         };
         (value / stride * stride).clamp(low + stride, high.value - stride)
+    }
+
+    /// A value from `low` to `high`, which does not fit.
+    fn by_peaks(&self, low: u64, high: u64) -> u64 {
+        let middle = low.midpoint(high);
+        let Some(value) = self.estimate() else {
+            return if low == 0 && Self::is_flat(&self.trials) {
+                0
+            } else {
+                middle
+            };
+        };
+        let last_verdict = self.trials.last().and_then(Trial::fits);
+        let creeps = last_verdict.and_then(|fits| self.creep(fits)).is_some();
+        if self.trials.len() > TRUSTED_TRIALS && !creeps {
+            return middle;
+        }
+        match (self.creep(true), self.creep(false)) {
+            (Some(_), Some(_)) => middle,
+            (Some(step), None) => value.max(middle.min(low + 2 * step)),
+            (None, Some(step)) => value.min(middle.max(high.saturating_sub(2 * step))),
+            (None, None) => value,
+        }
     }
 
     /// Whether several trials all had the same peak, so that only the smallest value is still worth one.
@@ -155,23 +195,39 @@ impl Search {
         self.trials.len() > TRUSTED_TRIALS && self.trials.len() % 2 == 1
     }
 
-    /// The largest value that should fit. If the last three trials crept along one side of the answer, it is at least
-    /// twice the last step further.
-    fn estimate(&self) -> Option<u64> {
-        let value = estimate::crossing(&self.trials, self.capacity)? as u64;
-        let [.., first, second, last] = self.trials.as_slice() else {
-            return Some(value);
+    /// The edge that the allocator's model finds from `low` to `high`. `None` if there are too few requests to go by,
+    /// or if it would have misjudged the trial at either end.
+    fn rehearsed(&self, low: u64, high: u64, stride: u64) -> Option<u64> {
+        let count = if is_quadratic(&Point::all(&self.trials)) {
+            3
+        } else {
+            2
         };
-        let step = second.value.abs_diff(last.value);
-        let step_before = first.value.abs_diff(second.value);
-        let creeps = first.fits() == last.fits()
-            && second.fits() == last.fits()
-            && (step_before..=2 * step_before).contains(&step);
-        Some(match last.fits() {
-            Some(true) if creeps => value.max(last.value + 2 * step),
-            Some(false) if creeps => value.min(last.value.saturating_sub(2 * step)),
-            _ => value,
-        })
+        let rough = self.estimate().unwrap_or(high).clamp(low, high);
+        let rehearsal = Rehearsal::near(rough, &self.requests, count)?;
+        let mut ends = self.runs().filter(|t| t.value == low || t.value == high);
+        if ends.any(|end| end.fits() != Some(rehearsal.fits(end.value, self.capacity))) {
+            return None;
+        }
+        Some(rehearsal.edge(low, high, stride, self.capacity))
+    }
+
+    /// The largest value that should fit, by the curve of the peaks.
+    fn estimate(&self) -> Option<u64> {
+        estimate::crossing(&self.trials, self.capacity).map(|value| value as u64)
+    }
+
+    /// The last step of the trials with the verdict `fits`, if they creep towards the answer since the curve is wrong
+    /// about it. The next step from them should then be twice as long.
+    fn creep(&self, fits: bool) -> Option<u64> {
+        let side = self.runs().filter(|trial| trial.fits() == Some(fits));
+        let values: Vec<u64> = side.map(|trial| trial.value).collect();
+        // Each trial on one side lies nearer the answer than those before it.
+        let [.., first, before, last] = *values.as_slice() else {
+            return None;
+        };
+        let step = before.abs_diff(last);
+        (step < last / CREEP_STEP && first.abs_diff(last) < last / CREEP_SPAN).then_some(step)
     }
 }
 

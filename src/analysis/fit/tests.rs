@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::rehearsal::{Call, serve};
 use super::*;
 
 const MIB: f64 = (1 << 20) as f64;
@@ -54,18 +55,35 @@ impl Job {
 }
 
 fn search(unit: u64, program: impl Fn(u64) -> Trial) -> Option<Fit> {
+    search_with_requests(unit, program, |_| None)
+}
+
+fn search_with_requests(
+    unit: u64,
+    program: impl Fn(u64) -> Trial,
+    requests: impl Fn(u64) -> Option<Requests>,
+) -> Option<Fit> {
     let mut search = Search {
         capacity: CAPACITY,
         unit,
         trials: Vec::new(),
+        requests: Vec::new(),
     };
     loop {
         match search.next() {
             Next::Try(value) => {
                 assert!(value > 0 && value % unit == 0);
                 assert!(search.trials.iter().all(|trial| trial.value != value));
-                assert!(search.trials.len() < MAX_TRIALS);
+                let values = || {
+                    search
+                        .trials
+                        .iter()
+                        .map(|trial| trial.value)
+                        .collect::<Vec<_>>()
+                };
+                assert!(search.trials.len() < MAX_TRIALS, "{:?}", values());
                 search.trials.push(program(value));
+                search.requests.extend(requests(value));
             }
             Next::Conclude(conclusion) => {
                 return Some(Fit::new("h100", search, conclusion, Remarks::default()));
@@ -155,6 +173,39 @@ proptest! {
     fn noise_of_a_few_units_takes_few_more_trials(job in job(Just(0.0)), units in 0.0..3.0_f64) {
         let fit = solve(Job { noise: (units * job.per_unit).min(GIB), ..job });
         prop_assert!(fit.trials.len() <= 10, "{:?}", values(&fit));
+    }
+
+    #[test]
+    fn fragmentation_takes_six_trials_once_the_requests_are_known(
+        tensors in prop::collection::vec((1..2_000_000_u64, any::<usize>(), any::<bool>()), 20..60),
+    ) {
+        // Each tensor has so many bytes per unit, and may outlast an earlier one.
+        let requests = |value: u64| {
+            let (mut calls, mut live) = (Vec::new(), Vec::new());
+            for (number, &(_, choice, frees)) in tensors.iter().enumerate() {
+                calls.push(Call::Allocate { stream: 0 });
+                live.push(number);
+                if frees {
+                    calls.push(Call::Free(live.swap_remove(choice % live.len())));
+                }
+            }
+            let sizes = tensors.iter().map(|&(size, ..)| size * value).collect();
+            Requests { value, calls, sizes }
+        };
+        let program = |value| {
+            let Requests { calls, sizes, .. } = requests(value);
+            // The peaks lead astray, since they count every tensor.
+            let per_unit = (sizes.iter().sum::<u64>() / value) as f64;
+            let usage = *Job { per_unit, ..Job::default() }.trial(value).usage().unwrap();
+            let finding = match serve(&calls, &sizes, CAPACITY) {
+                Some(_) => Finding::Fits(usage),
+                None => Finding::TooLarge(usage),
+            };
+            Trial { value, finding }
+        };
+        let fit = search_with_requests(1, program, |value| Some(requests(value))).unwrap();
+        let is_proved = matches!(fit.conclusion, Conclusion::Largest { best, next } if next == best + 1);
+        prop_assert!(is_proved && fit.trials.len() <= 6, "{:?}", values(&fit));
     }
 
     #[test]

@@ -36,6 +36,7 @@ pub fn fit(args: &FitArgs) -> Result<u8, Failure> {
         capacity: program.stand_in.capacity,
         unit: args.multiple_of.into(),
         trials: Vec::new(),
+        requests: Vec::new(),
     };
     let mut tried: Map<u64, Tried> = Map::default();
 
@@ -48,11 +49,12 @@ pub fn fit(args: &FitArgs) -> Result<u8, Failure> {
             Next::Conclude(conclusion) => break conclusion,
             Next::GiveUp => return Ok(give_up(&tried[&search.trials[0].value])),
         };
-        let Some(done) = program.try_value(value, &search.trials)? else {
+        let Some(mut done) = program.try_value(value, &search.trials)? else {
             say("The search was interrupted, so it has no answer.");
             return Ok(INTERRUPTED);
         };
         search.trials.push(done.trial);
+        search.requests.extend(done.requests.take());
         say(&trial_progress(
             search.trials.len(),
             &done.trial,

@@ -6,7 +6,7 @@
 use std::ffi::{OsStr, OsString};
 
 use crate::analysis::Analysis;
-use crate::analysis::fit::{Finding, Trial, Usage};
+use crate::analysis::fit::{Finding, Requests, Trial, Usage};
 use crate::attribute::Naming;
 use crate::cli::args::RunArgs;
 use crate::cli::hidden_run::{HiddenRun, NO_LIMIT};
@@ -28,6 +28,8 @@ pub struct Tried {
     /// The run whose figures the trial has.
     pub run: HiddenRun,
     pub remarks: Remarks,
+    /// Those of its run without the limit.
+    pub requests: Option<Requests>,
     /// It finished, but unlike other trials without an optimizer step.
     pub took_no_step: bool,
 }
@@ -39,6 +41,8 @@ struct Measured {
     usage: Option<Usage>,
     /// The reserved bytes that it took to get as far as it did.
     needs: u64,
+    /// Only of a job with one recording, which finished.
+    requests: Option<Requests>,
     remarks: Remarks,
 }
 
@@ -79,7 +83,10 @@ impl<'a> Program<'a> {
                     let finding = Finding::TooLarge(Usage { pinned, ..usage });
                     return Ok(Some(lifted.into_tried(value, finding)));
                 }
-                limited
+                Measured {
+                    requests: lifted.requests,
+                    ..limited
+                }
             }
         };
 
@@ -109,6 +116,7 @@ impl<'a> Program<'a> {
             return Ok(None);
         }
         let (mut job, mut needs, mut remarks) = (None::<Usage>, 0, Remarks::default());
+        let mut requests = None;
         for path in &run.recordings {
             let analysis = Analysis::open(path).map_err(|error| {
                 Failure::new(
@@ -119,6 +127,9 @@ impl<'a> Program<'a> {
             })?;
             let mut usage = analysis.usage();
             usage.is_whole &= run.outcome.exit_code == 0;
+            if usage.is_whole && run.recordings.len() == 1 {
+                requests = analysis.requests(value);
+            }
             job = Some(job.map_or(usage, |others| others.beside(usage)));
             if let Some(prediction) = analysis.summary(&Naming::default()).prediction
                 && prediction.needs >= needs
@@ -130,6 +141,7 @@ impl<'a> Program<'a> {
             run,
             usage: job,
             needs,
+            requests,
             remarks,
         }))
     }
@@ -141,6 +153,7 @@ impl Measured {
             trial: Trial { value, finding },
             run: self.run,
             remarks: self.remarks,
+            requests: self.requests,
             took_no_step: false,
         }
     }
