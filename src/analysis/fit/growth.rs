@@ -3,8 +3,10 @@
 use super::Trial;
 use super::curve::{Curve, Point, is_quadratic};
 
-/// A curve describes a trial if it misses the peak by less than this share, which three digits hardly show.
-const TOLERANCE: f64 = 0.005;
+/// The share of a peak by which a curve may miss it. Requested bytes follow one exactly, unless the program pads its
+/// sizes or draws them at random. Then it may miss by what three digits hardly show.
+const EXACT: f64 = 1e-6;
+const ROUGH: f64 = 0.005;
 /// A quadratic part below this share of the peak, such as a causal mask beside flash attention, is not worth a term.
 const NOTABLE_SHARE: f64 = 0.02;
 
@@ -21,17 +23,34 @@ pub struct Growth {
 }
 
 impl Growth {
-    /// The curve that describes the most trials around `value`. Those furthest from it are given up first.
+    /// The curve that describes the most trials around `value`.
+    ///
+    /// Trials crowd at the answer, so a curve through them and a far one, whose peak lies at another moment, misses
+    /// none by much. Hence an exact curve comes first, if more trials bear it out than it takes to draw it.
     pub fn around(value: u64, trials: &[Trial]) -> Option<Self> {
-        let mut points = Point::all(trials);
+        let points = Point::all(trials);
+        Self::within(EXACT, 1, value, points.clone())
+            .or_else(|| Self::within(ROUGH, 0, value, points))
+    }
+
+    /// The points furthest from `value` are given up until a curve describes the rest, with `spare` points more than
+    /// it has parts.
+    fn within(tolerance: f64, spare: usize, value: u64, mut points: Vec<Point>) -> Option<Self> {
         let may_bend = is_quadratic(&points);
-        while let [first, .., last] = *points.as_slice() {
+        while points.len() >= 2 + spare {
+            let (first, last) = (points[0], points[points.len() - 1]);
             let mut candidates = Vec::new();
-            if may_bend {
+            if may_bend && points.len() >= 3 + spare {
                 candidates.extend(parabola(&points));
             }
-            candidates.extend(Curve::through(&[first, last]));
-            if let Some(curve) = candidates.iter().find(|curve| describes(curve, &points)) {
+            // Any parabola looks like a line among neighbouring values.
+            if !may_bend || spare == 0 {
+                candidates.extend(Curve::through(&[first, last]));
+            }
+            if let Some(curve) = candidates
+                .iter()
+                .find(|curve| describes(curve, &points, tolerance))
+            {
                 return Self::of(curve, &first, &last);
             }
             if first.distance_to(value as f64) > last.distance_to(value as f64) {
@@ -69,7 +88,7 @@ fn parabola(points: &[Point]) -> Option<Curve> {
 }
 
 /// No part of a real peak is negative, so a curve that needs such a part is judged without it.
-fn describes(curve: &Curve, points: &[Point]) -> bool {
+fn describes(curve: &Curve, points: &[Point], tolerance: f64) -> bool {
     let real = Curve {
         fixed: curve.fixed.max(0.0),
         per_unit: curve.per_unit.max(0.0),
@@ -77,5 +96,5 @@ fn describes(curve: &Curve, points: &[Point]) -> bool {
     };
     points
         .iter()
-        .all(|point| (real.at(point.value) - point.bytes()).abs() <= TOLERANCE * point.bytes())
+        .all(|point| (real.at(point.value) - point.bytes()).abs() <= tolerance * point.bytes())
 }

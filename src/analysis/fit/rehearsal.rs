@@ -15,6 +15,9 @@ use crate::allocator::Model;
 use crate::analysis::Analysis;
 use crate::model::{Action, Map};
 
+/// A size that is rounded in steps says little about its slope between values closer than this share.
+const MIN_DISTANCE: f64 = 0.01;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Call {
     Allocate {
@@ -90,23 +93,24 @@ pub struct Rehearsal<'a> {
 }
 
 impl<'a> Rehearsal<'a> {
-    /// From the `count` runs nearest `value` that made the same calls: two for lines, three for parabolas.
-    pub fn near(value: u64, all: &'a [Requests], count: usize) -> Option<Self> {
-        /// A size that is rounded in steps says little about its slope between values closer than this share.
-        const MIN_DISTANCE: f64 = 0.03;
+    /// From the runs nearest `value` that made the same calls: two for lines, and three, if there are that many, for
+    /// parabolas. Small values often differ by a call or two, since PyTorch picks other kernels for them.
+    pub fn near(value: u64, all: &'a [Requests], is_quadratic: bool) -> Option<Self> {
         let mut by_distance: Vec<&Requests> = all.iter().collect();
         by_distance.sort_by_key(|run| run.value.abs_diff(value));
-        for &nearest in &by_distance {
-            let mut runs = vec![nearest];
-            for &run in &by_distance {
+        for nearest in &by_distance {
+            let alike = by_distance.iter().filter(|run| run.calls == nearest.calls);
+            let mut runs: Vec<&Requests> = Vec::new();
+            for &run in alike {
                 let is_apart = |other: &&Requests| {
                     other.value.abs_diff(run.value) as f64 > MIN_DISTANCE * run.value as f64
                 };
-                if runs.len() < count && runs.iter().all(is_apart) && run.calls == nearest.calls {
+                if runs.iter().all(is_apart) {
                     runs.push(run);
                 }
             }
-            if runs.len() == count {
+            runs.truncate(if is_quadratic { 3 } else { 2 });
+            if runs.len() > 1 {
                 return Some(Self { runs });
             }
         }

@@ -198,13 +198,9 @@ impl Search {
     /// The edge that the allocator's model finds from `low` to `high`. `None` if there are too few requests to go by,
     /// or if it would have misjudged the trial at either end.
     fn rehearsed(&self, low: u64, high: u64, stride: u64) -> Option<u64> {
-        let count = if is_quadratic(&Point::all(&self.trials)) {
-            3
-        } else {
-            2
-        };
+        let is_quadratic = is_quadratic(&Point::all(&self.trials));
         let rough = self.estimate().unwrap_or(high).clamp(low, high);
-        let rehearsal = Rehearsal::near(rough, &self.requests, count)?;
+        let rehearsal = Rehearsal::near(rough, &self.requests, is_quadratic)?;
         let mut ends = self.runs().filter(|t| t.value == low || t.value == high);
         if ends.any(|end| end.fits() != Some(rehearsal.fits(end.value, self.capacity))) {
             return None;

@@ -230,6 +230,21 @@ fn plain() -> Job {
     }
 }
 
+#[test]
+fn a_peak_that_is_the_optimizers_does_not_bend_the_growth() {
+    let job = Job {
+        fixed: 1.6 * GIB,
+        per_unit: 7.0 * MIB,
+        per_square: 3072.0,
+        flat: 2.7 * GIB,
+        ..Job::default()
+    };
+    let trials = [8, 64, 2048, 1815, 1751, 1737, 1738].map(|value| job.trial(value));
+    let growth = Growth::around(1737, &trials).unwrap();
+    assert!(is_near(growth.fixed as f64, job.fixed), "{growth:?}");
+    assert_eq!((growth.from, growth.to), (1737, 2048));
+}
+
 /// Searches a program that takes only some values.
 fn choosy(job: Job, takes: impl Fn(u64) -> bool) -> Option<Fit> {
     search(1, |value| {
