@@ -39,7 +39,9 @@ class Searches(Case):
         best = found["best"]
         trials = {trial["value"]: trial for trial in found["trials"]}
         self.assertLessEqual(len(trials), 8)
-        self.assertEqual((trials[best]["fits"], trials[best + 1]["fits"]), (True, False))
+        self.assertEqual(
+            (trials[best]["fits"], trials[best + 1]["fits"]), (True, False)
+        )
         self.assertEqual(found["growth"]["per_square"], 0)
 
         kept = self.report("best.pickle")
