@@ -36,7 +36,10 @@ def install(torch: Any) -> None:
             # The program may have brought a store, in which this rank would wait for the others.
             arguments["store"] = c10d.PrefixStore("default_pg", LoneStore())
         announce_size(arguments["group_size"])
-        return make(**arguments)
+        group, store = make(**arguments)
+        if isinstance(group, c10d.ProcessGroup) and group.name() == "gloo":
+            disown_gloo(group)
+        return group, store
 
     c10d.rendezvous = rendezvous
     replace("_new_process_group_helper", make_group, c10d)
@@ -107,3 +110,11 @@ def replace_gloo(torch: Any) -> None:
     c10d.ProcessGroupGloo = MakesFakes("ProcessGroupGloo", (), {})
     # PyTorch calls this on each new gloo group, to agree on a number with the other ranks.
     fake._set_sequence_number_for_group = lambda _group: None
+
+
+def disown_gloo(group: Any) -> None:
+    """DDP's C++ would cast the fake to gloo's own class, and crash. `get_backend` still says gloo."""
+    custom = group.BackendType.CUSTOM
+    for device in group._device_types:
+        group._register_backend(device, custom, group._get_backend(device))
+    group._set_default_backend(custom)
