@@ -17,6 +17,7 @@ from __future__ import annotations
 
 import functools
 import threading
+import traceback
 from typing import Any, Callable
 
 import torch
@@ -138,12 +139,20 @@ def all_to_all_flat(call: Call) -> None:
     fill(call.outputs[0], part)
 
 
+def is_in_pipeline_schedule() -> bool:
+    """It sends shapes as objects, and a few integers only to open its connections."""
+    modules = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None)
+    )
+    return any(name.startswith("torch.distributed.pipelining") for name in modules)
+
+
 def header_message(call: Call, sender: int, receiver: int) -> str | None:
     """A few integers from an earlier rank are likely to give the shape of what it sends next."""
     tensor = call.outputs[0]
     if tensor.dtype not in (torch.int32, torch.int64) or sender >= receiver:
         return None
-    if tensor.numel() > MOST_HEADER_ELEMENTS:
+    if tensor.numel() > MOST_HEADER_ELEMENTS or is_in_pipeline_schedule():
         return None
     return peers.next_message(f"header-{sender}-to-{receiver}", call.members())
 
