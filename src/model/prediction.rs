@@ -66,6 +66,12 @@ pub enum LeftOut {
     CudnnWorkspaces,
     /// What cuDNN keeps for a recurrent layer's backward pass is an estimate.
     CudnnRecurrent,
+    /// cuSOLVER's workspaces, for `torch.linalg`.
+    CusolverWorkspaces,
+    /// cuFFT's workspaces, for `torch.fft`.
+    CufftWorkspaces,
+    /// Memory that the driver moves between the GPU and the host, as for paged optimizers.
+    ManagedMemory,
     /// They lie outside PyTorch's allocator, and shrink the capacity.
     NcclBuffers,
     /// The stand-in refused a call of this function.
@@ -114,7 +120,7 @@ impl Remarks {
             && self
                 .left_out
                 .iter()
-                .all(|part| *part == LeftOut::NcclBuffers)
+                .all(|part| matches!(part, LeftOut::NcclBuffers | LeftOut::ManagedMemory))
     }
 
     /// Whether the stand-in refused a call, so that the program may have skipped some of its work.
@@ -135,6 +141,9 @@ impl LeftOut {
         [
             Self::CudnnWorkspaces,
             Self::CudnnRecurrent,
+            Self::CusolverWorkspaces,
+            Self::CufftWorkspaces,
+            Self::ManagedMemory,
             Self::NcclBuffers,
         ]
         .into_iter()
@@ -148,6 +157,9 @@ impl fmt::Display for LeftOut {
         match self {
             Self::CudnnWorkspaces => f.write_str("cudnn_workspaces"),
             Self::CudnnRecurrent => f.write_str("cudnn_recurrent"),
+            Self::CusolverWorkspaces => f.write_str("cusolver_workspaces"),
+            Self::CufftWorkspaces => f.write_str("cufft_workspaces"),
+            Self::ManagedMemory => f.write_str("managed_memory"),
             Self::NcclBuffers => f.write_str("nccl_buffers"),
             Self::Uncovered(function) => write!(f, "{}{function}", Self::UNCOVERED),
             Self::Other(word) => f.write_str(word),

@@ -113,6 +113,19 @@ pub fn left_out(part: &LeftOut) -> String {
             is not exact."
                 .into()
         }
+        LeftOut::CusolverWorkspaces => {
+            "The workspaces of torch.linalg (cuSOLVER) are left out, so a real GPU may need more."
+                .into()
+        }
+        LeftOut::CufftWorkspaces => {
+            "The workspaces of Fourier transforms (cuFFT) are left out, so a real GPU may need more."
+                .into()
+        }
+        LeftOut::ManagedMemory => {
+            "Managed memory, such as a paged optimizer's state, is left out. The driver moves it \
+            to the host when the GPU is full."
+                .into()
+        }
         LeftOut::NcclBuffers => {
             "NCCL's buffers are left out. They lie outside PyTorch's allocator, so a real GPU \
             can give less."
