@@ -155,6 +155,68 @@ class Operators(StandInCase):
     def test_attention_convolutions_and_batch_norm_at_capability_9(self) -> None:
         self.check_attention_convolutions_and_batch_norm("h100")
 
+    def test_each_library_says_what_it_leaves_out_once_it_is_used(self) -> None:
+        found = self.answer_of("""
+            import ctypes
+
+            def words_after(_result):
+                buffer = ctypes.create_string_buffer(1000)
+                ctypes.CDLL(None).stormlog_peak_left_out(buffer, len(buffer))
+                return buffer.value.decode().split()
+
+            x = torch.randn(4, 8, 64, 64, device="cuda", requires_grad=True)
+            square = x[0, 0]
+            solvers = ("qr", "svd", "eigh", "cholesky", "inv", "pinv", "slogdet")
+            answer(
+                product=words_after(nn.BatchNorm2d(8).cuda()(x @ x)),
+                convolution=words_after(nn.Conv2d(8, 8, 3).cuda()(x)),
+                recurrent=words_after(nn.GRU(64, 8).cuda()(square)),
+                solver=words_after(
+                    [getattr(torch.linalg, name)(m) for name in solvers for m in (square, x[0])]
+                ),
+                fourier=words_after(torch.fft.rfft2(x).abs().sum().backward()),
+            )
+        """)
+        words = ["cudnn_workspaces", "cudnn_recurrent"]
+        words += ["cusolver_workspaces", "cufft_workspaces"]
+        self.assertEqual(list(found.values()), [words[:count] for count in range(5)])
+
+    def test_recurrent_networks_get_the_sizes_of_the_real_cudnn(self) -> None:
+        answer = self.folder / "answer.json"
+        subprocess.run([sys.executable, CUDNN_SIZES], cwd=self.folder, check=True)
+        real = json.loads(answer.read_text())
+        answer.unlink()
+        # It never imports torch, so nothing is recorded.
+        self.predict(CUDNN_SIZES, exit_code=NOTHING_RECORDED)
+        for ours, theirs in zip(json.loads(answer.read_text()), real, strict=True):
+            with self.subTest(theirs["case"]):
+                self.assertEqual(ours["weights"], theirs["weights"])
+                self.assertAlmostEqual(ours["reserve"], theirs["reserve"], delta=512)
+                ratio = ours["workspace"] / theirs["workspace"]
+                self.assertAlmostEqual(ratio, 1, delta=0.2)
+
+    def test_managed_memory_takes_none_of_the_gpu_and_nvml_agrees(self) -> None:
+        found = self.answer_of(
+            """
+            import ctypes
+
+            cuda = ctypes.CDLL(None)
+            held = torch.empty(30 << 20, dtype=torch.uint8, device="cuda")
+            paged = ctypes.c_void_p()
+            assert cuda.cudaMallocManaged(ctypes.byref(paged), ctypes.c_size_t(200 << 20), 1) == 0
+            memory = (ctypes.c_size_t * 5)()
+            assert cuda.nvmlDeviceGetMemoryInfo_v2(None, memory) == 0
+            assert cuda.cudaFree(paged) == 0
+            _version, total, _reserved, free, used = memory
+            assert (total - used, total) == torch.cuda.mem_get_info()
+            words = ctypes.create_string_buffer(100)
+            cuda.stormlog_peak_left_out(words, len(words))
+            answer(free=free, left_out=words.value.decode())
+            """,
+            *("--gpu-memory", "100MiB"),
+        )
+        self.assertEqual(found, {"free": 70 * MIB, "left_out": "managed_memory"})
+
     def test_the_profiler_sees_allocations(self) -> None:
         self.answer_of("""
             with torch.profiler.profile(profile_memory=True) as profiler:
