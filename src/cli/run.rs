@@ -31,7 +31,7 @@ pub fn run(args: RunArgs) -> Result<u8, Failure> {
         log: None,
         first_run: None,
     };
-    let outcome = launch.run()?;
+    let outcome = launch.run().map_err(|error| launch_failure("run", error))?;
     let recordings = destination.keep()?;
     if let [only] = recordings.as_slice()
         && !outcome.was_interrupted
@@ -183,12 +183,11 @@ pub fn say_where(recordings: &[PathBuf], of_what: &str) {
     }
 }
 
-impl From<LaunchError> for Failure {
-    fn from(error: LaunchError) -> Self {
-        let exit = match error {
-            LaunchError::Io(_) => Exit::Other,
-            _ => Exit::Usage,
-        };
-        Self::new(exit, "run", error)
-    }
+/// `command` is ours, `run` or `fit`.
+pub fn launch_failure(command: &str, error: LaunchError) -> Failure {
+    let exit = match error {
+        LaunchError::Io(_) => Exit::Other,
+        _ => Exit::Usage,
+    };
+    Failure::new(exit, command, error)
 }

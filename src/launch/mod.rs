@@ -73,7 +73,7 @@ pub struct Outcome {
 pub enum LaunchError {
     #[error("{0} was not found. Give a script, -m and a module, or a command that starts Python")]
     NotFound(String),
-    #[error("it has no option {0}. See `stormlog-peak run --help`")]
+    #[error("it has no option {0}. Its --help lists them")]
     UnknownOption(String),
     #[error(
         "no python or python3 is on PATH. Activate your environment, or name its Python before the script"

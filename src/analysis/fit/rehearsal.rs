@@ -110,7 +110,13 @@ impl<'a> Rehearsal<'a> {
                 }
             }
             runs.truncate(if is_quadratic { 3 } else { 2 });
-            if runs.len() > 1 {
+            let is_near = |run: &&Requests| (value / 2..=value * 2).contains(&run.value);
+            let is_enough = match runs.len() {
+                // A line stands in for a parabola only close by.
+                2 => !is_quadratic || runs.iter().all(is_near),
+                count => count == 3,
+            };
+            if is_enough {
                 return Some(Self { runs });
             }
         }

@@ -114,10 +114,12 @@ fn give_up(failed: &Tried) -> u8 {
     if exit_code == 0 && failed.run.recordings.is_empty() && !explained {
         return run::nothing_recorded(exit_code) as u8;
     }
-    say(
-        "The program finished at no value that was tried. If it takes only multiples of some number, give that with \
+    if !fails_at_any_value(&failed.run) {
+        say(
+            "The program finished at no value that was tried. If it takes only multiples of some number, give that with \
          --multiple-of.",
-    );
+        );
+    }
     if exit_code == 0 {
         Exit::Usage as u8
     } else {

@@ -111,7 +111,8 @@ impl<'a> Program<'a> {
             limit,
             ..self.stand_in
         };
-        let run = HiddenRun::of(&command, self.steps, stand_in, None)?;
+        let run = HiddenRun::of(&command, self.steps, stand_in, None)
+            .map_err(|error| run::launch_failure("fit", error))?;
         if run.outcome.was_interrupted {
             return Ok(None);
         }

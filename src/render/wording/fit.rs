@@ -146,7 +146,7 @@ pub fn notes(fit: &Fit) -> Vec<String> {
     let mut notes = vec![Note::Predicted { gpu }.to_string()];
     if fit.trials.iter().any(|trial| trial.fits() == Some(false)) {
         notes.push(
-            "For a value that does not fit, they are those of a run without the GPU's limit."
+            "The peaks of a value that does not fit are those of a run without the GPU's limit."
                 .into(),
         );
     }
