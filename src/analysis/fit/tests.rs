@@ -3,8 +3,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::rehearsal::{Call, serve};
+use super::rehearsal::{Call, Identity, serve};
 use super::*;
+use crate::model::IndexMap;
 
 const MIB: f64 = (1 << 20) as f64;
 const GIB: f64 = 1024.0 * MIB;
@@ -189,15 +190,21 @@ proptest! {
                     calls.push(Call::Free(live.swap_remove(choice % live.len())));
                 }
             }
-            let sizes = tensors.iter().map(|&(size, ..)| size * value).collect();
+            let identities = (0..).map(|repeat| Identity { stack: 0, repeat });
+            let mut sizes: IndexMap<_, _> = identities.zip(tensors.iter().map(|&(size, ..)| size * value)).collect();
+            // As when PyTorch picks another kernel for large tensors.
+            for repeat in 0..value.ilog2() as usize {
+                calls.push(Call::Allocate { stream: 0 });
+                sizes.insert(Identity { stack: 1, repeat }, 4);
+            }
             Requests { value, calls, sizes }
         };
         let program = |value| {
             let Requests { calls, sizes, .. } = requests(value);
             // The peaks lead astray, since they count every tensor.
-            let per_unit = (sizes.iter().sum::<u64>() / value) as f64;
+            let per_unit = (sizes.values().sum::<u64>() / value) as f64;
             let usage = *Job { per_unit, ..Job::default() }.trial(value).usage().unwrap();
-            let finding = match serve(&calls, &sizes, CAPACITY) {
+            let finding = match serve(&calls, sizes.into_values(), CAPACITY) {
                 Some(_) => Finding::Fits(usage),
                 None => Finding::TooLarge(usage),
             };
