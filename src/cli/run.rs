@@ -139,10 +139,6 @@ fn sentence(problem: &Problem, is_prediction: bool) -> String {
         Problem::UnsupportedCuda(version) => {
             format!("--gpu needs a PyTorch for CUDA 12 or 13, and this one is for {version}.")
         }
-        Problem::NoKernels(build) => format!(
-            "PyTorch {build} has no kernels for this GPU, so the program could not run on a real one. Install a \
-             build that supports the GPU, or name another with --gpu."
-        ),
         Problem::UncoveredCall(function) => format!(
             "The program called {function}, which the stand-in for the GPU does not cover. What depends on that call \
              is missing from the prediction."

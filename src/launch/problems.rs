@@ -18,8 +18,6 @@ pub enum Problem {
     OldTorch(Text),
     /// PyTorch was built for this version of CUDA, which the stand-in does not play.
     UnsupportedCuda(Text),
-    /// This build of PyTorch cannot run on the GPU that was named.
-    NoKernels(Text),
     /// The stand-in lacks this function.
     UncoveredCall(Text),
     /// A process was ended at this place, since it made no progress.
@@ -51,7 +49,6 @@ fn parse(line: &str) -> Option<Problem> {
         "no_gpu" => Problem::NoGpu,
         "old_torch" => Problem::OldTorch(detail),
         "unsupported_cuda" => Problem::UnsupportedCuda(detail),
-        "no_kernels" => Problem::NoKernels(detail),
         "uncovered_call" => Problem::UncoveredCall(detail),
         "stuck" => Problem::Stuck(detail),
         _ => Problem::NotRecorded(detail),

@@ -74,6 +74,10 @@ pub enum LeftOut {
     ManagedMemory,
     /// They lie outside PyTorch's allocator, and shrink the capacity.
     NcclBuffers,
+    /// This version of PyTorch is too old for values to be followed, so all read as 0.
+    Values,
+    /// This build of PyTorch has no kernels for the GPU, and one that has may choose other kernels.
+    Kernels,
     /// The stand-in refused a call of this function.
     Uncovered(Text),
     /// A word of a later release.
@@ -145,6 +149,8 @@ impl LeftOut {
             Self::CufftWorkspaces,
             Self::ManagedMemory,
             Self::NcclBuffers,
+            Self::Values,
+            Self::Kernels,
         ]
         .into_iter()
         .find(|known| known.to_string() == word)
@@ -161,6 +167,8 @@ impl fmt::Display for LeftOut {
             Self::CufftWorkspaces => f.write_str("cufft_workspaces"),
             Self::ManagedMemory => f.write_str("managed_memory"),
             Self::NcclBuffers => f.write_str("nccl_buffers"),
+            Self::Values => f.write_str("values"),
+            Self::Kernels => f.write_str("kernels"),
             Self::Uncovered(function) => write!(f, "{}{function}", Self::UNCOVERED),
             Self::Other(word) => f.write_str(word),
         }

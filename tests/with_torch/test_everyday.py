@@ -11,7 +11,6 @@ from support import Case
 
 PROGRAMS = Path(__file__).parent / "programs"
 MIB = 1 << 20
-USAGE = 2
 # By default, transformers fetches kernels for a model that it loads onto a GPU.
 NO_DOWNLOADS = {"HF_HUB_OFFLINE": "1", "USE_HUB_KERNELS": "0"}
 # The allocator rounds each block up, and models have buffers besides their parameters.
@@ -132,10 +131,9 @@ class Attention(EverydayCase):
         is_fused = peaks["default bfloat16 causal"] < 0.5
         self.assertEqual(is_fused, "flash" in fused_kernels, gpu)
 
-    def check_refusal(self, gpu):
-        done = self.run_program("attention.py", gpu=gpu, exit_code=USAGE)
-        self.assertIn("has no kernels for this GPU", done.stderr)
-        self.assertNotIn("Traceback", done.stderr)
+    def check_lacks_kernels(self, gpu):
+        done = self.run_program("attention.py", gpu=gpu)
+        self.assertIn("has no kernels for that GPU", " ".join(done.stdout.split()))
 
     def test_capability_7(self):
         self.check_attention("t4", "efficient")
@@ -143,7 +141,7 @@ class Attention(EverydayCase):
         if version("torch").startswith("2.6."):
             self.check_attention("v100-16gb", "efficient")
         else:
-            self.check_refusal("v100-16gb")
+            self.check_lacks_kernels("v100-16gb")
 
     def test_capabilities_8_and_9(self):
         for gpu in ("a100-40gb", "rtx3090", "l4", "h100"):
@@ -152,6 +150,6 @@ class Attention(EverydayCase):
     def test_capabilities_10_and_12(self):
         for gpu in ("b200", "rtx5090"):
             if version("torch").startswith("2.6."):
-                self.check_refusal(gpu)
+                self.check_lacks_kernels(gpu)
             else:
                 self.check_attention(gpu, "flash", "efficient", "cudnn")

@@ -6,7 +6,7 @@ import ctypes
 import os
 from typing import Any
 
-from . import cluster, settings, sites
+from . import cluster, settings, sites, support
 from .progress import Progress
 
 # The first in which a kernel written in Python can pass a call on.
@@ -59,6 +59,8 @@ class Prediction:
         left_out = words.value.decode().split()
         if self.follower is None:
             left_out.append("values")
+        if not support.has_kernels_for_gpu(self.torch):
+            left_out.append("kernels")
         return left_out
 
     def describe(self, ended: str) -> dict[str, Any]:

@@ -12,8 +12,7 @@ from . import settings
 # The first with `context` and `stacks`, and with the stacks of frees.
 OLDEST_TORCH = (2, 1)
 STAND_IN_CUDA = ("12", "13")
-# As for any other command that cannot be run as it was given.
-USAGE_STATUS = 2
+
 
 
 def can_record(torch: Any) -> bool:
@@ -32,29 +31,22 @@ def can_record(torch: Any) -> bool:
         settings.report("unsupported_cuda", f"ROCm {rocm}")
     elif settings.PREDICTION and cuda.split(".")[0] not in STAND_IN_CUDA:
         settings.report("unsupported_cuda", cuda)
-    elif settings.PREDICTION:
-        end_if_gpu_has_no_kernels(torch)
     return True
 
 
-def end_if_gpu_has_no_kernels(torch: Any) -> None:
-    """A real GPU would refuse this build's first kernel.
-
-    The stand-in would not, and would predict fallbacks such as unfused attention, which no working build takes.
-    """
+def has_kernels_for_gpu(torch: Any) -> bool:
+    """Whether this build could run on the GPU that the stand-in plays, which takes any kernel."""
     built_for = torch._C._cuda_getArchFlags() or ""
     capability = os.environ.get("STORMLOG_PEAK_GPU_CAPABILITY", "").replace(".", "")
     targets = re.findall(r"(sm|compute)_(\d+)", built_for)
     if not targets or not capability:
-        return
+        return True
     gpu = int(capability)
     for kind, number in targets:
         # Machine code runs within its major version, and PTX on every later GPU.
         if int(number) <= gpu and (kind == "compute" or int(number) // 10 == gpu // 10):
-            return
-    build = f"{torch.__version__} (built for {built_for}, not for sm_{gpu})"
-    settings.report("no_kernels", build)
-    raise SystemExit(USAGE_STATUS)
+            return True
+    return False
 
 
 def report_missing_gpu(torch: Any) -> None:

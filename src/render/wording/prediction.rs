@@ -131,6 +131,16 @@ pub fn left_out(part: &LeftOut) -> String {
             can give less."
                 .into()
         }
+        LeftOut::Values => {
+            "With PyTorch before 2.4, every value on the device reads as 0. The peak is not exact if a \
+            shape follows from one."
+                .into()
+        }
+        LeftOut::Kernels => {
+            "This build of PyTorch has no kernels for that GPU, and could not run on a real one. A build \
+            that can may choose other attention kernels, so the peak is not exact."
+                .into()
+        }
         LeftOut::Uncovered(function) => {
             format!(
                 "The stand-in does not cover {function}. What depends on that call is left out."
