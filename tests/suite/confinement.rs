@@ -7,9 +7,10 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use landlock::{ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr};
 use tempfile::TempDir;
@@ -268,6 +269,36 @@ fn downloaded_models_last_and_compiled_code_does_not() {
             assert_eq!(files.path(model).exists(), has_run, "{setting:?}");
         }
         assert!(!files.path("home/.triton").exists(), "{setting:?}");
+    }
+}
+
+#[test]
+fn a_run_that_ends_leaves_the_model_cache_to_another_that_uses_it() {
+    // Each tells on its output that it has started, and goes on when its error stream is closed.
+    let script = "echo; read _ <&2; echo saved > ~/.cache/torch/hub/$0";
+    for setting in settings().iter().filter(|s| s.means != Means::Neither) {
+        let files = Files::new(setting);
+        let start = |name| {
+            let (reader, writer) = std::io::pipe().unwrap();
+            let mut command = files.predict(script);
+            let mut child = command
+                .arg(name)
+                .stderr(reader)
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap();
+            child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+            (child, writer)
+        };
+        // The first makes the cache, and fails to write into it, since its name is a folder's.
+        for (mut child, writer) in [start("."), start("model")] {
+            drop(writer);
+            child.wait().unwrap();
+        }
+        assert!(
+            files.path("home/.cache/torch/hub/model").exists(),
+            "{setting:?}"
+        );
     }
 }
 

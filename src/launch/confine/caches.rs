@@ -1,9 +1,12 @@
 //! Caches. Downloaded models last, since they do not depend on what the GPU computes.
 //! Compiled code does not: kernels that were tuned by timing nothing would slow real runs.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+use nix::fcntl::{Flock, FlockArg};
 
 use super::error::{FailedStep, Step};
 
@@ -27,6 +30,9 @@ const THROWN_AWAY: [&str; 16] = [
     "HF_XET_CACHE",
 ];
 
+/// Losing the race for a folder twice in a row is rare already.
+const ATTEMPTS: usize = 4;
+
 /// Points each cache that must not last at an empty folder in `scratch`.
 /// Only Landlock needs this: an overlay shows the real caches and drops the changes.
 pub fn redirect(scratch: &Path, program: &mut Command) -> Result<(), FailedStep> {
@@ -39,11 +45,13 @@ pub fn redirect(scratch: &Path, program: &mut Command) -> Result<(), FailedStep>
 }
 
 /// The folders that models are downloaded into. Those that had to be made are removed on drop
-/// if they are still empty.
+/// if they are still empty, and no other run is using them.
 pub struct ModelCaches {
     folders: Vec<PathBuf>,
     /// Parents come before their children.
     made: Vec<PathBuf>,
+    /// Shared locks, by which runs see one another.
+    locks: Vec<Flock<File>>,
 }
 
 impl ModelCaches {
@@ -51,9 +59,18 @@ impl ModelCaches {
         let mut caches = Self {
             folders: Vec::new(),
             made: Vec::new(),
+            locks: Vec::new(),
         };
         for folder in [hugging_face_hub(), torch_hub()].into_iter().flatten() {
-            caches.make(&folder);
+            // Another run may remove it before we have the lock.
+            for _ in 0..ATTEMPTS {
+                caches.make(&folder);
+                let held = lock(&folder, FlockArg::LockShared);
+                if held.is_some() && folder.exists() {
+                    caches.locks.extend(held);
+                    break;
+                }
+            }
             if let Ok(folder) = folder.canonicalize()
                 && folder.is_dir()
                 && !holds_other_work(&folder)
@@ -81,10 +98,17 @@ impl ModelCaches {
 
 impl Drop for ModelCaches {
     fn drop(&mut self) {
+        self.locks.clear();
         for folder in self.made.iter().rev() {
-            let _ = fs::remove_dir(folder);
+            if let Some(_alone) = lock(folder, FlockArg::LockExclusiveNonblock) {
+                let _ = fs::remove_dir(folder);
+            }
         }
     }
+}
+
+fn lock(folder: &Path, kind: FlockArg) -> Option<Flock<File>> {
+    Flock::lock(File::open(folder).ok()?, kind).ok()
 }
 
 /// A setting such as `HF_HUB_CACHE=.` must not switch the protection off.
