@@ -14,7 +14,6 @@ OLDEST_TORCH = (2, 1)
 STAND_IN_CUDA = ("12", "13")
 
 
-
 def can_record(torch: Any) -> bool:
     """Report whatever is wrong with this build."""
     version = str(torch.__version__)

@@ -83,6 +83,10 @@ def kernel_for(operator: Operator, follower: Follower) -> Callable[..., Any]:
                     with Guard(FAILURE), torch._C._AutoDispatchBelowADInplaceOrView():
                         result = follower.after(host, result)
                 return result
+        except Exception as error:
+            # The program's traceback should end at its own line, as it would on a GPU.
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
         finally:
             set_compiler_hook(compiler_hook)
 

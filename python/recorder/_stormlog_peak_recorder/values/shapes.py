@@ -59,7 +59,12 @@ class GuessedShapes:
         self.operators_left = 0
 
     def add(self, site: sites.Site) -> None:
-        if len(self.sites) < MOST_SITES and not sites.is_directly_in(site, PRINTING):
+        # Autograd has no line of its own, and only repeats what the forward pass decided.
+        if (
+            site
+            and len(self.sites) < MOST_SITES
+            and not sites.is_directly_in(site, PRINTING)
+        ):
             line = next(
                 (frame for frame in site if not frame.filename.startswith(TORCH)), None
             )
