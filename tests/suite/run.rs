@@ -85,6 +85,26 @@ fn a_recording_of_version_1_keeps_its_prediction() {
 }
 
 #[test]
+fn a_recording_of_version_2_keeps_what_its_prediction_is_worth() {
+    let stored = std::fs::read(fixture("saved/recorder-version-2.pickle.gz")).unwrap();
+    let found = report(&stored, &[]);
+    assert_eq!(found["breakdown"]["bytes"], 1_161_861_120);
+    assert_eq!(
+        found["files"][0]["devices"][0]["ooms"][0]["size"],
+        536_870_912
+    );
+    let prediction = &found["prediction"];
+    assert_eq!(prediction["fits"], false);
+    assert_eq!(prediction["world_size"], 4);
+    assert_eq!(prediction["rank"], 0);
+    assert_eq!(
+        prediction["left_out"],
+        json!(["cudnn_workspaces", "nccl_buffers"])
+    );
+    assert_eq!(prediction["guessed_shapes"], json!(["<module> train.py:7"]));
+}
+
+#[test]
 fn a_later_version_of_the_recorders_format_is_refused_by_name() {
     let folder = Folder::with(&[("a", &recorded(json!({"version": 3})))]);
     assert_has!(folder.run(&["a"]).exits(5).error, "version 3");
