@@ -146,6 +146,7 @@ class Guessed(ValuesCase):
                 losses.append(loss.item())
                 str(loss)
 
+            torch.manual_seed(0)
             host_state = torch.get_rng_state()
             drawn = torch.randperm(50, device="cuda").tolist()
             answer(

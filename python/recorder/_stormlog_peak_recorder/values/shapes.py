@@ -34,6 +34,8 @@ LEADING_SIZES = 2
 OPERATORS_WATCHED = 6
 # No program splits a tensor into more parts.
 MOST_COUNTS = 4096
+# Even routing gives fewer different counts. Of more, as of offsets or indices, only the first is watched.
+MOST_DIFFERENT_COUNTS = 4
 
 
 def length_of_result(host: HostCall) -> int:
@@ -88,9 +90,10 @@ class GuessedShapes:
             or values.numel() > MOST_COUNTS
         ):
             return
-        counts = {
-            count for count in values.flatten().tolist() if count >= SMALLEST_COUNT
-        }
+        numbers = [each for each in values.flatten().tolist() if each >= SMALLEST_COUNT]
+        counts = set(numbers)
+        if len(counts) > MOST_DIFFERENT_COUNTS:
+            counts = {numbers[0]}
         if counts:
             self.counts, self.counts_site = counts, site
             self.operators_left = OPERATORS_WATCHED
