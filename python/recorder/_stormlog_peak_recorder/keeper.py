@@ -22,6 +22,8 @@ from typing import Any, Callable, Iterator
 from . import signals
 from .counters import Counters
 from .history import History
+from .names import NAMES_KEY, NAMING_FAILURE, Names
+from .settings import Guard
 from .store import Store
 
 # Counting events from statistics misses a few kinds, so the ring's last tenth is not relied on.
@@ -50,6 +52,7 @@ class Keeper:
         self.history = history
         self.describe = describe
         self.counters = Counters(torch._C)
+        self.names = Names(torch)
         self.store = Store()
         # These are counts of events.
         self.cleared_at = 0
@@ -63,6 +66,8 @@ class Keeper:
         self.paused_until = 0.0
 
     def observe(self) -> None:
+        # This is called around each reset of the statistics, which positions must outlast.
+        self.names.positions.read_all()
         before = self.counters.events
         if self.counters.update():
             self.peak_mark = before
@@ -115,11 +120,18 @@ class Keeper:
                 self.store.replace_note(self.note(ended))
 
     def dump(self, ended: str) -> None:
+        starts: dict[int, int] = {}
+        with Guard(NAMING_FAILURE):
+            self.names.prepare_for_snapshot()
         events = self.counters.events
         snapshot = self.history.snapshot()
+        with Guard(NAMING_FAILURE):
+            starts = self.names.place(snapshot)
         self.observe()
         if self.counters.events != events:
             self.history.align(snapshot)
+        with Guard(NAMING_FAILURE):
+            snapshot[NAMES_KEY] = self.names.describe(snapshot, starts)
         self.store.write(snapshot, self.note(ended))
         self.dumped_at = events
 

@@ -153,6 +153,7 @@ class Recorder:
             _thread.start_new_thread(self.watch, ())
             if self.prediction is not None:
                 self.prediction.start()
+            self.keeper.names.install()
 
     def watch(self) -> None:
         with Guard("The recorder stopped watching for peaks"):
@@ -174,6 +175,7 @@ class Recorder:
     def after_fork(self) -> None:
         """A child can use a GPU only if its parent had not. Then `start` is still to come."""
         self.is_recording = False
+        self.keeper.names.remove()
         self.lock = threading.RLock()
         self.working_thread = None
 

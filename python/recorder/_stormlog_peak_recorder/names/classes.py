@@ -1,0 +1,49 @@
+"""The class of each frame, from the functions that are loaded. No source is needed."""
+
+from __future__ import annotations
+
+import gc
+from dis import findlinestarts
+from itertools import chain
+from types import FunctionType
+from typing import Any
+
+
+def distinct_frames(snapshot: dict[str, Any]) -> set[tuple[str, str, int]]:
+    """Those of allocations. Equal frames are one object, which is far quicker to look for."""
+    events = chain.from_iterable(snapshot["device_traces"])
+    holders = [event for event in events if not event["action"].startswith("free")]
+    for segment in snapshot["segments"]:
+        holders += segment["blocks"]
+    frames: dict[int, Any] = {}
+    for holder in holders:
+        stack = holder.get("frames", ())
+        frames.update(zip(map(id, stack), stack))
+    return {(each["filename"], each["name"], each["line"]) for each in frames.values()}
+
+
+def class_of(function: FunctionType) -> str | None:
+    code = function.__code__
+    # Before Python 3.11 only the function knows, and a decorator may have renamed that.
+    *scopes, name = getattr(code, "co_qualname", function.__qualname__).split(".")
+    if name != code.co_name or not scopes or scopes[-1].startswith("<"):
+        return None
+    return scopes[-1]
+
+
+def classes_of_frames(snapshot: dict[str, Any]) -> list[dict[str, Any]]:
+    lines: dict[tuple[str, str], set[int]] = {}
+    for filename, name, line in distinct_frames(snapshot):
+        lines.setdefault((filename, name), set()).add(line)
+    classes = {}
+    for function in [each for each in gc.get_objects() if type(each) is FunctionType]:
+        code = function.__code__
+        wanted = lines.get((code.co_filename, code.co_name))
+        owner = wanted and class_of(function)
+        if wanted and owner:
+            for line in wanted.intersection(line for _, line in findlinestarts(code)):
+                classes[code.co_filename, code.co_name, line] = owner
+    return [
+        {"filename": filename, "name": name, "line": line, "class": owner}
+        for (filename, name, line), owner in sorted(classes.items())
+    ]
