@@ -13,6 +13,8 @@ use crate::launch::{Launch, LaunchError, Problem, StandIn};
 /// The first step makes the optimizer's state and the second is the first to hold it throughout. The third shows
 /// whether memory has settled.
 const PREDICTED_STEPS: u64 = 3;
+/// A generator may step only after five or ten steps of its critic. An optimizer that is never used costs this many.
+const MOST_PREDICTED_STEPS: u64 = 25;
 /// Long enough for a slow data loader to give its next batch.
 const PATIENCE_SECONDS: u32 = 60;
 /// As `timeout` exits, and as the recorder does when it ends a process that is stuck.
@@ -103,6 +105,7 @@ pub fn stand_in(args: &RunArgs) -> Option<StandIn> {
         world_size: args.world_size,
         rank: args.rank,
         patience: args.patience.unwrap_or(PATIENCE_SECONDS),
+        most_steps: args.steps.is_none().then_some(MOST_PREDICTED_STEPS),
         allows_writes: args.allow_writes,
     })
 }

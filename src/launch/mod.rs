@@ -58,6 +58,8 @@ pub struct StandIn {
     pub rank: Option<u32>,
     /// The seconds without progress after which the program is ended. 0 is for ever.
     pub patience: u32,
+    /// The program goes on beyond its steps, up to this many, until each of its optimizers has stepped twice.
+    pub most_steps: Option<u64>,
     pub allows_writes: bool,
 }
 

@@ -29,6 +29,9 @@ pub fn install(launch: &Launch, kit: &Path, command: &mut Command) -> Result<(),
             capacity: stand_in.capacity,
             first_run: launch.first_run.cloned(),
         };
+        if let Some(steps) = stand_in.most_steps {
+            command.env("STORMLOG_PEAK_MOST_STEPS", steps.to_string());
+        }
         command.env("STORMLOG_PEAK_PATIENCE", stand_in.patience.to_string());
         command.env(
             "STORMLOG_PEAK_PREDICTION",

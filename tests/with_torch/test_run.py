@@ -67,6 +67,22 @@ class Verdicts(Case):
         self.assertEqual(roomy["needs"], fails["needs"])
         self.assertEqual(self.report("run.pickle")["breakdown"]["bytes"], peak)
 
+    def test_an_optimizer_that_steps_seldom_is_waited_for(self):
+        source = """
+            import torch
+
+            weights = [torch.zeros(size, device="cuda", requires_grad=True) for size in (1, 10 << 20)]
+            critic, generator = [torch.optim.Adam([weight]) for weight in weights]
+            while True:
+                for optimizer in [critic] * 5 + [generator]:
+                    optimizer.param_groups[0]["params"][0].sum().backward()
+                    optimizer.step()
+        """
+        self.write("a.py", source)
+        # The generator's weights, gradients and two moments.
+        self.assertGreater(self.predict("a.py")["needs"], 4 * 40 * MIB)
+        self.assertLess(self.predict("--steps", 3, "a.py")["needs"], 2 * 40 * MIB)
+
     def test_a_program_that_fails_keeps_its_code_and_gets_no_verdict(self):
         self.write("a.py", ALLOCATES)
         self.assertIsNone(self.predict("a.py", 10, 7, exit_code=7)["fits"])

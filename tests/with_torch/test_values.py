@@ -69,6 +69,7 @@ class Known(ValuesCase):
                     *(ids / 2, 2**ids, 1 - ids, ids.byte() & 1, ids.half().sum() * 2.0),
                     *(torch.isin(2, ids), torch.searchsorted(ids[1], 2.5), ids.cummax(1)[0]),
                     *(ids[1].float().topk(2)[1], ids.view(torch.int32), ids.t().contiguous()),
+                    (torch.arange(1024, device=device) < ids.new_full((512, 1), 700)).float().sum(),
                     torch.ones(3000, 3000, device=device).sum(),
                     torch.zeros(3000, 3000, device=device).nonzero(),
                 ]
@@ -138,6 +139,7 @@ class Guessed(ValuesCase):
                     loss = functional.cross_entropy(logits, labels)
                 assert torch.isfinite(loss) and torch.isfinite(logits).all()
                 assert not torch.isnan(logits).any()
+                assert abs(logits.float().softmax(-1)[0].sum() - 1) < 1e-5
                 scaler.scale(loss).backward()
                 scaler.unscale_(optimizer)
                 nn.utils.clip_grad_norm_(model.parameters(), 1.0, error_if_nonfinite=True)
@@ -177,12 +179,17 @@ class Guessed(ValuesCase):
             selected = tokens[scores[:, 0] > 0]
             counts = functional.one_hot(scores.argmax(1), 8).sum(0).tolist()
             parts = [part.relu() for part in tokens.split(counts)]
+            weights, experts = scores.softmax(1).topk(2)
+            gates = torch.zeros(96, 16, device="cuda").scatter(1, experts, weights)
+            assert (gates > 0).sum() == 2 * 96
+            longest = int(scores.exp().round().long().sum(0).max())
+            padded = torch.zeros(2, 2, 10 * longest, device="cuda")
             known = tokens[torch.arange(96, device="cuda") < 10]
             answer(rows=[len(selected), len(parts[0]), len(known)])
         """)
         self.assertEqual(self.answer["rows"], [96, 12, 10])
         named = json.dumps(report["prediction"]["guessed_shapes"])
-        for text in ("selected =", "counts ="):
+        for text in ("selected =", "counts =", "longest ="):
             self.assertIn(self.line_with(text), named)
             self.assertIn(self.line_with(text), self.output)
         self.assertNotIn(self.line_with("known ="), named)

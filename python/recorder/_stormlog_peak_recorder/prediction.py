@@ -13,6 +13,8 @@ from .progress import Progress
 OLDEST_TORCH_WITH_VALUES = (2, 4)
 # Far more than the names of all the functions that a program could call and go on.
 LEFT_OUT_BYTES = 1 << 14
+# A loop that has read this many guesses when memory runs out may have ended long before on a GPU.
+GUESSES_OF_A_LONG_LOOP = 100
 
 
 class Prediction:
@@ -49,7 +51,7 @@ class Prediction:
         if self.progress.is_due():
             self.stuck_at = self.progress.find_stuck(peak) or ()
         if self.stuck_at:
-            file, line, function = self.stuck_at[0]
+            file, line, function = sites.outside_torch(self.stuck_at)
             settings.report("stuck", f"{os.path.basename(file)}:{line} in {function}")
         return self.progress.is_stuck
 
@@ -70,6 +72,9 @@ class Prediction:
         if self.stuck_at:
             note["stuck_at"] = sites.for_note(self.stuck_at)
         if self.follower is not None:
+            loop = self.progress.loop_on_guesses(GUESSES_OF_A_LONG_LOOP)
+            if loop is not None and ended == "out_of_memory":
+                self.follower.guessed_shapes.add(loop)
             guessed = self.follower.guessed_shapes.sites.values()
             note["guessed_shapes"] = [sites.for_note(site) for site in guessed]
             if self.follower.last_guess and ended in ("exception", "stuck"):

@@ -3,8 +3,8 @@
 A loop that waits for a value that the stand-in has to guess, or for another process that does
 not exist, would never end. There are two signs of that:
 
-- One line has read very many guesses since the last step or batch. Memory may well grow all the
-  while, as when a text is generated until it ends by itself.
+- One line in a `while` loop has read very many guesses since the last step or batch. Memory may
+  well grow meanwhile, as when a text is generated until it ends by itself.
 - Nothing that counts as work has happened for as long as the user's patience lasts.
 """
 
@@ -25,8 +25,8 @@ MOST_GUESSES = 10_000
 MOST_GUESSES_IN_A_STEP = 100_000
 # A loop over that many elements of a tensor is over well within this share of the patience.
 GUESSING_SHARE = 0.25
-# Fewer elements than this are a constant or one more token, and no batch.
-SMALLEST_BATCH = 8
+# A single element is a constant or one more token, and no batch.
+SMALLEST_BATCH = 2
 SAMPLE_SECONDS = 1.0
 
 
@@ -112,15 +112,22 @@ class Progress:
         has_guessed_long = (
             self.seconds_without_data >= GUESSING_SHARE * self.patience_seconds
         )
-        for guessing_site, count in self.guesses.copy().most_common(1):
-            if has_guessed_long and count >= MOST_GUESSES:
-                site, self.is_stuck = guessing_site, True
+        waiting_site = self.loop_on_guesses(MOST_GUESSES) if has_guessed_long else None
+        if waiting_site is not None:
+            site, self.is_stuck = waiting_site, True
         if (
             self.seconds_without_work >= self.patience_seconds
             or self.guesses_in_step >= MOST_GUESSES_IN_A_STEP
         ):
             self.is_stuck = True
         return site if self.is_stuck else None
+
+    def loop_on_guesses(self, fewest: int) -> sites.Site | None:
+        """Where a `while` loop has read at least `fewest` guesses since the last step or batch."""
+        for site, count in self.guesses.copy().most_common(1):
+            if count >= fewest and sites.is_in_while_loop(site):
+                return site
+        return None
 
     def has_worked(self, peak: int, main_thread: sites.Site) -> bool:
         has_grown = peak > self.peak

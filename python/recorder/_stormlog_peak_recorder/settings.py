@@ -9,6 +9,8 @@ import os
 
 FOLDER = os.environ.get("STORMLOG_PEAK_FOLDER", "")
 STEPS = os.environ.get("STORMLOG_PEAK_STEPS")
+# With this, it goes on beyond STEPS for optimizers that step less often.
+MOST_STEPS = os.environ.get("STORMLOG_PEAK_MOST_STEPS")
 PREDICTION = os.environ.get("STORMLOG_PEAK_PREDICTION")
 PATIENCE_SECONDS = float(os.environ.get("STORMLOG_PEAK_PATIENCE", "0"))
 PROBLEMS = os.environ.get("STORMLOG_PEAK_PROBLEMS", os.devnull)

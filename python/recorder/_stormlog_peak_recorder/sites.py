@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import ast
+import linecache
 import os
 import sys
+from contextlib import suppress
+from functools import lru_cache
 from types import FrameType
 from typing import Any, NamedTuple, Tuple
 
@@ -38,6 +42,33 @@ def current_site() -> Site:
 
 def is_directly_in(site: Site, path: str) -> bool:
     return bool(site) and path in site[0].filename
+
+
+def outside_torch(site: Site) -> Frame:
+    """The innermost frame that is not PyTorch's own. The site must have a frame."""
+    torch_folder = os.path.dirname(sys.modules["torch"].__file__ or "") + os.sep
+    return next(
+        (frame for frame in site if not frame.filename.startswith(torch_folder)),
+        site[0],
+    )
+
+
+@lru_cache(maxsize=None)
+def lines_of_while_loops(filename: str) -> list[range]:
+    with suppress(SyntaxError, ValueError):
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(filename))))
+        loops = [node for node in nodes if isinstance(node, ast.While)]
+        return [range(loop.lineno, (loop.end_lineno or 0) + 1) for loop in loops]
+    return []
+
+
+def is_in_while_loop(site: Site) -> bool:
+    """A `for` loop normally ends by itself."""
+    return any(
+        frame.line in loop
+        for frame in site
+        for loop in lines_of_while_loops(frame.filename)
+    )
 
 
 def for_note(site: Site) -> list[dict[str, Any]]:

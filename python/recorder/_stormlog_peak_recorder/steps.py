@@ -16,11 +16,14 @@ import functools
 import sys
 from types import FrameType
 from typing import Any, Callable
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
+from . import settings
 from .settings import Guard
 
 FAILURE = "An optimizer step could not be counted"
+# The second is the first that holds the optimizer's state throughout.
+STEPS_OF_EACH = 2
 
 
 class Steps:
@@ -31,6 +34,7 @@ class Steps:
         self.finished = 0
         self.awaited: WeakSet[Any] = WeakSet()
         self.stepped: WeakSet[Any] = WeakSet()
+        self.steps_of: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
         self.optimizer_file = ""
 
     def install(self, torch: Any, limit: int | None) -> None:
@@ -45,6 +49,7 @@ class Steps:
             prepare(optimizer)
             with Guard(FAILURE):
                 self.awaited.add(optimizer)
+                self.steps_of.setdefault(optimizer, 0)
 
         module.Optimizer._patch_step_function = prepare_and_await
         # The compiler must run the hooks, not trace them.
@@ -84,6 +89,7 @@ class Steps:
     def after_step(self, optimizer: Any) -> None:
         running = self.running_steps()
         self.awaited.discard(optimizer)
+        self.steps_of[optimizer] = self.steps_of.get(optimizer, 0) + 1
         if len(running) > 1:
             return
         self.stepped.add(optimizer)
@@ -99,6 +105,12 @@ class Steps:
 
     def end_step(self) -> None:
         self.finished += 1
+        if self.finished == self.limit and self.finished < int(
+            settings.MOST_STEPS or 0
+        ):
+            fewest = min(self.steps_of.values(), default=STEPS_OF_EACH)
+            if fewest < STEPS_OF_EACH:
+                self.limit = self.finished + 1
         self.awaited = self.stepped
         self.stepped = WeakSet()
         if self.finished != self.limit:

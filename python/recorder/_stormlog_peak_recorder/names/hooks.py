@@ -65,7 +65,9 @@ class Hooks:
             ),
         ]
         self.codes = [observe.__code__]
-        self.codes += [getattr(owner, name).__code__ for owner, name, _ in self.originals]
+        self.codes += [
+            getattr(owner, name).__code__ for owner, name, _ in self.originals
+        ]
         after_import("torch._dynamo.eval_frame", self.hide_from_compiler)
 
     def hide_from_compiler(self, compiler: Any) -> None:

@@ -61,7 +61,9 @@ class Tensors:
             sightings = self.sightings.setdefault(named, deque())
             # A gradient is made anew in each step, often at its old address. The others last.
             if sightings and sightings[-1][1] == address:
-                is_same_block = named.category != "gradient" or sightings[-1][0] == position
+                is_same_block = (
+                    named.category != "gradient" or sightings[-1][0] == position
+                )
                 if is_same_block:
                     sightings.pop()
             sightings.append((position, address))

@@ -12,10 +12,12 @@ from torch import Tensor
 
 from . import guesses
 
-# The most elements that are followed. The first holds an attention mask of 2048 by 2048. The
-# second holds a batch's padding mask as floats, and keeps real layers from being computed.
-MOST_INTEGERS = 1 << 22
+# The largest tensor that is followed. It holds an attention mask of 4096 by 4096 in half precision.
+MOST_BYTES = 32 << 20
+# More floats than this are followed only if they are known and are whole numbers, as in a mask.
+# That keeps real layers from being computed, and their weights from being kept twice.
 MOST_FLOATS = 1 << 18
+WHOLE_NUMBER_SAMPLE = 1024
 # The contents of freed storages are looked for whenever this much more has been kept.
 SWEEP_BYTES = 32 << 20
 # About what an entry takes beside its values.
@@ -26,12 +28,20 @@ def is_float(tensor: Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
 
 
-def most_elements(tensor: Tensor) -> int:
-    return MOST_FLOATS if is_float(tensor) else MOST_INTEGERS
-
-
 def is_small(tensor: Tensor) -> bool:
-    return tensor.numel() <= most_elements(tensor)
+    return tensor.numel() * tensor.element_size() <= MOST_BYTES
+
+
+def has_many_floats(tensor: Tensor) -> bool:
+    return tensor.numel() > MOST_FLOATS and is_float(tensor)
+
+
+def holds_whole_numbers(values: Tensor) -> bool:
+    """By a row from the middle, since a table of embeddings may start with one of zeros."""
+    row = values[tuple(size // 2 for size in values.shape[:-1])][
+        :WHOLE_NUMBER_SAMPLE
+    ].float()
+    return torch.equal(row, row.round())
 
 
 def part_of(flat: Tensor, tensor: Tensor) -> Tensor:
@@ -106,7 +116,9 @@ class Store:
         is_whole = tensor.numel() == length
         if is_whole and values.numel() == 1:
             return Contents(values.reshape(()).to(tensor.dtype, copy=True), exact)
-        if length > most_elements(tensor):
+        if length * tensor.element_size() > MOST_BYTES:
+            return None
+        if length > MOST_FLOATS and is_float(tensor) and not exact:
             return None
         flat = torch.empty(length, dtype=tensor.dtype, device="cpu")
         if is_whole:

@@ -17,8 +17,8 @@ from .contents import Store, is_float
 from .host import HostCall, on_one_thread
 from .operators import Call, Operator
 
-# It checks its arguments in ways that equal guesses fail, such as that probabilities add up to 1.
-DISTRIBUTIONS = "torch/distributions/"
+# It checks its arguments in ways that guesses fail, such as that a matrix is positive definite.
+DISTRIBUTIONS = "torch/distributions/distribution.py"
 # Operators that the host cannot run raise these: for lack of a kernel, for their dtype, or for
 # a guessed index that is out of range.
 HOST_REFUSALS = (RuntimeError, IndexError, ValueError, TypeError)

@@ -32,6 +32,12 @@ def unknown(dtype: torch.dtype) -> Tensor:
     return torch.scalar_tensor(value, dtype=dtype, device="cpu")
 
 
+def probability(choices: int, as_logarithm: bool) -> Tensor:
+    """That of each of equal `choices`. A loss that is made from its logarithm falls like any other."""
+    value = -math.log(choices) * _float / FIRST_FLOAT if as_logarithm else 1 / choices
+    return torch.scalar_tensor(value, dtype=torch.float64, device="cpu")
+
+
 def healthy(values: Tensor) -> Tensor:
     """Arithmetic on guesses may divide by zero. Minus infinity stays, since masks use it."""
     if not values.is_floating_point():

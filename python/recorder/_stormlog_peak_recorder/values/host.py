@@ -10,8 +10,16 @@ import torch
 from torch import Tensor
 
 from . import guesses
-from .contents import Contents, Store, is_float, is_small, part_of
-from .operators import ADDING, MOVING, Call
+from .contents import (
+    Contents,
+    Store,
+    has_many_floats,
+    holds_whole_numbers,
+    is_float,
+    is_small,
+    part_of,
+)
+from .operators import ADDING, MOVING, PRODUCTS, SOFTMAXES, Call
 
 CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 # Floats that mix known values with guesses are followed up to this size: enough for a list of
@@ -94,12 +102,15 @@ class HostCall:
         return contents is None or contents.values.dim() == 0
 
     def is_worth_running(self, outputs: list[Tensor]) -> bool:
-        """A float that depends on an unknown value is unknown too, with one exception."""
+        """A float that depends on an unknown value is unknown too, with a few exceptions."""
         if self.operator.namespace != "aten":
             return False
         if not self.has_unknown or not any(map(is_float, outputs)):
             return True
-        if self.operator.full_name in RANKINGS:
+        if self.operator.full_name in RANKINGS or self.operator.name in SOFTMAXES:
+            return True
+        # As when a router's weights are scattered among zeros.
+        if self.operator.name in MOVING and id(self.inputs[0]) in self.known:
             return True
         is_simple = self.operator.is_pointwise or self.operator.name in MOVING
         is_tiny = all(output.numel() <= MOST_MIXED_FLOATS for output in outputs)
@@ -110,6 +121,12 @@ class HostCall:
         is_ranking = self.operator.full_name in RANKINGS
         if is_ranking and is_float(self.inputs[0]) and not self.is_exact():
             return self.rank(outputs)
+        if self.operator.name in SOFTMAXES and self.has_unknown:
+            choices = max(
+                1,
+                outputs[0].size(self.call.arguments["dim"]) if outputs[0].dim() else 1,
+            )
+            return [guesses.probability(choices, self.operator.name == "_log_softmax")]
         if self.operator.is_random and "generator" not in self.operator.names:
             return []
         are_all_equal = all(map(self.has_equal_elements, self.inputs))
@@ -119,9 +136,18 @@ class HostCall:
                 terms = self.inputs[0].numel() // max(1, outputs[0].numel())
                 return [results[0] * terms]
             return list(results)
-        if all(map(is_small, self.inputs)) and all(map(is_small, outputs)):
-            return list(self.run(on_one_element=False))
-        return []
+        return list(self.run(on_one_element=False)) if self.is_cheap(outputs) else []
+
+    def is_cheap(self, outputs: list[Tensor]) -> bool:
+        tensors = self.inputs + outputs
+        if not all(map(is_small, tensors)):
+            return False
+        if not any(map(has_many_floats, tensors)):
+            return True
+        if not self.is_exact() or self.operator.name in PRODUCTS:
+            return False
+        large = filter(has_many_floats, self.inputs)
+        return all(holds_whole_numbers(self.values_of(tensor)) for tensor in large)
 
     def run(self, on_one_element: bool) -> list[Tensor]:
         """With `on_one_element`, each tensor is cut down to one, which stands for all."""

@@ -29,6 +29,9 @@ MOVING = {
 # Of equal elements, these give that element, and these a multiple of it.
 CHOOSING = {"all", "amax", "amin", "aminmax", "any", "max", "mean", "min"}
 ADDING = {"count_nonzero", "nansum", "sum"}
+# Their cost grows faster than their tensors.
+PRODUCTS = {"addbmm", "addmm", "_addmm_activation", "baddbmm", "bmm", "mm"}
+SOFTMAXES = {"_softmax", "_log_softmax"}
 
 
 def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:

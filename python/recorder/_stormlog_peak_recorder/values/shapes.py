@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Iterable
 
 import torch
@@ -24,7 +23,6 @@ SIZED_BY_VALUES = {*COUNTING, "bincount", "repeat_interleave"}
 MOST_SITES = 20
 # Printing a tensor selects its finite elements, to choose a format.
 PRINTING = "torch/_tensor_str.py"
-TORCH = os.path.dirname(torch.__file__) + os.sep
 
 # A guessed number that the program reads, such as the tokens for an expert, is taken to decide a
 # shape if it is one of the first sizes of a tensor within the next few operators. Smaller numbers,
@@ -32,6 +30,8 @@ TORCH = os.path.dirname(torch.__file__) + os.sep
 SMALLEST_COUNT = 4
 LEADING_SIZES = 2
 OPERATORS_WATCHED = 6
+# A greatest value is nearly always read to be a length, so any size that it divides will do.
+FINDING_LENGTHS = {"max", "amax"}
 # No program splits a tensor into more parts.
 MOST_COUNTS = 4096
 # Even routing gives fewer different counts. Of more, as of offsets or indices, only the first is watched.
@@ -55,10 +55,12 @@ def length_of_result(host: HostCall) -> int:
 class GuessedShapes:
     def __init__(self) -> None:
         # By the innermost line outside PyTorch, which many callers may reach.
-        self.sites: dict[sites.Frame | None, sites.Site] = {}
+        self.sites: dict[sites.Frame, sites.Site] = {}
         self.counts: set[int] = set()
         self.counts_site: sites.Site = ()
+        self.is_length = False
         self.operators_left = 0
+        self.last_operator = ""
 
     def add(self, site: sites.Site) -> None:
         # Autograd has no line of its own, and only repeats what the forward pass decided.
@@ -67,12 +69,10 @@ class GuessedShapes:
             and len(self.sites) < MOST_SITES
             and not sites.is_directly_in(site, PRINTING)
         ):
-            line = next(
-                (frame for frame in site if not frame.filename.startswith(TORCH)), None
-            )
-            self.sites.setdefault(line, site)
+            self.sites.setdefault(sites.outside_torch(site), site)
 
     def note_call(self, host: HostCall, outputs: list[Tensor]) -> None:
+        self.last_operator = host.operator.name
         if self.operators_left > 0:
             self.look_for_counts(host.inputs[:1] + outputs)
         if host.operator.name not in SIZED_BY_VALUES or host.is_exact():
@@ -85,23 +85,39 @@ class GuessedShapes:
     def note_read(self, values: Tensor, site: sites.Site) -> None:
         """The program has read these guessed values."""
         if (
-            values.is_floating_point()
-            or values.is_complex()
+            values.is_complex()
+            or values.dtype == torch.bool
             or values.numel() > MOST_COUNTS
         ):
             return
-        numbers = [each for each in values.flatten().tolist() if each >= SMALLEST_COUNT]
+        if values.is_floating_point():
+            # Only a single float becomes a size, and `int` makes 0 of most guesses.
+            if values.numel() != 1:
+                return
+            values = values.long()
+        numbers = [
+            each
+            for each in values.flatten().tolist()
+            if each >= SMALLEST_COUNT or each == 0
+        ]
         counts = set(numbers)
         if len(counts) > MOST_DIFFERENT_COUNTS:
             counts = {numbers[0]}
         if counts:
             self.counts, self.counts_site = counts, site
+            self.is_length = (
+                values.numel() == 1 and self.last_operator in FINDING_LENGTHS
+            )
             self.operators_left = OPERATORS_WATCHED
 
     def look_for_counts(self, tensors: Iterable[Tensor]) -> None:
         self.operators_left -= 1
-        if any(
-            self.counts.intersection(tensor.shape[:LEADING_SIZES]) for tensor in tensors
-        ):
+        if any(self.has_count(tensor.shape) for tensor in tensors):
             self.operators_left = 0
             self.add(self.counts_site)
+
+    def has_count(self, shape: torch.Size) -> bool:
+        if not self.is_length:
+            return not self.counts.isdisjoint(shape[:LEADING_SIZES])
+        (length,) = self.counts
+        return any(size == length or (length and size % length == 0) for size in shape)
