@@ -35,13 +35,15 @@ class Counters:
             if count == 0 and device not in self.peaks:
                 continue
             peaks = self.peaks.setdefault(device, dict.fromkeys(METRICS, 0))
-            if stats["allocated_bytes"]["all"]["peak"] > peaks["allocated"]:
+            if self.peak(stats, device, "allocated") > peaks["allocated"]:
                 has_risen = True
             for metric in METRICS:
-                peak = stats[f"{metric}_bytes"]["all"]["peak"]
-                peaks[metric] = max(peaks[metric], peak)
+                peaks[metric] = max(peaks[metric], self.peak(stats, device, metric))
         self.events += new_events
         return has_risen
+
+    def peak(self, stats: dict[str, Any], device: int, metric: str) -> int:
+        return stats[f"{metric}_bytes"]["all"]["peak"]
 
     def total_allocated_peak(self) -> int:
         return sum(peaks["allocated"] for peaks in list(self.peaks.values()))

@@ -65,6 +65,7 @@ class History:
         self.program_events = 0
         # Each snapshot leaves an event in the trace. This says, in order, which are ours.
         self.snapshot_is_ours: deque[bool] = deque(maxlen=RING_EVENTS)
+        self.snapshots_taken = 0
 
     def start(self) -> None:
         self.record("all", context="all", stacks="all", max_entries=RING_EVENTS)
@@ -91,6 +92,7 @@ class History:
     def snapshot(self) -> dict[str, Any]:
         snapshot = self.take_snapshot()
         self.snapshot_is_ours.append(True)
+        self.snapshots_taken += 1
         return snapshot
 
     def align(self, snapshot: dict[str, Any]) -> None:
@@ -110,6 +112,7 @@ class History:
         if self.program_events == 0 and "external_annotations" in snapshot:
             snapshot["external_annotations"] = []
         self.snapshot_is_ours.append(False)
+        self.snapshots_taken += 1
 
     def events_for_program(self, trace: list[Any]) -> list[Any]:
         is_ours = reversed(self.snapshot_is_ours)

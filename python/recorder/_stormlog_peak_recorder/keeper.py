@@ -47,12 +47,16 @@ def collector_paused() -> Iterator[None]:
 
 class Keeper:
     def __init__(
-        self, torch: Any, history: History, describe: Callable[[str], dict[str, Any]]
+        self,
+        torch: Any,
+        history: History,
+        names: Names,
+        describe: Callable[[str], dict[str, Any]],
     ) -> None:
         self.history = history
         self.describe = describe
         self.counters = Counters(torch._C)
-        self.names = Names(torch)
+        self.names = names
         self.store = Store()
         # These are counts of events.
         self.cleared_at = 0
@@ -120,11 +124,19 @@ class Keeper:
                 self.store.replace_note(self.note(ended))
 
     def dump(self, ended: str) -> None:
+        events = self.counters.events
+        self.store.write(self.named_snapshot(), self.note(ended))
+        self.dumped_at = events
+
+    def take_snapshot(self) -> dict[str, Any]:
+        return self.history.snapshot()
+
+    def named_snapshot(self) -> dict[str, Any]:
         starts: dict[int, int] = {}
         with Guard(NAMING_FAILURE):
             self.names.prepare_for_snapshot()
         events = self.counters.events
-        snapshot = self.history.snapshot()
+        snapshot = self.take_snapshot()
         with Guard(NAMING_FAILURE):
             starts = self.names.place(snapshot)
         self.observe()
@@ -132,8 +144,7 @@ class Keeper:
             self.history.align(snapshot)
         with Guard(NAMING_FAILURE):
             snapshot[NAMES_KEY] = self.names.describe(snapshot, starts)
-        self.store.write(snapshot, self.note(ended))
-        self.dumped_at = events
+        return snapshot
 
     def note(self, ended: str) -> str:
         peaks = self.counters.listed_peaks()

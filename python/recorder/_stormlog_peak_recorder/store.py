@@ -30,6 +30,12 @@ def find_note(file: BinaryIO, note: str) -> int:
     return start + file.read().rindex(pickled)
 
 
+def pickle_with_note(file: BinaryIO, snapshot: dict[str, Any], note: str) -> int:
+    """Return the size of what comes before the note."""
+    pickle.dump({**snapshot, NOTE_KEY: note}, file, PROTOCOL)
+    return find_note(file, note)
+
+
 def end_with_note(file: BinaryIO, body_size: int, note: str) -> None:
     """The note is the snapshot's last value: write it, and what closes the dict and the file."""
     file.seek(body_size)
@@ -44,8 +50,7 @@ class Store:
 
     def write(self, snapshot: dict[str, Any], note: str) -> None:
         with self.replacement() as file:
-            pickle.dump({**snapshot, NOTE_KEY: note}, file, PROTOCOL)
-            body_size = find_note(file, note)
+            body_size = pickle_with_note(file, snapshot, note)
         self.body_size = body_size
 
     def replace_note(self, note: str) -> None:

@@ -14,11 +14,15 @@ OLDEST_TORCH = (2, 1)
 STAND_IN_CUDA = ("12", "13")
 
 
+def release_of(torch: Any) -> tuple[int, ...]:
+    numbers = re.findall(r"\d+", str(torch.__version__))
+    return tuple(int(number) for number in numbers[:2])
+
+
 def can_record(torch: Any) -> bool:
     """Report whatever is wrong with this build."""
     version = str(torch.__version__)
-    release = tuple(int(number) for number in re.findall(r"\d+", version)[:2])
-    if release < OLDEST_TORCH:
+    if release_of(torch) < OLDEST_TORCH:
         settings.report("old_torch", version)
         return False
     cuda = torch.version.cuda
