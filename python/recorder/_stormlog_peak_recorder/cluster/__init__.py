@@ -21,8 +21,6 @@ def prepare() -> None:
 
 
 def install(torch: Any) -> None:
-    if not torch.distributed.is_available():
-        return
     with settings.Guard("torch.distributed could not be made to run one rank alone"):
         from . import checkpoints, groups, launchers, objects, peers
 
