@@ -34,6 +34,8 @@ pub struct Group {
     pub path: CallPath,
     pub category: Text,
     pub tensor: Option<Tensor>,
+    /// The path of the module instance that made them or owns them, such as `layers.3.mlp`.
+    pub module: Option<Text>,
     /// Those of the operator that made them.
     pub input_shapes: Option<Text>,
     pub(super) amount: Amount,
@@ -143,12 +145,21 @@ impl Breakdown {
             .sum()
     }
 
-    /// Largest first.
+    /// Named tensors, and the sites of the rest. Largest first.
     pub(crate) fn offenders(&self) -> Vec<Offender> {
+        self.ranked_by(Group::offender)
+    }
+
+    /// Largest first.
+    pub(crate) fn sites(&self) -> Vec<Offender> {
+        self.ranked_by(|group| group.path.site().text())
+    }
+
+    fn ranked_by(&self, name: impl Fn(&Group) -> Text) -> Vec<Offender> {
         let mut by_name: IndexMap<Text, Offender> = IndexMap::default();
         for group in &self.groups {
             let offender = by_name
-                .entry(group.offender())
+                .entry(name(group))
                 .or_insert_with_key(|name| Offender {
                     name: name.clone(),
                     bytes: 0,

@@ -204,6 +204,7 @@ fn group(attribution: &mut Attribution, share: &Share) -> Group {
         path: attribution.labels().call_path(share.origin.path),
         category: attribution.category_name(share.origin.category).clone(),
         tensor: attribution.tensor(&share.origin).cloned(),
+        module: attribution.module_path(&share.origin),
         input_shapes: attribution.input_shapes(&share.origin),
         amount: share.amount,
     }

@@ -40,7 +40,7 @@ pub use job::{Job, Limits, Rank, Ranks, Recordings, Refusal, compare_jobs, repor
 pub use leaks::{Leak, Leaks, StepSource};
 pub use load::{Content, Loader, Piece};
 pub use measure::{Gap, Measured};
-pub use modules::{Instances, ModuleRow};
+pub use modules::{Instances, ModuleRow, Place};
 pub use note::Note;
 pub use oom::{Advice, Lack, Oom, Verdict};
 pub use phases::PhaseRow;
@@ -166,8 +166,9 @@ impl Analysis {
 
     fn clues(&self, device: usize) -> Clues {
         let history = self.histories[device].clone();
-        let tensors = Tensors::from_index(
+        let tensors = Tensors::new(
             &self.tensor_index,
+            &self.recording.names,
             &self.recording.devices[device].id,
             &history,
         );

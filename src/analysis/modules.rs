@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::grouping::Share;
 use crate::attribute::{Attribution, LabelId, ModuleFrame};
-use crate::model::{IndexMap, IndexSet, Map, ModuleCalls, StrId, Text};
+use crate::model::{IndexMap, IndexSet, Map, ModuleCalls, Recording, StrId, Text};
 
 #[derive(Clone)]
 pub struct ModuleRow {
@@ -13,8 +13,18 @@ pub struct ModuleRow {
     pub own_bytes: u64,
     /// With all the modules inside it.
     pub total_bytes: u64,
-    /// Only a profiler trace tells instances apart.
+    /// Only a profiler trace and the recorder tell instances apart.
     pub instances: Option<Instances>,
+    /// Where its instances lie in the model, the most numerous first. Only the recorder knows.
+    pub places: Vec<Place>,
+}
+
+/// The instances whose paths differ only in numbers.
+#[derive(Clone)]
+pub struct Place {
+    /// Such as `layers.*.mlp`. A single instance keeps its numbers.
+    pub path: Text,
+    pub count: usize,
 }
 
 /// Total bytes per instance, counting those that hold nothing.
@@ -25,7 +35,7 @@ pub struct Instances {
     pub mean_bytes: u64,
     pub max_bytes: u64,
     /// Spanned by its calls, over the whole trace.
-    pub wall_us: u64,
+    pub wall_us: Option<u64>,
 }
 
 /// The modules that count an allocation as theirs. A type or an instance that encloses itself counts once.
@@ -75,17 +85,54 @@ pub fn table(attribution: &mut Attribution, shares: &[Share]) -> Vec<ModuleRow> 
     let mut rows = Vec::new();
     for (kind, held) in kinds {
         let name = attribution.labels().get(kind).text();
-        let calls = attribution.clues.recording().module_calls.get(&name);
+        let recording = attribution.clues.recording();
+        let calls = recording.module_calls.get(&name);
         let instances = calls.map(|calls| instances(calls, &held));
         rows.push(ModuleRow {
             name,
             own_bytes: held.own,
             total_bytes: held.total,
             instances,
+            places: calls.map_or(Vec::new(), |calls| places(recording, calls)),
         });
     }
     rows.sort_by_key(|row| (Reverse((row.own_bytes, row.total_bytes)), row.name.clone()));
     rows
+}
+
+pub fn places(recording: &Recording, calls: &ModuleCalls) -> Vec<Place> {
+    // A profiler's instances are only numbered.
+    if recording.names.modules.is_empty() {
+        return Vec::new();
+    }
+    let mut by_pattern: Map<String, Vec<Text>> = Map::default();
+    for &instance in calls.instances.iter().filter(|&&path| path != StrId::EMPTY) {
+        let path = recording.tables.text(instance);
+        let parts: Vec<&str> = path
+            .split('.')
+            .map(|part| {
+                if part.parse::<u64>().is_ok() {
+                    "*"
+                } else {
+                    part
+                }
+            })
+            .collect();
+        by_pattern.entry(parts.join(".")).or_default().push(path);
+    }
+    let mut places = Vec::new();
+    for (pattern, paths) in by_pattern {
+        let path = match paths.as_slice() {
+            [only] => only.clone(),
+            _ => Text::name(&pattern),
+        };
+        places.push(Place {
+            path,
+            count: paths.len(),
+        });
+    }
+    places.sort_by_key(|place| (Reverse(place.count), place.path.clone()));
+    places
 }
 
 fn instances(calls: &ModuleCalls, held: &Held) -> Instances {
@@ -98,6 +145,6 @@ fn instances(calls: &ModuleCalls, held: &Held) -> Instances {
         min_bytes: each.clone().min().unwrap_or(0),
         mean_bytes: each.clone().fold(0, u64::saturating_add) / calls.instances.len() as u64,
         max_bytes: each.max().unwrap_or(0),
-        wall_us: calls.wall / 1000,
+        wall_us: calls.wall.map(|wall| wall / 1000),
     }
 }

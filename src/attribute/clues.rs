@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::frames::FrameKinds;
 use super::stages::{StackFacts, Stages, free_stack};
 use super::tensors::Tensors;
+use crate::model::names::InstanceId;
 use crate::model::{
     Context, Device, Event, IndexMap, Map, Moment, Recording, Set, StackId, annotation_kind,
 };
@@ -65,6 +66,17 @@ impl Clues {
     #[inline]
     pub fn context(&self, allocation: &Allocation) -> &Context {
         self.recording().tables.context(allocation.context)
+    }
+
+    /// The module that owns the allocation's tensor, or else the one whose forward or backward pass made it.
+    #[inline]
+    pub fn module_of(&self, index: usize) -> Option<InstanceId> {
+        let names = self.recording().names.of_device(&self.device().id)?;
+        match self.tensors.of(index) {
+            Some(held) => held.module,
+            None if index < self.history.traced => names.module_at(index),
+            None => None,
+        }
     }
 
     /// By start.

@@ -4,8 +4,9 @@ use super::category::Category;
 use super::clues::Clues;
 use super::marks::Marks;
 use super::stages::{PassesAround, StackFacts, Stage};
+use super::tensors::Held;
 use crate::allocator::MIB;
-use crate::model::{Moment, StackId, Tensor};
+use crate::model::{Moment, StackId};
 use crate::replay::Allocation;
 
 /// cuBLAS's default workspace before Hopper: 2 × 4096 KiB + 8 × 16 KiB. No tensor is likely to match it.
@@ -291,9 +292,14 @@ impl Clues {
     }
 }
 
-fn category_of_tensor(tensor: &Tensor) -> Option<Category> {
+fn category_of_tensor(held: &Held) -> Option<Category> {
+    let Held {
+        tensor, category, ..
+    } = held;
     let name = tensor.name.as_deref().unwrap_or_default();
-    if name.ends_with(".grad") {
+    if category.is_some() {
+        *category
+    } else if name.ends_with(".grad") {
         Some(Category::GRADIENT)
     } else if name.contains("exp_avg") || name.contains("momentum_buffer") {
         Some(Category::OPTIMIZER)

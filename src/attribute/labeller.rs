@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::NO_FRAMES;
 use super::files::source_names;
 use super::frames::FrameKinds;
 use super::label::{Label, LabelId, Labels, PathId};
 use super::marks::Class;
 use super::paths::{Step, readable_steps};
 use super::rules::{API_OWNERS, TORCH_MODULES};
-use super::{native, places};
+use super::source_files::SourceFiles;
+use super::{NO_FRAMES, Naming, native, places};
 use crate::model::{
     BACKWARD, FRAMES_OMITTED, FrameId, Frames, IndexSet, Map, Role, StackId, Stacks, StrId, Tables,
     Text, module_type,
@@ -32,6 +32,7 @@ pub struct Labeller {
     /// The stacks are call paths already, and must come back unchanged.
     stacks_are_finished: bool,
     files: Map<StrId, FileName>,
+    sources: SourceFiles,
     /// By frame id.
     frame_labels: Vec<Option<LabelId>>,
     /// By frame, and the frame that it calls.
@@ -41,7 +42,8 @@ pub struct Labeller {
 }
 
 impl Labeller {
-    pub fn new(frames: &FrameKinds, mode: Frames, full_paths: bool) -> Self {
+    /// `mode` takes the place of the naming's own.
+    pub fn new(frames: &FrameKinds, mode: Frames, naming: &Naming) -> Self {
         let (tables, stacks) = (frames.tables(), frames.recording.capabilities.stacks);
         let mut files = IndexSet::default();
         for (id, frame) in (0..).map(FrameId).zip(tables.frames()) {
@@ -60,7 +62,8 @@ impl Labeller {
             labels: Labels::default(),
             mode,
             stacks_are_finished: stacks.are_finished(),
-            files: file_names(tables, files, full_paths || are_short_already),
+            files: file_names(tables, files, naming.full_paths || are_short_already),
+            sources: SourceFiles::new(naming.source_root.as_deref()),
             frame_labels: vec![None; tables.frames().len()],
             module_labels: Map::default(),
             paths: Map::default(),
@@ -162,10 +165,29 @@ impl Labeller {
         if let Some(label) = self.frame_labels[frame.0 as usize] {
             return label;
         }
-        let label = self.new_label(frames, frame);
+        let mut label = self.new_label(frames, frame);
+        if matches!(label.role, Role::User | Role::Library)
+            && let Some(class) = self.class_of(frames, frame)
+        {
+            label.name = Text::name(&format!("{class}.{}", label.name));
+        }
         let label = self.labels.add(label);
         self.frame_labels[frame.0 as usize] = Some(label);
         label
+    }
+
+    /// The class that defines the frame's function, by the recorder or else by the source.
+    pub fn class_of(&mut self, frames: &FrameKinds, id: FrameId) -> Option<Text> {
+        if let Some(class) = frames.recording.names.classes.get(&id) {
+            return Some(class.clone());
+        }
+        if self.stacks_are_finished {
+            return None;
+        }
+        let frame = frames.tables().frame(id);
+        let source = self.sources.get(&self.files.get(&frame.file)?.recorded)?;
+        let function = resumed_function(frames.raw_name(id));
+        source.class_of(function, frame.line).map(Text::name)
     }
 
     fn new_label(&self, frames: &FrameKinds, id: FrameId) -> Label {
@@ -217,14 +239,18 @@ impl Labeller {
             .unwrap_or_default();
         let called = callee.map_or("", |callee| frames.raw_name(callee));
         let called = called.split('(').next().unwrap_or_default();
-        let label = match TORCH_MODULES
+        let known = TORCH_MODULES
             .iter()
-            .find(|module| module.file == file && called.contains(module.calls))
-        {
+            .find(|module| module.file == file && called.contains(module.calls));
+        // A base class such as `_BatchNorm` is not what people call the module.
+        let class = self
+            .class_of(frames, frame)
+            .filter(|class| !class.starts_with('_'));
+        let label = match class.as_deref().or(known.map(|module| module.name)) {
             Some(module) => {
                 let name = match frames.raw_name(frame) {
-                    "forward" => module.name.to_owned(),
-                    method => format!("{}.{method}", module.name),
+                    "forward" => module.to_owned(),
+                    method => format!("{module}.{method}"),
                 };
                 self.labels
                     .add(Label::plain(Role::Module, Text::name(&name)))
@@ -291,7 +317,12 @@ pub fn stable_identity(label: &Label) -> (&str, &str) {
     } else if places::is_generated(directory, file) {
         file = COMPILED;
     }
-    (resumed_function(&label.name), file)
+    // One side of a diff may know classes, and the other not.
+    let function = match label.role {
+        Role::User | Role::Library => label.name.rsplit('.').next().unwrap_or_default(),
+        _ => &label.name,
+    };
+    (resumed_function(function), file)
 }
 
 /// `F.relu`, `torch.einsum` or `Tensor.backward`: what stands in for the operator when stacks are Python-only.

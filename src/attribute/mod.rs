@@ -16,6 +16,8 @@ mod paths;
 mod pattern;
 mod places;
 mod rules;
+mod sightings;
+mod source_files;
 mod stages;
 mod tensors;
 mod weights;
@@ -27,11 +29,14 @@ pub use label::{CallPath, Label, LabelId, Labels, PathId};
 pub use labeller::stable_identity;
 pub use modules::ModuleFrame;
 pub use pattern::{Expression, Pattern, Scope};
+pub use source_files::SourceFiles;
 pub use stages::Stage;
 pub use tensors::{Tensors, describe_tensor};
 
 use std::cell::OnceCell;
+use std::path::PathBuf;
 
+use crate::model::names::InstanceId;
 use crate::model::{ContextId, Frames, Map, Role, StackId, StrId, Tensor, Text, units};
 use crate::replay::Allocation;
 use category::Categories;
@@ -52,6 +57,8 @@ pub struct Naming {
     pub full_paths: bool,
     /// Category rules, tried in order before the built-in ones.
     pub categories: Vec<CategoryRule>,
+    /// The folder with the program's source, from which methods get their classes.
+    pub source_root: Option<PathBuf>,
 }
 
 /// Everything by which an allocation is named or grouped. Many allocations have the same.
@@ -61,8 +68,10 @@ pub struct Origin {
     pub category: Category,
     pub stack: StackId,
     pub context: ContextId,
-    /// The allocation's own index, if something is known of its tensor.
+    /// Its id among the [`Tensors`], if something is known of its tensor.
     pub tensor: Option<u32>,
+    /// The module that made it or owns it, if the recorder saw one.
+    pub module: Option<InstanceId>,
 }
 
 /// What the file tells of an allocation that has no stack.
@@ -84,6 +93,8 @@ pub struct Attribution {
     modules: OnceCell<Modules>,
     /// By the stacks that show them: the allocation's own, its forward call's, and the stated one.
     enclosing: Map<[StackId; 3], Vec<ModuleFrame>>,
+    /// The same for the modules that the recorder saw.
+    around_instances: Map<InstanceId, Vec<ModuleFrame>>,
     stackless_paths: Map<Stackless, PathId>,
     shapes: Map<StrId, Text>,
 }
@@ -91,11 +102,12 @@ pub struct Attribution {
 impl Attribution {
     pub fn new(clues: Clues, naming: &Naming) -> Self {
         Self {
-            labeller: Labeller::new(&clues.frames, naming.frames, naming.full_paths),
+            labeller: Labeller::new(&clues.frames, naming.frames, naming),
             categories: Categories::new(&naming.categories, clues.recording()),
             naming: naming.clone(),
             modules: OnceCell::new(),
             enclosing: Map::default(),
+            around_instances: Map::default(),
             stackless_paths: Map::default(),
             shapes: Map::default(),
             clues,
@@ -125,7 +137,8 @@ impl Attribution {
             category: self.category(index, path),
             stack,
             context,
-            tensor: self.clues.tensors.of(index).map(|_| index as u32),
+            tensor: self.clues.tensors.id_of(index),
+            module: self.clues.module_of(index),
         }
     }
 
@@ -162,6 +175,11 @@ impl Attribution {
     /// The modules around allocations of this origin, outermost first.
     pub fn modules_around(&mut self, origin: &Origin) -> &[ModuleFrame] {
         let frames = &self.clues.frames;
+        if let Some(instance) = origin.module {
+            return self.around_instances.entry(instance).or_insert_with(|| {
+                modules::around_instance(&frames.recording.names, &mut self.labeller, instance)
+            });
+        }
         let context = frames.tables().context(origin.context);
         let stacks = [origin.stack, context.forward, context.modules];
         self.enclosing.entry(stacks).or_insert_with(|| {
@@ -171,7 +189,17 @@ impl Attribution {
     }
 
     pub fn tensor(&self, origin: &Origin) -> Option<&Tensor> {
-        self.clues.tensors.of(origin.tensor? as usize)
+        Some(&self.clues.tensors.get(origin.tensor?).tensor)
+    }
+
+    /// Such as `layers.3.mlp`. It is empty for a whole model.
+    pub fn module_path(&self, origin: &Origin) -> Option<Text> {
+        let recording = self.clues.recording();
+        Some(
+            recording
+                .tables
+                .text(recording.names.instance(origin.module?).path),
+        )
     }
 
     /// Those of the operator that made allocations of this origin, if the file has them.
@@ -193,7 +221,7 @@ impl Attribution {
     /// is returned with them.
     pub fn whole_stacks(&self, stacks: impl Iterator<Item = StackId>) -> (Labels, Vec<PathId>) {
         let frames = &self.clues.frames;
-        let mut labeller = Labeller::new(frames, Frames::All, self.naming.full_paths);
+        let mut labeller = Labeller::new(frames, Frames::All, &self.naming);
         let paths = stacks
             .map(|stack| labeller.path(frames, stack, StackId::EMPTY))
             .collect();
@@ -218,7 +246,7 @@ impl Attribution {
             .clues
             .tensors
             .of(index)
-            .and_then(|tensor| tensor.name.as_ref())
+            .and_then(|held| held.tensor.name.as_ref())
         else {
             return path;
         };

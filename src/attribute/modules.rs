@@ -1,12 +1,13 @@
 //! The modules whose calls enclose an allocation.
 //!
-//! A profiler trace names them. A snapshot shows only that some `forward` ran at some line, so a user's
-//! module is named by its file and the first line of its `forward` that the recording shows.
+//! A profiler trace and the recorder name them. Any other snapshot shows only that some `forward` ran at some line, so
+//! without its source a user's module is named by its file and the first line of its `forward` that the recording shows.
 
 use super::frames::FrameKinds;
 use super::label::{Label, LabelId};
 use super::labeller::Labeller;
 use super::marks::{Class, Marks};
+use crate::model::names::{InstanceId, ProgramNames};
 use crate::model::{Context, FrameId, Map, Role, Set, StackId, StrId, Text};
 
 /// Lines of one file are taken for one `forward` if they share a caller and lie no further apart than this. Few
@@ -114,6 +115,8 @@ impl Modules {
     ) -> LabelId {
         let id = if frames.class(entry.frame) == Class::TorchModule {
             labeller.module_label(frames, entry.frame, entry.callee)
+        } else if let Some(class) = labeller.class_of(frames, entry.frame) {
+            labeller.labels.add(Label::plain(Role::Module, class))
         } else {
             labeller.label(frames, self.first_lines[&entry.frame])
         };
@@ -127,6 +130,27 @@ impl Modules {
             None => id,
         }
     }
+}
+
+/// Outermost first. PyTorch's layers count under the innermost class of the user's own, if there is one around them.
+pub fn around_instance(
+    names: &ProgramNames,
+    labeller: &mut Labeller,
+    innermost: InstanceId,
+) -> Vec<ModuleFrame> {
+    let outwards = || names.outwards(innermost).map(|id| names.instance(id));
+    let layers = outwards().position(|module| !module.is_torchs).unwrap_or(0);
+    let mut modules = Vec::new();
+    for module in outwards().skip(layers) {
+        modules.push(ModuleFrame {
+            kind: labeller
+                .labels
+                .add(Label::plain(Role::Module, module.class.clone())),
+            instance: module.path,
+        });
+    }
+    modules.reverse();
+    modules
 }
 
 fn nameless(kind: LabelId) -> ModuleFrame {

@@ -1,33 +1,82 @@
 //! The tensors that allocations hold.
 
-use crate::model::{DeviceId, Map, Moment, Tensor, TensorIndex, Text};
+use super::category::Category;
+use super::sightings;
+use crate::model::names::{InstanceId, ProgramNames};
+use crate::model::{DeviceId, IndexSet, Map, Moment, Tensor, TensorIndex, Text};
 use crate::replay::History;
 
-/// By index in the history. A name belongs to an allocation, since an address has many occupants in turn.
+/// A name belongs to an allocation, since an address has many occupants in turn.
 #[derive(Default)]
-pub struct Tensors(Map<usize, Tensor>);
+pub struct Tensors {
+    distinct: IndexSet<Held>,
+    /// By index in the history, a place in `distinct`.
+    ids: Map<usize, u32>,
+}
+
+/// What an allocation holds. Only the recorder knows its category and its module.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Held {
+    pub tensor: Tensor,
+    pub category: Option<Category>,
+    pub module: Option<InstanceId>,
+}
 
 impl Tensors {
-    /// An index names each address as it was after the dump, so only the last occupant gets the name.
-    pub fn from_index(index: &TensorIndex, device: &DeviceId, history: &History) -> Self {
+    /// The recorder's `names` outrank those of the `index`.
+    pub fn new(
+        index: &TensorIndex,
+        names: &ProgramNames,
+        device: &DeviceId,
+        history: &History,
+    ) -> Self {
         let mut tensors = Self::default();
         let covers_device = index.device.is_none() || index.device == device.index();
-        if index.by_address.is_empty() || !covers_device {
-            return tensors;
+        if covers_device && !index.by_address.is_empty() {
+            tensors.add_index(index, history);
         }
-        for (position, allocation) in history.allocations.iter().enumerate() {
-            if allocation.released == Moment::NEVER
-                && let Some(tensor) = index.by_address.get(&allocation.address)
-            {
-                tensors.0.insert(position, tensor.clone());
-            }
+        if let Some(of_device) = names.of_device(device) {
+            sightings::name_allocations(names, of_device, history, &mut tensors);
         }
         tensors
     }
 
+    /// An index names each address as it was after the dump, so only the last occupant gets the name.
+    fn add_index(&mut self, index: &TensorIndex, history: &History) {
+        for (position, allocation) in history.allocations.iter().enumerate() {
+            if allocation.released == Moment::NEVER
+                && let Some(tensor) = index.by_address.get(&allocation.address)
+            {
+                let id = self.add(Held {
+                    tensor: tensor.clone(),
+                    category: None,
+                    module: None,
+                });
+                self.assign(position, id);
+            }
+        }
+    }
+
+    pub(super) fn add(&mut self, held: Held) -> u32 {
+        self.distinct.insert_full(held).0 as u32
+    }
+
+    pub(super) fn assign(&mut self, allocation: usize, id: u32) {
+        self.ids.insert(allocation, id);
+    }
+
     #[inline]
-    pub fn of(&self, allocation: usize) -> Option<&Tensor> {
-        self.0.get(&allocation)
+    pub fn id_of(&self, allocation: usize) -> Option<u32> {
+        self.ids.get(&allocation).copied()
+    }
+
+    pub fn get(&self, id: u32) -> &Held {
+        &self.distinct[id as usize]
+    }
+
+    #[inline]
+    pub fn of(&self, allocation: usize) -> Option<&Held> {
+        Some(self.get(self.id_of(allocation)?))
     }
 }
 

@@ -214,7 +214,7 @@ pub struct Common {
     /// Show whole paths, which may hold user names
     #[arg(long, help_heading = NAMES)]
     pub full_paths: bool,
-    /// Show source lines in Markdown and HTML, read only from below DIR
+    /// Show classes and source lines, read only from below DIR
     #[arg(long, value_name = "DIR", value_parser = directory, value_hint = ValueHint::DirPath, help_heading = NAMES)]
     source_root: Option<PathBuf>,
 }
@@ -259,6 +259,7 @@ impl Common {
             frames: self.frames,
             full_paths: self.full_paths,
             categories: category,
+            source_root: self.source_root.clone(),
         };
         Query {
             device: self.device.clone(),

@@ -22,7 +22,7 @@ pub fn by() -> impl TypedValueParser<Value = By> {
         By::Stack => "The call stack, outermost frame first",
         By::Site => "The innermost frame of your code, with its callers below",
         By::Category => "Parameter, gradient, activation and so on",
-        By::Module => "The type of the innermost module",
+        By::Module => "The class of the innermost module: of your own, if the file knows classes",
         By::Tensor => "Tensor name, shape and dtype",
     })
 }

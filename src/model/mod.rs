@@ -7,6 +7,8 @@ mod excerpt;
 mod gpus;
 mod ids;
 mod metric;
+pub mod names;
+pub mod names_format;
 mod prediction;
 pub mod recorder_format;
 mod recording;

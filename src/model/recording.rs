@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::names::ProgramNames;
 use super::{
     Capabilities, ContextId, DeviceId, Event, Excerpt, IndexMap, Pool, Run, Set, Settings, StackId,
     StrId, Tables, TensorIndex, Text, Totals,
@@ -14,6 +15,8 @@ pub struct Recording {
     pub excerpt: Option<Box<Excerpt>>,
     /// Set if the recorder made it.
     pub run: Option<Run>,
+    /// Empty unless the recorder made it.
+    pub names: ProgramNames,
     pub tables: Tables,
     /// The events of all devices; each device owns a range.
     pub events: Vec<Event>,
@@ -25,7 +28,7 @@ pub struct Recording {
     pub settings: Settings,
     /// Those that the file itself names.
     pub tensors: TensorIndex,
-    /// By module type, if the file records every call of a module.
+    /// By module type, if the file knows every instance.
     pub module_calls: IndexMap<Text, ModuleCalls>,
     /// What the reader had to pass over.
     pub omissions: Vec<Omission>,
@@ -117,6 +120,12 @@ pub struct AnnotationEdge {
 pub struct ModuleCalls {
     /// Every instance that ran, whether or not it allocated.
     pub instances: Set<StrId>,
-    /// Nanoseconds; a call nested in another of the same type counts once.
-    pub wall: u64,
+    /// Nanoseconds; a call nested in another of the same type counts once. Only a profiler trace has it.
+    pub wall: Option<u64>,
+}
+
+impl ModuleCalls {
+    pub fn add_wall(&mut self, nanoseconds: u64) {
+        self.wall = Some(self.wall.unwrap_or(0).saturating_add(nanoseconds));
+    }
 }

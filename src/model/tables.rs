@@ -192,6 +192,10 @@ impl Tables {
         FrameId(self.frames.insert_full(frame).0 as u32)
     }
 
+    pub fn find_frame(&self, frame: &Frame) -> Option<FrameId> {
+        Some(FrameId(self.frames.get_index_of(frame)? as u32))
+    }
+
     pub fn add_stack(&mut self, frames: &[FrameId]) -> StackId {
         let hash = self.hasher.hash_one(Packed(frames)) as u32;
         match self.stacks.find(hash, frames) {

@@ -173,7 +173,11 @@ impl Report {
         let tree = breakdown.map_or(&empty, |breakdown| &breakdown.tree);
         let predicted_for = self.prediction().map(|prediction| prediction.gpu.as_str());
         match format {
-            Format::Text => text::write(&wording::report::document(self, style), style, out),
+            Format::Text => {
+                let mut document = wording::report::document(self, style);
+                source::add_lines(&mut document, breakdown, style);
+                text::write(&document, style, out)
+            }
             Format::Markdown => markdown::write_report(self, style, out),
             Format::Preview => preview::write(self, style, out),
             Format::Html => page::write(self, &page::parts(self, style)?, out),

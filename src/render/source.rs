@@ -1,20 +1,18 @@
-//! Source lines for `--source-root`. A path from a snapshot is only ever looked up below that directory.
-
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+//! Source lines for `--source-root`.
 
 use serde::Serialize;
 
 use super::Style;
-use crate::attribute::Label;
-use crate::model::{Map, Role, Text};
+use super::document::{Document, Section, Table};
+use crate::analysis::Breakdown;
+use crate::attribute::{Label, SourceFiles};
+use crate::model::units::size;
+use crate::model::{Role, Text};
 
-/// A larger file is generated, and no one's to read.
-const MAX_FILE_BYTES: u64 = 4 << 20;
 /// More than a page shows of one line.
 const MAX_LINE_CHARS: usize = 200;
-/// Deeper than any checkout. Each ending of a path costs a look at the disk.
-const MAX_DEPTH: usize = 32;
+/// With more, the tree would have too little of one screen.
+const SITES_IN_TEXT: usize = 5;
 
 #[derive(Serialize)]
 pub struct SourceLines {
@@ -23,33 +21,35 @@ pub struct SourceLines {
     pub lines: Vec<Text>,
 }
 
-pub struct Sources {
-    root: Option<PathBuf>,
-    /// The lines of each file, by its recorded path. One that cannot be read has none.
-    files: Map<Arc<str>, Vec<String>>,
-}
+pub struct Sources(SourceFiles);
 
 impl Sources {
     pub fn new(style: &Style) -> Self {
-        Self {
-            root: style
-                .source_root
-                .as_ref()
-                .and_then(|root| root.canonicalize().ok()),
-            files: Map::default(),
+        Self(SourceFiles::new(style.source_root.as_deref()))
+    }
+
+    /// The largest sites whose source is there. `None` if there is none.
+    fn table(&mut self, breakdown: &Breakdown, style: &Style) -> Option<Table> {
+        let mut table = Table::new(&["size"], &["line", "source"]);
+        for site in breakdown.sites() {
+            let label = site.path.site();
+            if let Some(source) = self.around(label, 0) {
+                let place = format!("{}:{}", label.file, label.line);
+                table
+                    .rows
+                    .push(vec![size(site.bytes), place, source.lines[0].trim().into()]);
+            }
         }
+        table.rows.truncate(style.row_limit(SITES_IN_TEXT));
+        Some(table).filter(|table| !table.rows.is_empty())
     }
 
     /// The label's line with `margin` lines on either side.
     pub fn around(&mut self, label: &Label, margin: u32) -> Option<SourceLines> {
-        let (root, path) = (self.root.as_ref()?, label.source.as_ref()?);
         if !matches!(label.role, Role::User | Role::Library) {
             return None;
         }
-        let lines = self
-            .files
-            .entry(path.clone())
-            .or_insert_with(|| read(root, path).unwrap_or_default());
+        let lines = &self.0.get(label.source.as_ref()?)?.lines;
         if !(1..=lines.len()).contains(&(label.line as usize)) {
             return None;
         }
@@ -65,6 +65,18 @@ impl Sources {
     }
 }
 
+/// Puts the source of the largest sites below the tree.
+pub fn add_lines(document: &mut Document, breakdown: Option<&Breakdown>, style: &Style) {
+    let is_tree = |section: &Section| matches!(section, Section::Tree(..));
+    if style.source_root.is_some()
+        && let Some(breakdown) = breakdown
+        && let Some(tree) = document.sections.iter().position(is_tree)
+        && let Some(table) = Sources::new(style).table(breakdown, style)
+    {
+        document.sections.insert(tree + 1, Section::Table(table));
+    }
+}
+
 fn tidy(line: &str) -> Text {
     let shown: String = line
         .replace('\t', "    ")
@@ -72,41 +84,4 @@ fn tidy(line: &str) -> Text {
         .take(MAX_LINE_CHARS)
         .collect();
     Text::verbatim(&shown)
-}
-
-fn read(root: &Path, path: &str) -> Option<Vec<String>> {
-    // Only Python: a snapshot from a stranger must not be able to quote the secrets of a checkout.
-    if !path.ends_with(".py") {
-        return None;
-    }
-    let bytes = std::fs::read(find(root, path)?).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    Some(
-        text.trim_start_matches('\u{feff}')
-            .lines()
-            .map(String::from)
-            .collect(),
-    )
-}
-
-/// The run was recorded elsewhere, so the longest ending of `path` that exists below `root` is the file.
-fn find(root: &Path, path: &str) -> Option<PathBuf> {
-    let parts: Vec<&str> = path
-        .split(['/', '\\'])
-        .filter(|part| !part.is_empty())
-        .collect();
-    // An installed package's `model.py` is not the checkout's, so its whole path in the package must match.
-    let shortest = match parts.iter().rposition(|part| part.ends_with("-packages")) {
-        Some(packages) => parts.len() - packages - 1,
-        None => 1,
-    };
-    (shortest..=parts.len().min(MAX_DEPTH))
-        .rev()
-        .find_map(|length| {
-            let ending: PathBuf = parts[parts.len() - length..].iter().collect();
-            let file = root.join(ending).canonicalize().ok()?;
-            let metadata = file.metadata().ok()?;
-            (file.starts_with(root) && metadata.is_file() && metadata.len() <= MAX_FILE_BYTES)
-                .then_some(file)
-        })
 }

@@ -2,7 +2,7 @@
 
 use super::Style;
 use super::document::Table;
-use crate::analysis::{Breakdown, CACHED_ROW, Cache, ModuleRow, PhaseRow, Reserved};
+use crate::analysis::{Breakdown, CACHED_ROW, Cache, ModuleRow, PhaseRow, Place, Reserved};
 use crate::model::units::{duration, grouped, share, signed_size, size};
 
 /// These leave the tree a part of the screen. Annotations were asked for by name, so they get more.
@@ -61,23 +61,46 @@ pub fn phases(phases: &[PhaseRow], style: &Style) -> Table {
 pub fn modules(modules: &[ModuleRow], style: &Style) -> Table {
     let limit = style.row_limit(MODULE_ROWS);
     let mut figures = vec!["own", "total"];
-    if modules.iter().any(|module| module.instances.is_some()) {
+    let mut instances = modules.iter().filter_map(|module| module.instances);
+    // A profiler trace has times, and the recorder has the places of instances, which need the room.
+    let has_times = instances.any(|each| each.wall_us.is_some());
+    let has_places = modules.iter().any(|module| !module.places.is_empty());
+    if has_times {
         figures.extend(["instances", "min", "mean", "max", "wall"]);
     }
-    let mut table = Table::new(&figures, &["module"]);
+    let names: &[&str] = if has_places {
+        &["module", "instances"]
+    } else {
+        &["module"]
+    };
+    let mut table = Table::new(&figures, names);
     for module in modules.iter().take(limit) {
         let mut row = vec![size(module.own_bytes), size(module.total_bytes)];
-        if let Some(each) = module.instances {
+        if let Some(each) = module.instances
+            && let Some(wall_us) = each.wall_us
+        {
             row.push(grouped(each.count as u64));
             row.extend([each.min_bytes, each.mean_bytes, each.max_bytes].map(size));
-            row.push(duration(each.wall_us * 1000));
+            row.push(duration(wall_us * 1000));
         }
         row.resize(figures.len(), NONE.into());
         row.push(module.name.to_string());
+        if has_places {
+            row.push(places(&module.places));
+        }
         table.rows.push(row);
     }
     table.footer = left_out(modules.len(), limit);
     table
+}
+
+/// `32 × layers.*.norm, norm`.
+pub fn places(places: &[Place]) -> String {
+    let spell = |place: &Place| match place.count {
+        1 => place.path.to_string(),
+        count => format!("{count} × {}", place.path),
+    };
+    places.iter().map(spell).collect::<Vec<_>>().join(", ")
 }
 
 /// The largest sites or named tensors, and the rest as one row.

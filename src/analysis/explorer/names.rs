@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::analysis::grouping::{CACHED_ROW, Filter, Filtered, Row};
-use crate::analysis::modules::Enclosing;
+use crate::analysis::modules::{Enclosing, Place, places};
 use crate::analysis::{By, Cache, Query};
 use crate::attribute::{Attribution, Label, LabelId, Labels, ModuleFrame, Origin, PathId};
+use crate::model::names::InstanceId;
 use crate::model::{IndexMap, IndexSet, StackId, StrId, Text};
 
 pub struct Names {
@@ -75,7 +76,8 @@ pub struct ModuleType {
     /// How many instances ran, if the file tells them apart.
     pub instances: Option<usize>,
     /// Spanned by its calls, over the whole trace.
-    pub wall_us: u64,
+    pub wall_us: Option<u64>,
+    pub places: Vec<Place>,
 }
 
 impl Names {
@@ -154,6 +156,7 @@ struct CallKey {
     stack: StackId,
     forward: StackId,
     modules: StackId,
+    instance: Option<InstanceId>,
 }
 
 /// The tables as they fill.
@@ -181,6 +184,7 @@ impl Tables {
             stack: origin.stack,
             forward: context.forward,
             modules: context.modules,
+            instance: origin.module,
         };
         let entry = self.filtered.entry(key);
         let call = entry.index();
@@ -258,7 +262,10 @@ impl Tables {
             modules.push(ModuleType {
                 label: self.labels.number(kind),
                 instances: calls.map(|calls| calls.instances.len()),
-                wall_us: calls.map_or(0, |calls| calls.wall / 1000),
+                wall_us: calls.and_then(|calls| calls.wall).map(|wall| wall / 1000),
+                places: calls.map_or(Vec::new(), |calls| {
+                    places(attribution.clues.recording(), calls)
+                }),
             });
         }
         modules

@@ -15,7 +15,7 @@ pub fn calls(threads: &Threads, tables: &Tables) -> IndexMap<Text, ModuleCalls> 
     for (name, calls) in by_type {
         let merged = cleaned.entry(Text::redacted(name)).or_default();
         merged.instances.extend(calls.instances);
-        merged.wall = merged.wall.saturating_add(calls.wall);
+        merged.add_wall(calls.wall.unwrap_or(0));
     }
     cleaned
 }
@@ -36,7 +36,7 @@ fn add_calls<'a>(spans: &Spans, tables: &'a Tables, by_type: &mut IndexMap<&'a s
         let until = counted_until.entry(name).or_insert(i64::MIN);
         if span.end > *until {
             let uncounted = span.end.abs_diff(span.start.max(*until));
-            calls.wall = calls.wall.saturating_add(uncounted);
+            calls.add_wall(uncounted);
             *until = span.end;
         }
     }

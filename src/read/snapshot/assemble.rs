@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use super::budget::Budget;
 use super::extract::extract;
-use super::{Builder, Fields, Key, Kind, RawSegment, Value, run, saved};
+use super::{Builder, Fields, Key, Kind, RawSegment, Value, names, run, saved};
 use crate::model::{
     Action, Capabilities, Device, DeviceId, Event, EventSizes, Recording, Segment, Settings,
-    Stacks, StrId, Tables, recorder_format, saved_format,
+    Stacks, StrId, Tables, names_format, recorder_format, saved_format,
 };
 use crate::read::error::{ReadError, Result};
 use crate::read::limits::{DEVICES, OBJECTS, PATH_ALLOWANCE, REPEAT_ALLOWANCE, REPEATS};
@@ -25,10 +25,16 @@ struct Shared {
     repeated: Budget,
 }
 
-/// A recording that has no tables and events of its own yet, and the recorder's note, whose stacks need those tables.
+/// A recording that has no tables and events of its own yet, and what the recorder added, which needs those tables.
 struct Parts {
     recording: Recording,
+    added: Added,
+}
+
+#[derive(Default)]
+struct Added {
     note: Option<recorder_format::Run>,
+    names: Option<names_format::Names>,
 }
 
 impl Builder {
@@ -55,13 +61,13 @@ impl Builder {
         if let [root] = *roots {
             let parts = self.parts(root, &mut shared);
             let tables = self.into_tables();
-            each(parts.map(|Parts { recording, note }| {
+            each(parts.map(|Parts { recording, added }| {
                 let whole = Recording {
                     tables,
                     events: shared.events,
                     ..recording
                 };
-                with_note(whole, note)
+                with_added(whole, added)
             }));
             return;
         }
@@ -72,9 +78,9 @@ impl Builder {
         };
         for &root in roots {
             let parts = self.parts(root, &mut shared);
-            each(parts.and_then(|Parts { recording, note }| {
+            each(parts.and_then(|Parts { recording, added }| {
                 let whole = extract(recording, &self.tables, &shared.events, &mut copied)?;
-                Ok(with_note(whole, note))
+                Ok(with_added(whole, added))
             }));
         }
     }
@@ -129,18 +135,22 @@ impl Builder {
                 recording.annotations.push(self.annotations[item.index()]);
             }
         }
-        let mut note = None;
+        let mut added = Added::default();
+        let unreadable =
+            |why| self.damaged(&format!("what the recorder added cannot be read ({why})"));
+        let json = |key| self.tables.str(fields.str(key));
         if fields.has(Key::Run) {
-            let unreadable =
-                |why| self.damaged(&format!("what the recorder added cannot be read ({why})"));
-            note = Some(run::parse(self.tables.str(fields.str(Key::Run))).map_err(unreadable)?);
+            added.note = Some(run::parse(json(Key::Run)).map_err(unreadable)?);
+        }
+        if fields.has(Key::Names) {
+            added.names = Some(names::parse(json(Key::Names)).map_err(unreadable)?);
         }
         if let Some(version) = fields.int(Key::SavedVersion) {
             self.adopt_saved(&mut recording, version, &fields)?;
         } else if self.is_converted(&recording, &shared.events) {
             adopt_converted(&mut recording, trace_count);
         }
-        Ok(Parts { recording, note })
+        Ok(Parts { recording, added })
     }
 
     fn add_segments(
@@ -259,8 +269,13 @@ impl Builder {
     }
 }
 
-fn with_note(mut recording: Recording, note: Option<recorder_format::Run>) -> Recording {
-    recording.run = note.map(|note| run::adopt(&note, &mut recording.tables));
+fn with_added(mut recording: Recording, added: Added) -> Recording {
+    recording.run = added
+        .note
+        .map(|note| run::adopt(&note, &mut recording.tables));
+    if let Some(stored) = added.names {
+        names::adopt(stored, &mut recording);
+    }
     recording
 }
 

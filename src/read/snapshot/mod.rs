@@ -8,6 +8,7 @@ mod budget;
 mod extract;
 mod fields;
 mod lists;
+mod names;
 mod records;
 mod roots;
 mod run;

@@ -1,5 +1,7 @@
 //! Reads what the recorder added to a snapshot.
 
+use serde::de::DeserializeOwned;
+
 use super::saved;
 use crate::model::recorder_format::{self as format, VERSION};
 use crate::model::{DeviceId, Ending, FirstRun, Frame, Peaks, Run, StackId, Tables, Target, Text};
@@ -10,9 +12,14 @@ const MAX_FRAMES: usize = 30;
 
 /// Fails with the reason.
 pub fn parse(json: &str) -> Result<format::Run, String> {
+    parse_up_to(VERSION, json)
+}
+
+/// For each of the recorder's formats, whose version must be `newest` or earlier.
+pub fn parse_up_to<T: DeserializeOwned>(newest: u64, json: &str) -> Result<T, String> {
     let format::Versioned { version } =
         serde_json::from_str(json).map_err(|error| error.to_string())?;
-    if version > VERSION {
+    if version > newest {
         return Err(format!(
             "it has version {version}, which needs a later release of stormlog-peak"
         ));

@@ -61,6 +61,7 @@ keys! {
     SavedVersion = "stormlog_peak_version",
     SavedState = "stormlog_peak",
     Run = "stormlog_peak_recording",
+    Names = "stormlog_peak_names",
     AllocConf = "PYTORCH_CUDA_ALLOC_CONF",
     MaxSplitSize = "max_split_size",
     ExpandableSegments = "expandable_segments",

@@ -160,6 +160,14 @@ pub struct Module<'a> {
     total_bytes: u64,
     #[serde(flatten)]
     instances: Option<Instances>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    places: Vec<Place<'a>>,
+}
+
+#[derive(Serialize)]
+struct Place<'a> {
+    path: &'a str,
+    count: usize,
 }
 
 impl<'a> Module<'a> {
@@ -169,6 +177,14 @@ impl<'a> Module<'a> {
             own_bytes: row.own_bytes,
             total_bytes: row.total_bytes,
             instances: row.instances.as_ref().map(Instances::new),
+            places: row
+                .places
+                .iter()
+                .map(|place| Place {
+                    path: &place.path,
+                    count: place.count,
+                })
+                .collect(),
         }
     }
 }
@@ -179,7 +195,7 @@ struct Instances {
     min_bytes: u64,
     mean_bytes: u64,
     max_bytes: u64,
-    wall_us: u64,
+    wall_us: Option<u64>,
 }
 
 impl Instances {
@@ -202,6 +218,8 @@ pub struct Allocation<'a> {
     tensor: Option<Tensor<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     input_shapes: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    module: Option<&'a str>,
 }
 
 impl<'a> Allocation<'a> {
@@ -212,6 +230,7 @@ impl<'a> Allocation<'a> {
             category: &group.category,
             tensor: group.tensor.as_ref().map(Tensor::new),
             input_shapes: group.input_shapes.as_deref(),
+            module: group.module.as_deref(),
         }
     }
 }

@@ -65,7 +65,8 @@ struct Owner {
 struct Module {
     label: usize,
     instances: Option<usize>,
-    wall: u64,
+    wall: Option<u64>,
+    places: String,
 }
 
 /// A label's text and role, and then its line and the source around it.
@@ -116,6 +117,7 @@ impl<'a> Header<'a> {
             label: module.label,
             instances: module.instances,
             wall: module.wall_us,
+            places: tables::places(&module.places),
         });
         Self {
             events: device.events,

@@ -17,7 +17,8 @@ import { ascending } from "./order.js";
  *   holds anything.
  * @property {number | null} instances It is null unless the file tells
  *   instances apart.
- * @property {number} wall The microseconds that its calls span.
+ * @property {number | null} wall The microseconds that its calls span.
+ * @property {string} places Where its instances lie, such as `32 × layers.*.mlp`.
  */
 
 /**
@@ -33,7 +34,7 @@ export function moduleSums({ header, origins }, holdings) {
   const sumOf = (module) => {
     let sum = sums.get(module);
     if (!sum) {
-      const { label, instances, wall } = header.modules[module];
+      const { label, instances, wall, places } = header.modules[module];
       const name = origins.labels[label].text;
       sum = {
         label,
@@ -43,6 +44,7 @@ export function moduleSums({ header, origins }, holdings) {
         byInstance: new Map(),
         instances,
         wall,
+        places,
       };
       sums.set(module, sum);
     }

@@ -58,7 +58,8 @@
  * @property {number} label
  * @property {number | null} instances It is null unless the file tells
  *   instances apart.
- * @property {number} wall The microseconds that its calls span.
+ * @property {number | null} wall The microseconds that its calls span.
+ * @property {string} places Where its instances lie, such as `32 × layers.*.mlp`.
  */
 
 /**

@@ -64,7 +64,7 @@ export function modulesView() {
  * @returns {TableRow}
  */
 function moduleRow(sum, largestOwn, hasInstances) {
-  const { label, name, own, total } = sum;
+  const { label, name, own, total, places } = sum;
   const figures = [formatSize(own), formatSize(total)];
   if (hasInstances) {
     figures.push(...instanceCells(sum));
@@ -78,7 +78,7 @@ function moduleRow(sum, largestOwn, hasInstances) {
   const isChosen =
     state.by === "module" && state.node?.join() === String(label);
   return {
-    cells: [...figures, meter, name],
+    cells: [...figures, meter, places ? `${name} · ${places}` : name],
     attributes: choice(`module ${label}`, isChosen, () => {
       update({ by: "module", root: [], node: isChosen ? null : [label] });
     }),
@@ -99,6 +99,6 @@ function instanceCells({ instances, byInstance, wall }) {
     formatSize(min),
     formatSize(mean),
     formatSize(max),
-    formatDuration(wall),
+    wall === null ? "" : formatDuration(wall),
   ];
 }
