@@ -22,6 +22,8 @@ def prepare() -> None:
 
 def install(torch: Any) -> None:
     with settings.Guard("torch.distributed could not be made to run one rank alone"):
+        if not torch.distributed.is_available():
+            return
         from . import checkpoints, groups, launchers, objects, peers
 
         launchers.install(torch)
