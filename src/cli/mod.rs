@@ -114,6 +114,7 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
         Some(Command::Leaks { input, common }) => {
             commands::leaks(input, &common, &common.query(View::default()))
         }
+        Some(Command::WriteStdin { file }) => outputs::write_stdin(&file).map(|()| Exit::Done),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "stormlog-peak", &mut script);

@@ -221,13 +221,7 @@ impl<'a> Outputs<'a> {
 
     fn check_replaceable(&self, path: &Path) -> Result<(), Failure> {
         self.check_not_input(path)?;
-        let (Some(size), Some(format)) = (file_size(path), Format::of_path(path)) else {
-            return Ok(());
-        };
-        match replace::objection(path, size, format) {
-            Some(why) => Err(Failure::new(Exit::Usage, path.display(), why)),
-            None => Ok(()),
-        }
+        check_nothing_is_lost(path)
     }
 
     fn check_not_input(&self, path: &Path) -> Result<(), Failure> {
@@ -252,6 +246,22 @@ impl<'a> Outputs<'a> {
         }
         Ok(())
     }
+}
+
+fn check_nothing_is_lost(path: &Path) -> Result<(), Failure> {
+    let (Some(size), Some(format)) = (file_size(path), Format::of_path(path)) else {
+        return Ok(());
+    };
+    match replace::objection(path, size, format) {
+        Some(why) => Err(Failure::new(Exit::Usage, path.display(), why)),
+        None => Ok(()),
+    }
+}
+
+/// Saves a report that was made earlier, as `-o` would have.
+pub fn write_stdin(path: &Path) -> Result<(), Failure> {
+    check_nothing_is_lost(path)?;
+    save(path, |out| io::copy(&mut io::stdin(), out).map(drop))
 }
 
 /// A folder name for each input: safe in a path and in a link, and distinct even where case is ignored.
