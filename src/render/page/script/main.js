@@ -15,6 +15,10 @@ import { Timeline } from "./timeline.js";
 const FRAGMENT_DELAY_MILLISECONDS = 60;
 
 function keepFragmentCurrent() {
+  // In a notebook the page is a frame's `srcdoc`, whose URL cannot be changed.
+  if (location.protocol === "about:") {
+    return;
+  }
   let timer = 0;
   onUpdate(() => {
     clearTimeout(timer);
