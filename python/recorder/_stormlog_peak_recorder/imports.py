@@ -46,6 +46,15 @@ class Finder:
         loader.exec_module = exec_module
 
 
+def stop_waiting(callback: Callable[[Any], None]) -> None:
+    """Undo `after_import`, if the module has not come yet."""
+    sys.meta_path = [
+        finder
+        for finder in sys.meta_path
+        if not (isinstance(finder, Finder) and finder.callback == callback)
+    ]
+
+
 def after_import(name: str, callback: Callable[[Any], None]) -> None:
     """Call `callback(module)` when the module has been imported, which may be now."""
     if name in sys.modules:

@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 import torch
 
-from ..imports import after_import
+from ..imports import after_import, stop_waiting
 from ..settings import Guard
 from . import NAMING_FAILURE, Names
 from .graphs import Stretches
@@ -81,6 +81,7 @@ class Hooks:
         setattr(owner, name, wrap(original))
 
     def remove(self) -> None:
+        stop_waiting(self.hide_from_compiler)
         for owner, name, original in self.originals:
             setattr(owner, name, original)
         for handle in self.handles:
