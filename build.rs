@@ -6,6 +6,7 @@ use std::{env, fs, io};
 
 const SCRIPT: &str = "src/render/page/script";
 const RECORDER: &str = "python/recorder";
+const RECORDER_PACKAGE: &str = "_stormlog_peak_recorder";
 const STAND_IN: &str = "stand-in/src";
 
 fn main() -> io::Result<()> {
@@ -14,7 +15,9 @@ fn main() -> io::Result<()> {
     }
     let out = PathBuf::from(from_cargo("OUT_DIR"));
     fs::write(out.join("page.js"), join_script()?)?;
-    fs::write(out.join("recorder.rs"), list_recorder()?)?;
+    let recorder = read_recorder()?;
+    fs::write(out.join("recorder.rs"), format!("&{recorder:?}"))?;
+    copy_for_wheel(&recorder, &out)?;
     build_stand_in(&out.join("stand_in.so"))
 }
 
@@ -46,8 +49,8 @@ fn append_module(module: &str, script: &mut String) {
     }
 }
 
-/// A Rust slice with the path and the text of each Python file.
-fn list_recorder() -> io::Result<String> {
+/// The path and the text of each Python file.
+fn read_recorder() -> io::Result<Vec<(PathBuf, String)>> {
     let mut files = Vec::new();
     for entry in walkdir::WalkDir::new(RECORDER).sort_by_file_name() {
         let path = entry?.into_path();
@@ -56,7 +59,24 @@ fn list_recorder() -> io::Result<String> {
             files.push((name.to_owned(), fs::read_to_string(&path)?));
         }
     }
-    Ok(format!("&{files:?}"))
+    Ok(files)
+}
+
+/// maturin takes packages from one folder of the source only, and so gets the recorder from here.
+fn copy_for_wheel(recorder: &[(PathBuf, String)], out: &Path) -> io::Result<()> {
+    // An earlier build may have left a file that is gone from the source.
+    let package = out.join(RECORDER_PACKAGE);
+    if package.exists() {
+        fs::remove_dir_all(package)?;
+    }
+    for (name, text) in recorder {
+        if name.starts_with(RECORDER_PACKAGE) {
+            let path = out.join(name);
+            fs::create_dir_all(path.parent().unwrap_or(out))?;
+            fs::write(path, text)?;
+        }
+    }
+    Ok(())
 }
 
 /// Cargo cannot make one crate's library a part of another's binary. The stand-in needs only std, so rustc will do.

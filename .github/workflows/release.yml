@@ -119,6 +119,10 @@ jobs:
           if [[ $TARGET != *musl ]]; then
             python -m pip install --no-index "$checkout"/dist/*.whl
             smoke stormlog-peak
+            rm peak.svg
+            python -c 'import sys, stormlog_peak, _stormlog_peak_recorder.block; stormlog_peak.report(sys.argv[1]).save("peak.svg")' \
+              "$checkout/fixtures/example.pickle.gz"
+            grep -q '</svg>' peak.svg
           fi
       - uses: actions/upload-artifact@v6
         with:
