@@ -10,7 +10,8 @@ import { chromium } from "playwright-core";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 const TARGET = process.env.CARGO_TARGET_DIR ?? join(ROOT, "target");
-const BINARY = process.env.STORMLOG_PEAK ?? join(TARGET, "debug/stormlog-peak");
+export const BINARY =
+  process.env.STORMLOG_PEAK ?? join(TARGET, "debug/stormlog-peak");
 const CHROMIUM_NAMES = ["chromium", "chromium-browser", "google-chrome"];
 /** JSON is never trimmed, so a benchmark's can reach hundreds of megabytes. */
 const LONGEST_OUTPUT = 2 ** 30;
