@@ -5,14 +5,14 @@ No reference to a tensor is kept, not even a weak one, which `torch.utils.swap_t
 
 from __future__ import annotations
 
-import gc
 import json
 import time
 from typing import Any
 from weakref import WeakSet
 
 from .classes import classes_of_frames
-from .modules import Instance, Modules, subclasses_of
+from .modules import Instance, Modules
+from .objects import objects_of, subclasses_of
 from .positions import Positions
 from .tensors import Tensors
 
@@ -54,9 +54,7 @@ class Names:
         """Find every model and optimizer, since a part of a model may be called on its own."""
         began = time.monotonic()
         module_types = subclasses_of(self.torch.nn.Module)
-        wanted = module_types | subclasses_of(self.torch.optim.Optimizer)
-        # `isinstance` would wake the lazy objects of other libraries.
-        found = [each for each in gc.get_objects() if type(each) in wanted]
+        found = objects_of(module_types | subclasses_of(self.torch.optim.Optimizer))
         self.modules.add_all([each for each in found if type(each) in module_types])
         self.optimizers.update(each for each in found if type(each) not in module_types)
         self.positions.find_devices()

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import gc
 from dis import findlinestarts
 from itertools import chain
 from types import FunctionType
 from typing import Any
+
+from .objects import objects_of
 
 
 def distinct_frames(snapshot: dict[str, Any]) -> set[tuple[str, str, int]]:
@@ -36,7 +37,7 @@ def classes_of_frames(snapshot: dict[str, Any]) -> list[dict[str, Any]]:
     for filename, name, line in distinct_frames(snapshot):
         lines.setdefault((filename, name), set()).add(line)
     classes = {}
-    for function in [each for each in gc.get_objects() if type(each) is FunctionType]:
+    for function in objects_of({FunctionType}):
         code = function.__code__
         wanted = lines.get((code.co_filename, code.co_name))
         owner = wanted and class_of(function)

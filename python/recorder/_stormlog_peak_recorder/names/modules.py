@@ -11,15 +11,6 @@ WRAPPED = {"_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
 MOST_INSTANCES = 200_000
 
 
-def subclasses_of(base: type) -> set[type]:
-    found, pending = set(), [base]
-    while pending:
-        kind = pending.pop()
-        found.add(kind)
-        pending += set(type.__subclasses__(kind)) - found
-    return found
-
-
 def own_class(module: Any) -> type:
     """FSDP2 gives a module a new class, which derives from its own."""
     kind = type(module)
