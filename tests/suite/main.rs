@@ -13,6 +13,7 @@ mod formats;
 mod gates;
 mod leaks;
 mod library;
+mod names;
 mod out_of_memory;
 mod paths;
 mod phases;

@@ -125,11 +125,13 @@ class Recording(RecorderCase):
         self.assertEqual(note(snapshot)["prediction"]["gpu"], "a100-40gb")
         allocations = events(snapshot, "alloc")
         self.assertEqual(len(allocations), stats["allocation.all.allocated"])
-        files = {frame["filename"] for each in allocations for frame in each["frames"]}
-        self.assertEqual([name for name in files if "peak_recorder" in name], [])
         report = self.tool(self.paths()[0], "--format", "folded").stdout
         self.assertIn("aten::linear", report)
         self.assertIn("MmBackward0", report)
+        every_frame = self.tool(
+            self.paths()[0], "--frames", "all", "--full-paths", "--full"
+        )
+        self.assertNotIn("peak_recorder", every_frame.stdout)
 
     def test_nothing_is_imported_or_started_and_sitecustomize_still_runs(self):
         self.write("site/sitecustomize.py", "MARK = 'theirs'")
@@ -291,7 +293,7 @@ class Failures(RecorderCase):
             mebibytes(1 << 20)
             """
         )
-        self.record(exit_code=DOES_NOT_FIT)
+        self.record("--at", "oom", "program.py", exit_code=DOES_NOT_FIT)
         snapshot = self.snapshot()
         self.assertEqual(len(events(snapshot, "oom")), 1)
         self.assertEqual(note(snapshot)["ended"], "out_of_memory")
@@ -536,6 +538,8 @@ class Processes(RecorderCase):
             "--rdzv-backend=c10d",
             "--local-addr=127.0.0.1",
         ]
-        self.record("torchrun", *options, "--rdzv-endpoint=127.0.0.1:0", "program.py")
+        # Told of no prediction, the recorder lets torchrun start every rank, as on real GPUs.
+        torchrun = ["env", "-u", "STORMLOG_PEAK_PREDICTION", "torchrun", *options]
+        self.record(*torchrun, "--rdzv-endpoint=127.0.0.1:0", "program.py")
         found = {path.name: mebibytes_allocated(load(path)) for path in self.paths()}
         self.assertEqual(found, {"rank0.pickle": [2], "rank1.pickle": [3]})
