@@ -3,7 +3,8 @@
     python benches/recorder.py target/release/stormlog-peak [--steps N]
 
 Run it with a Python that has the CUDA build of PyTorch. It trains a transformer of 3.2 billion
-parameters on the stand-in, where kernels take no time, with the recorder and without.
+parameters on the stand-in, where kernels take no time, without the recorder, with it, and with
+all that a prediction adds.
 """
 
 import argparse
@@ -63,10 +64,10 @@ def train(steps: int) -> None:
     last_step_ended = time.perf_counter()
 
 
-def measure(tool: str, steps: int, python_options: list[str]) -> dict[str, float]:
+def measure(tool: str, steps: int, python: list[str]) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         options = ["--gpu", "a100-80gb", "--steps", "all", "--snapshot", folder]
-        program = [sys.executable, *python_options, __file__, "--steps", str(steps)]
+        program = [*python, __file__, "--steps", str(steps)]
         began = time.perf_counter()
         # Without the recorder there is no snapshot, so `run` fails after the program ends.
         done = subprocess.run(
@@ -93,11 +94,15 @@ def main() -> None:
         train(arguments.steps)
         return
     # -I ignores PYTHONPATH, and with it the recorder.
-    without = measure(arguments.tool, arguments.steps, ["-I"])
-    recorded = measure(arguments.tool, arguments.steps, [])
-    print(f"{'':16}{'without':>18}{'recorded':>18}")
-    for name, value in recorded.items():
-        print(f"{name:16}{without[name]:18,.2f}{value:18,.2f}")
+    without = measure(arguments.tool, arguments.steps, [sys.executable, "-I"])
+    # Told of no prediction, the recorder does only what it would do on a GPU.
+    as_on_a_gpu = ["env", "-u", "STORMLOG_PEAK_PREDICTION", sys.executable]
+    recorded = measure(arguments.tool, arguments.steps, as_on_a_gpu)
+    predicted = measure(arguments.tool, arguments.steps, [sys.executable])
+    print(f"{'':16}{'without':>18}{'recorded':>18}{'predicted':>18}")
+    for name in recorded:
+        figures = (each[name] for each in (without, recorded, predicted))
+        print(f"{name:16}" + "".join(f"{figure:18,.2f}" for figure in figures))
 
 
 if __name__ == "__main__":
