@@ -59,8 +59,8 @@ def without_style_sheet(preview: str) -> str:
     # The lines that join a tree's rows need their spaces, and a fixed width.
     tree_cell = r'<td>(<span class="muted">.*?)</td>'
     body = re.sub(tree_cell, rf'<td><pre style="{TREE_ROW}">\1</pre></td>', body)
-    # A notebook's own headings are the large ones.
-    body = re.sub(r"<(/?)h([12])>", lambda tag: f"<{tag[1]}h{int(tag[2]) + 2}>", body)
+    # Headings would join the notebook's table of contents.
+    body = re.sub(r"<h[12]>(.*?)</h[12]>", r"<p><b>\1</b></p>", body)
     for tag, attributes in ATTRIBUTES.items():
         name = re.split("[ >]", tag)[0]
         body = body.replace(tag, f"{name} {attributes}>")

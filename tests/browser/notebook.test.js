@@ -78,7 +78,7 @@ test("reports disturb neither each other nor the notebook", async () => {
     assert.equal(page.url(), "about:blank");
     assert.deepEqual(await ownStyles(page), plainStyles);
     // Only the diff, which has no interactive page, shows its preview.
-    assert.equal(await page.locator("h3:visible").count(), 1);
+    assert.equal(await page.locator("dl:visible").count(), 1);
   });
 });
 
