@@ -9,10 +9,12 @@ from __future__ import annotations
 import os
 import pickle
 import tempfile
+import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Dict, List, Mapping, Sequence, Union
 
 from . import _binary
+from ._errors import UsageError
 from ._options import DiffOptions, LeaksOptions, ReportOptions, as_arguments
 from ._report import Report
 
@@ -21,21 +23,31 @@ if TYPE_CHECKING:
 
     from ._recording import Recording
 
-Source = Union[str, "os.PathLike[str]", Dict[str, Any], List[Any], "Recording", Report]
+Source = Union[
+    str,
+    "os.PathLike[str]",
+    Dict[str, Any],
+    List[Any],
+    "Recording",
+    Report,
+    BaseException,
+]
 
-ANY_ANSWER_FORMATS = (".txt", ".md", ".json", ".svg", ".html", ".preview.html")
+MESSAGE_FORMATS = (".txt", ".md", ".json", ".html", ".preview.html")
+ANY_ANSWER_FORMATS = (*MESSAGE_FORMATS, ".svg")
 REPORT_FORMATS = (*ANY_ANSWER_FORMATS, ".csv", ".xla", ".folded", ".dot", ".pickle")
+OUTPUT_STEM = "stormlog-peak-output"
 GATE_FAILED = 4
 
 
 def report(source: Source, *others: Source, **options: Unpack[ReportOptions]) -> Report:
     """What filled the GPU at its peak.
 
-    A source is the path of a file or folder, a snapshot from `torch.cuda.memory._snapshot()`, or
-    a recording. Several are compared as the ranks of a job. The options are the command line's,
-    as in `by="module"`, `metric="reserved"` or `budget="70GiB"`.
+    A source is the path of a file or folder, a snapshot from `torch.cuda.memory._snapshot()`, a
+    recording, or PyTorch's out-of-memory error. Several are compared as the ranks of a job. The
+    options are the command line's, as in `by="module"`, `metric="reserved"` or `budget="70GiB"`.
     """
-    sources = {"snapshot": source}
+    sources = {"error" if isinstance(source, BaseException) else "snapshot": source}
     if others:
         sources = {f"rank{at}": each for at, each in enumerate([source, *others])}
     return ask(as_arguments(options, ReportOptions), sources, REPORT_FORMATS)
@@ -57,20 +69,37 @@ def ask(
     arguments: list[str], sources: Mapping[str, Source], formats: Sequence[str]
 ) -> Report:
     """A source that is no file yet is called by its key in `sources`."""
+    # The profiler sees a GPU too, which a report would prefer.
+    on_cpu = any(getattr(each, "_device", None) == "cpu" for each in sources.values())
+    if on_cpu and not any(each.startswith("--device=") for each in arguments):
+        arguments = [*arguments, "--device=cpu"]
     with tempfile.TemporaryDirectory(prefix="stormlog-peak-") as folder:
         inputs = [path_of(each, Path(folder, name)) for name, each in sources.items()]
-        outputs = {each: Path(folder, "report" + each) for each in formats}
-        options = [f"--output={path}" for path in outputs.values()]
-        outcome = _binary.run([*arguments, *options, "--", *inputs])
-        files = {
-            each: path.read_bytes() for each, path in outputs.items() if path.exists()
-        }
+        outcome, files = run_into(folder, formats, arguments, inputs)
+        # Only the command can tell that an input is an error message, which has fewer formats.
+        if outcome.exit_code == UsageError.exit_code and outcome.message.startswith(
+            f"{OUTPUT_STEM}."
+        ):
+            outcome, files = run_into(folder, MESSAGE_FORMATS, arguments, inputs)
     if outcome.exit_code in (0, GATE_FAILED):
         return Report(files, outcome)
     error = outcome.error()
-    if files.keys() >= set(ANY_ANSWER_FORMATS):
+    if files.keys() >= set(MESSAGE_FORMATS):
         error.report = Report(files, outcome)
     raise error
+
+
+def run_into(
+    folder: str, formats: Sequence[str], arguments: list[str], inputs: list[str]
+) -> tuple[_binary.Outcome, dict[str, bytes]]:
+    """Also return the files that were written, by extension."""
+    outputs = {each: Path(folder, OUTPUT_STEM + each) for each in formats}
+    options = [f"--output={path}" for path in outputs.values()]
+    outcome = _binary.run([*arguments, *options, "--", *inputs])
+    files = {each: path.read_bytes() for each, path in outputs.items() if path.exists()}
+    # The folder is gone by the time that anyone reads this.
+    message = outcome.message.replace(folder + os.sep, "")
+    return outcome._replace(message=message), files
 
 
 def path_of(source: Source, spare: Path) -> str:
@@ -81,11 +110,14 @@ def path_of(source: Source, spare: Path) -> str:
         return os.path.join(os.curdir, path) if path == "-" else path
     if isinstance(source, (dict, list)):
         extension, content = ".pickle", pickle.dumps(source)
+    elif isinstance(source, BaseException):
+        lines = traceback.format_exception(type(source), source, source.__traceback__)
+        extension, content = ".log", "".join(lines).encode(errors="replace")
     elif hasattr(source, "_as_input"):
         extension, content = source._as_input()
     else:
         raise TypeError(
-            "A source is a path, a snapshot, a recording or a report, "
+            "A source is a path, a snapshot, a recording, a report or an exception, "
             f"and not {type(source).__name__}."
         )
     file = spare.with_suffix(extension)

@@ -108,6 +108,8 @@ class Reports(Case):
             self.assertRaisesRegex(stormlog_peak.UsageError, "^invalid value 'colour'"),
         ):
             stormlog_peak.report(EXAMPLE, by="colour")
+        with self.assertRaisesRegex(stormlog_peak.InputError, "^snapshot.pickle: "):
+            stormlog_peak.report({"weights": 1})
         with self.assertRaisesRegex(TypeError, "no option 'format'"):
             stormlog_peak.report(EXAMPLE, format="json")
         with self.assertRaisesRegex(TypeError, "not int"):

@@ -57,6 +57,11 @@ equal(stormlog_peak.diff(inner, outer.report()).data["delta"], 260 * MIB)
 outer.save("outer.pickle")
 equal(stormlog_peak.report("outer.pickle").data["breakdown"]["bytes"], 320 * MIB)
 
+with record("cpu") as on_cpu:
+    mebibytes(3, "cpu")
+    mebibytes(4)
+equal(on_cpu.report().data["breakdown"]["bytes"], 3 * MIB)
+
 def fail():
     doomed = mebibytes(30)
     mebibytes(100_000)
