@@ -81,6 +81,27 @@ class Known(ValuesCase):
         self.assertEqual(self.answer["device"], self.answer["host"])
         self.assertEqual(report["prediction"]["guessed_shapes"], [])
 
+    def test_a_compiled_step_gives_true_counts_and_moves_its_counter(self):
+        self.predict("""
+            model = nn.Embedding(100, 16).cuda()
+            done = torch.zeros((), dtype=torch.long, device="cuda")
+
+            @torch.compile
+            def step(ids):
+                mask = ids != 0
+                mask[:, 0] = False
+                done.add_(1)
+                places = torch.arange(ids.size(1), device=ids.device)
+                return (model(ids) * mask.unsqueeze(-1)).sum(), mask.sum(), (places * mask).max()
+
+            told = []
+            for length in (8, 12):
+                loss, tokens, last = step(torch.arange(2 * length).view(2, -1).remainder(7).cuda())
+                told.append([loss.item() > 0, tokens.item(), last.item(), done.item()])
+            answer(told=told)
+        """)
+        self.assertEqual(self.answer["told"], [[True, 12, 7, 1], [True, 19, 11, 2]])
+
     def test_following_values_changes_no_allocation_and_no_name(self):
         source = """
             from torch.utils.checkpoint import checkpoint

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 from typing import Any
 
 from . import cluster, settings, sites, support
+from .imports import after_import
 from .progress import Progress
 
 # The first in which a kernel written in Python can pass a call on.
@@ -32,11 +34,14 @@ class Prediction:
         """Values are followed from CUDA's start, so that a process without it is not slowed."""
         if self.torch.__version__ < OLDEST_TORCH_WITH_VALUES:
             return
+        from .values import compiled
         from .values.follower import Follower
         from .values.kernels import Kernels
 
         self.follower = Follower(self.progress)
         self.kernels = Kernels(self.follower)
+        follow_graphs = functools.partial(compiled.install, self.follower.store)
+        after_import("torch._dynamo.output_graph", follow_graphs)
         # A fork, such as a data loader's worker, cannot use CUDA.
         os.register_at_fork(after_in_child=self.kernels.remove)
 

@@ -22,6 +22,7 @@ DISTRIBUTIONS = "torch/distributions/distribution.py"
 # Operators that the host cannot run raise these: for lack of a kernel, for their dtype, or for
 # a guessed index that is out of range.
 HOST_REFUSALS = (RuntimeError, IndexError, ValueError, TypeError)
+FAILURE = "A value on the device could not be followed"
 
 
 def is_health_check(host: HostCall, site: sites.Site) -> bool:

@@ -15,7 +15,7 @@ from torch._C import DispatchKey, DispatchKeySet
 from ..imports import after_import
 from ..settings import Guard
 from . import numbers
-from .follower import Follower
+from .follower import FAILURE, Follower
 from .operators import Operator
 
 KEYS_BELOW = torch._C._dispatch_keyset_full_after(DispatchKey.BackendSelect)
@@ -42,7 +42,6 @@ UNFOLLOWED = {
         "_nested_view_from_buffer",
     ),
 }
-FAILURE = "A value on the device could not be followed"
 
 set_compiler_hook = torch._C._dynamo.eval_frame.set_eval_frame
 
