@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import gc
-from itertools import chain, compress, starmap, tee
+from itertools import chain, compress, starmap
 from typing import Any
 
 
@@ -21,6 +21,12 @@ def objects_of(types: set[type]) -> list[Any]:
 
     All the work is done within one call of `list`, during which no other thread runs. A thread
     that was building a tuple would otherwise fail, since we would hold a reference to it.
+    The list of all objects holds itself. Unless it is emptied, it keeps every tensor alive
+    until the next collection.
     """
-    objects, copies = tee(chain.from_iterable(starmap(gc.get_objects, [()])))
-    return list(compress(objects, map(types.__contains__, map(type, copies))))
+    everything: list[Any] = []
+    fill = map(everything.extend, starmap(gc.get_objects, [()]))
+    choose = compress(everything, map(types.__contains__, map(type, everything)))
+    empty = starmap(everything.clear, [()])
+    # Filling and emptying each give a None.
+    return list(chain(fill, choose, empty))[1:-1]
