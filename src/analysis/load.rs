@@ -11,7 +11,7 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::ScopedJoinHandle;
 
 use super::Analysis;
-use crate::model::{Device, Event, Recording, TensorIndex};
+use crate::model::{Device, Event, Log, Recording, TensorIndex};
 use crate::read::{self, Draft, Input, Likeness, ReadError, Sink, Source, Stream, Unread, Visitor};
 use crate::replay::{History, Pairer};
 
@@ -36,12 +36,16 @@ pub enum Content {
     /// Still without a name.
     Recording(Analysis),
     TensorIndex(Result<TensorIndex, ReadError>),
+    /// It may follow an `Unread` of the same file, which was tried as JSON first.
+    Log(Log),
     Unread(Unread),
 }
 
 pub struct Loader<'a> {
     /// Without threads, everything happens on the calling one.
     pub use_threads: bool,
+    /// Whether a file of text is searched for error messages.
+    pub reads_logs: bool,
     /// Which members of an archive to look at.
     pub wanted: &'a dyn Fn(&str) -> bool,
     /// Gets each piece as soon as it is ready, so that only one need be in memory.
@@ -57,6 +61,18 @@ impl Loader<'_> {
 impl Visitor for Loader<'_> {
     fn wants(&self, member: &str) -> bool {
         (self.wanted)(member)
+    }
+
+    fn wants_log(&self) -> bool {
+        self.reads_logs
+    }
+
+    fn log(&mut self, log: Log) {
+        (self.deliver)(Piece {
+            member: String::new(),
+            ordinal: 0,
+            content: Content::Log(log),
+        });
     }
 
     fn stream(&mut self, member: &str, stream: Stream) {

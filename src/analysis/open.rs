@@ -62,11 +62,12 @@ fn load_all(name: &str, source: Source) -> Result<Vec<Analysis>, ReadError> {
             Content::Unread(unread) => {
                 first_error.get_or_insert(unread.error);
             }
-            Content::TensorIndex(_) => {}
+            Content::TensorIndex(_) | Content::Log(_) => {}
         }
     };
     Loader {
         use_threads: true,
+        reads_logs: false,
         wanted: &|_| true,
         deliver: &mut deliver,
     }

@@ -20,6 +20,7 @@ mod sightings;
 mod source_files;
 mod stages;
 mod tensors;
+mod traceback;
 mod weights;
 
 pub use category::{Category, CategoryRule};
@@ -32,6 +33,7 @@ pub use pattern::{Expression, Pattern, Scope};
 pub use source_files::SourceFiles;
 pub use stages::Stage;
 pub use tensors::{Tensors, describe_tensor};
+pub use traceback::path_of_traceback;
 
 use std::cell::OnceCell;
 use std::path::PathBuf;

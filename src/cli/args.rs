@@ -17,6 +17,7 @@ Examples:
   stormlog-peak run --gpu a100-80gb train.py             whether it fits, with no GPU and no edit
   stormlog-peak run train.py --batch 32                  record it on this machine's GPU
   stormlog-peak fit --gpu h100 train.py --batch {}       the largest batch that fits
+  stormlog-peak job.log                                  what \"CUDA out of memory\" in a log means
   stormlog-peak snapshot.pickle                          what filled the GPU
   stormlog-peak snapshot.pickle -o peak.svg -o peak.html also a flamegraph and a report
   stormlog-peak snapshot.pickle --metric reserved        why nvidia-smi shows more
@@ -60,7 +61,7 @@ const GATES: &str = "Gates";
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// Snapshots or profiler traces (compressed too), directories or archives of them, or - for standard input
+    /// Snapshots or profiler traces (compressed too), directories or archives of them, a log with an out-of-memory message, or - for standard input
     #[arg(value_name = "INPUT", required = true, value_hint = ValueHint::AnyPath)]
     pub inputs: Vec<PathBuf>,
     #[command(flatten)]

@@ -9,8 +9,8 @@ use super::file_reports;
 use super::inputs::{self, Input};
 use super::outputs::{Kind, Outputs, Sink};
 use super::places::side_names;
-use super::survey::{Plan, Survey};
-use super::{Exit, Failure, workers};
+use super::survey::{Plan, Survey, Surveyed};
+use super::{Exit, Failure, messages, workers};
 use crate::analysis::fit::Fit;
 use crate::analysis::{Gap, Gate, Limits, Note, Query, Recordings, compare_jobs, report_on_job};
 use crate::render::{Format, Style};
@@ -21,6 +21,16 @@ pub struct Reported {
     pub does_not_fit: bool,
     /// The report names the place where the program was stuck.
     pub says_stuck: bool,
+}
+
+impl Reported {
+    fn on_messages(exit: Exit) -> Self {
+        Self {
+            exit,
+            does_not_fit: false,
+            says_stuck: false,
+        }
+    }
 }
 
 /// What is known of the recordings, beyond what they hold.
@@ -39,15 +49,24 @@ pub fn report(
     occasion: Occasion,
 ) -> Result<Reported, Failure> {
     let (common, query, budget) = (&args.common, &args.query(), args.budget);
+    if let Some(log) = messages::pasted(arguments) {
+        return messages::report_on_pasted(log, args).map(Reported::on_messages);
+    }
     let inputs = inputs::find(arguments);
     let mut outputs = Outputs::new(common, Kind::Report, &inputs)?;
     let shows_every_file = common.out_dir.is_some() || outputs.has(Format::Html);
-    let survey = Survey::run(Plan {
+    let surveyed = Survey::run_or_read_logs(Plan {
         inputs: &inputs,
         common,
         query,
         will_revisit: shows_every_file,
     })?;
+    let survey = match surveyed {
+        Surveyed::Recordings(survey) => *survey,
+        Surveyed::Logs(logs) => {
+            return messages::report(logs, &inputs, args).map(Reported::on_messages);
+        }
+    };
     outputs.protect(survey.used_inputs())?;
 
     let mut report = report_on_job(&survey, query, budget)?;

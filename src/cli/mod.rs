@@ -11,6 +11,7 @@ mod fit;
 mod hidden_run;
 mod inputs;
 mod left_out;
+mod messages;
 mod outputs;
 mod places;
 mod replace;

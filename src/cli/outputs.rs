@@ -9,7 +9,7 @@ use same_file::Handle;
 use super::args::Common;
 use super::inputs::{Input, file_size};
 use super::{Exit, Failure, atomic, replace};
-use crate::analysis::{FileSummary, Report};
+use crate::analysis::{FileSummary, LogReport, Report};
 use crate::model::{Map, Set};
 use crate::read::TENSOR_INDEX_NAME;
 use crate::render::{Format, Style};
@@ -35,17 +35,28 @@ pub enum Kind {
     Report,
     Diff,
     Leaks,
+    /// The report on an error message.
+    Message,
 }
 
 impl Kind {
     fn has(self, format: Format) -> bool {
-        self == Self::Report || Format::FOR_ANY_ANSWER.contains(&format)
+        match self {
+            Self::Report => true,
+            Self::Diff | Self::Leaks => Format::FOR_ANY_ANSWER.contains(&format),
+            Self::Message => LogReport::FORMATS.contains(&format),
+        }
     }
 
     /// `subject` is what asks for `format`.
     fn check(self, format: Format, subject: impl Display) -> Result<(), Failure> {
         if self.has(format) {
             return Ok(());
+        }
+        if self == Self::Message {
+            let cause = "an error message holds no allocations to draw or list, so it gives text, markdown, json and html \
+                only. Record the program with `stormlog-peak run` for the other formats";
+            return Err(Failure::new(Exit::Usage, subject, cause));
         }
         let cause = format!(
             "`{}` writes text, markdown, json, svg and html only",
@@ -57,7 +68,7 @@ impl Kind {
     /// Names the files of `--out-dir`.
     fn stem(self) -> &'static str {
         match self {
-            Self::Report => "peak",
+            Self::Report | Self::Message => "peak",
             Self::Diff => "diff",
             Self::Leaks => "leaks",
         }

@@ -79,6 +79,7 @@ impl Held {
             size,
         };
         Loader {
+            reads_logs: false,
             use_threads: true,
             wanted: &|_| true,
             deliver: &mut deliver,

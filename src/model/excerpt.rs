@@ -94,17 +94,23 @@ pub enum Cause {
     PrivatePools,
     /// The device had room.
     Limit,
+    /// Other processes held most of the device. Only an error message shows this.
+    OtherProcesses,
+    /// Most of the device was held outside PyTorch's allocator. Only an error message shows this.
+    OutsidePytorch,
     /// The file does not show it.
     Unknown,
 }
 
 impl Cause {
-    pub(crate) const ALL: [Self; 6] = [
+    pub(crate) const ALL: [Self; 8] = [
         Self::Capacity,
         Self::Fragmentation,
         Self::PendingFrees,
         Self::PrivatePools,
         Self::Limit,
+        Self::OtherProcesses,
+        Self::OutsidePytorch,
         Self::Unknown,
     ];
 
@@ -116,6 +122,8 @@ impl Cause {
             Self::PendingFrees => "pending_frees",
             Self::PrivatePools => "private_pools",
             Self::Limit => "limit",
+            Self::OtherProcesses => "other_processes",
+            Self::OutsidePytorch => "outside_pytorch",
             Self::Unknown => "unknown",
         }
     }

@@ -52,6 +52,19 @@ pub fn others_with_room(target: &str, bytes: u64) -> Vec<&'static Gpu> {
     found
 }
 
+/// The GPUs that have about `total` bytes, nearest first.
+pub fn gpus_of_size(total: u64) -> Vec<&'static Gpu> {
+    /// Windows reports a card's nominal size, which is up to 2.5% above what Linux does.
+    const TOLERANCE_ONE_IN: u64 = 40;
+    let distance = |gpu: &&Gpu| total.abs_diff(gpu.memory_mib * MIB);
+    let mut found: Vec<&Gpu> = GPUS
+        .iter()
+        .filter(|gpu| distance(gpu) <= total / TOLERANCE_ONE_IN)
+        .collect();
+    found.sort_by_key(distance);
+    found
+}
+
 const fn gpu(
     name: &'static str,
     model: &'static str,

@@ -54,6 +54,11 @@ pub enum ReadError {
     )]
     Unknown,
     #[error(
+        "this is not a memory snapshot or a profiler trace, and holds no out-of-memory message from PyTorch. Give the \
+         text with \"CUDA out of memory. Tried to allocate…\", or record the program with `stormlog-peak run`"
+    )]
+    NoMessage,
+    #[error(
         "this holds parts of a snapshot or trace, or one stored as text or bytes, but none that can be read. {HOW_TO_DUMP}"
     )]
     Partial,

@@ -15,6 +15,8 @@ pub enum Section<'a> {
     /// Paragraphs; the first one leads.
     Alert(Vec<String>),
     Paragraph(String),
+    /// To be copied into a shell, so it is never wrapped.
+    Command(String),
     Table(Table),
     Tree(&'a Tree, Columns),
     Notes(Vec<String>),

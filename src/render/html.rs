@@ -47,6 +47,7 @@ pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Re
                 writeln!(out, "<div class=\"alert\">{}</div>", each("p", paragraphs))?
             }
             Section::Paragraph(paragraph) => writeln!(out, "<p>{}</p>", text(paragraph))?,
+            Section::Command(command) => writeln!(out, "<pre>{}</pre>", text(command))?,
             Section::Table(table) => write_table(table, out)?,
             Section::Tree(tree, columns) => write_tree(tree, *columns, style, out)?,
             Section::Notes(notes) => {

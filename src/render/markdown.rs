@@ -75,6 +75,7 @@ pub fn spell(document: &Document, style: &Style) -> String {
             Section::Facts(facts) => list(facts.iter().map(fact)),
             Section::Alert(paragraphs) => quote(paragraphs),
             Section::Paragraph(text) => escape(text),
+            Section::Command(command) => fenced(std::slice::from_ref(command)),
             Section::Table(rows) => table(rows),
             Section::Tree(tree, columns) => {
                 fenced(&Printer::new(&tree_style).tree(tree, *columns, TREE_ROWS))

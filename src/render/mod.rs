@@ -29,7 +29,7 @@ pub use saved::stored_oom;
 pub use wording::fit::progress as trial_progress;
 
 use crate::analysis::fit::Fit;
-use crate::analysis::{Diff, Leaks, Report, Tree};
+use crate::analysis::{Diff, Leaks, LogReport, Report, Tree};
 use columns::Columns;
 use document::Document;
 
@@ -246,6 +246,24 @@ impl Fit {
         match format {
             Format::Json => json::write_fit(self, out),
             _ => write_document(&wording::fit::document(self), format, style, out),
+        }
+    }
+}
+
+impl LogReport {
+    /// The formats that need no tree. Their `html` is a page with no script.
+    pub const FORMATS: [Format; 5] = [
+        Format::Text,
+        Format::Markdown,
+        Format::Json,
+        Format::Html,
+        Format::Preview,
+    ];
+
+    pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
+        match format {
+            Format::Json => json::write_log_report(self, out),
+            _ => write_document(&wording::message::document(self, style), format, style, out),
         }
     }
 }

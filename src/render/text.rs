@@ -115,6 +115,7 @@ impl<'a> Printer<'a> {
             Section::Facts(facts) => self.facts(facts),
             Section::Alert(paragraphs) => self.alert(paragraphs),
             Section::Paragraph(text) => self.wrap(text, "", PLAIN),
+            Section::Command(command) => vec![format!("{GAP}{}", self.paint(command, BOLD))],
             Section::Table(table) => self.table(table),
             Section::Notes(notes) => notes
                 .iter()

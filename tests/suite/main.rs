@@ -13,6 +13,8 @@ mod formats;
 mod gates;
 mod leaks;
 mod library;
+mod logs;
+mod messages;
 mod names;
 mod out_of_memory;
 mod paths;

@@ -44,6 +44,14 @@ fn a_full_device_is_capacity() {
 }
 
 #[test]
+fn a_request_beyond_all_within_reach_must_itself_shrink() {
+    let oom = verdict(Allocator::holding(&[("hog /p/a.py:1", 40 * MIB)]), 30 * MIB);
+    assert_eq!(oom["cause"], "capacity");
+    assert_has!(oom["verdict"].to_string(), "more than the 70.0 MiB within");
+    assert_has!(oom["advice"].to_string(), "Shrink that one tensor");
+}
+
+#[test]
 fn enough_cache_in_pieces_is_fragmentation() {
     let oom = verdict(fragmented(false), MIB);
     assert_eq!(

@@ -1,9 +1,15 @@
 //! Each out-of-memory of a device: how its memory stood, why the request failed, and what to do about it.
 
+mod account;
+mod findings;
 mod free_space;
+mod judgement;
+mod message;
 mod verdict;
 
-pub use verdict::{Advice, Lack, Verdict};
+pub use account::Account;
+pub use findings::{Advice, Lack, Verdict};
+pub use message::judge as judge_message;
 
 use std::sync::Arc;
 
@@ -14,7 +20,8 @@ use crate::model::{
 };
 use crate::replay::History;
 use free_space::Surveyor;
-use verdict::{Case, Judgement};
+use judgement::Judgement;
+use verdict::Case;
 
 /// One failed request.
 #[derive(Clone, Debug)]
@@ -115,9 +122,15 @@ pub fn diagnose(
             Some(free) => Case {
                 shortage,
                 free,
+                reservation: rules.reservation_for(shortage.size, is_expandable),
                 space,
                 rules,
                 is_expandable,
+                total: None,
+                outside: None,
+                allowed: None,
+                doubt: 0,
+                cache_doubt: 0,
             }
             .judge(),
         };

@@ -1,118 +1,32 @@
 //! Why a request failed, judged from the device's memory at that moment.
 
+use super::account::Outside;
+use super::findings::{Advice, Lack, Verdict};
 use super::free_space::FreeSpace;
+use super::judgement::Judgement;
 use crate::allocator::{MIB, Rules};
-use crate::model::{Cause, Shortage, Text};
+use crate::model::{Cause, Shortage};
 
 /// The driver refuses requests that leave less than a few MiB, so only more room than this shows a limit.
 const DRIVER_MARGIN: u64 = 8 * MIB;
-
-/// Why a request failed. `Display` gives the sentence that reports show.
-///
-/// All sizes are bytes. `free` is what the driver had left, and `cached` is what PyTorch held unused outside
-/// private pools.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the comments above explain the fields")]
-pub enum Verdict {
-    /// The trace lacks the events that would show why.
-    EventsSkipped,
-    /// The file does not say how much was free.
-    FreeUnknown { allocated: u64 },
-    /// The device had room, so something else refused.
-    DeviceHadRoom { free: u64 },
-    /// There was enough, but not in one piece, or mostly in the cache of other streams.
-    Fragmented {
-        free: u64,
-        cached: u64,
-        is_in_other_streams: bool,
-    },
-    /// There would have been enough without the `pending` bytes that other streams still used.
-    PendingFrees {
-        free: u64,
-        cached: u64,
-        pending: u64,
-    },
-    /// There would have been enough without the bytes that lay `unused` in private pools.
-    PrivatePools { free: u64, cached: u64, unused: u64 },
-    /// There was not enough.
-    Full { free: u64, cached: u64, lack: Lack },
-    /// A saved state keeps only the words.
-    AsSaved(Text),
-}
-
-/// What a full device lacked.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Lack {
-    /// The request was this many bytes more than free and cached memory together.
-    Bytes(u64),
-    /// Only the few MiB that the driver keeps for itself.
-    DriverMargin,
-    /// Room for this many bytes of new pages.
-    NewPages(u64),
-    /// Room for a new segment of this many bytes.
-    NewSegment(u64),
-}
-
-/// What to do about a failed request. `Display` gives the sentence that reports show.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Advice {
-    /// Record again without `skip_actions`.
-    RecordAllEvents,
-    /// Record a snapshot in place of a profiler trace.
-    RecordSnapshot,
-    /// Look for a memory fraction or a cap.
-    FindLimit,
-    /// Set `expandable_segments:True`.
-    UseExpandableSegments,
-    /// Keep long-lived blocks from pinning the cache.
-    AllocateLongLivedFirst,
-    /// Let pending frees complete.
-    SynchronizeStreams,
-    /// Have fewer private pools.
-    SharePools,
-    /// Lower `large_segment_size_mb`.
-    LowerLargeSegment,
-    /// Use less memory.
-    Shrink,
-    /// A saved state keeps only the words.
-    AsSaved(Text),
-}
-
-pub struct Judgement {
-    pub cause: Cause,
-    pub verdict: Verdict,
-    pub advice: Advice,
-}
-
-impl Judgement {
-    pub fn without_events() -> Self {
-        Self {
-            cause: Cause::Unknown,
-            verdict: Verdict::EventsSkipped,
-            advice: Advice::RecordAllEvents,
-        }
-    }
-
-    pub fn without_free_bytes(allocated: u64) -> Self {
-        Self {
-            cause: Cause::Unknown,
-            verdict: Verdict::FreeUnknown { allocated },
-            advice: Advice::RecordSnapshot,
-        }
-    }
-}
 
 /// All that is known of one failed request.
 pub struct Case {
     pub shortage: Shortage,
     /// What the driver reported free.
     pub free: u64,
+    /// What the allocator asked of the driver.
+    pub reservation: u64,
     pub space: FreeSpace,
     pub rules: Rules,
     pub is_expandable: bool,
+    /// The device's memory, who else holds it, and the limit of a memory fraction. Only a message tells these.
+    pub total: Option<u64>,
+    pub outside: Option<Outside>,
+    pub allowed: Option<u64>,
+    /// By how many bytes the request and `free` together, and the cache, may be off. A message rounds them.
+    pub doubt: u64,
+    pub cache_doubt: u64,
 }
 
 impl Case {
@@ -125,7 +39,10 @@ impl Case {
             private_pools,
             ..
         } = self.shortage;
-        if self.driver_has_room_for(self.reservation()) {
+        if let Some(allowed) = self.binding_fraction() {
+            return Judgement::of_fraction(allowed, self.reserved());
+        }
+        if self.driver_has_room_for(self.reservation) {
             let verdict = Verdict::DeviceHadRoom { free: self.free };
             return Judgement {
                 cause: Cause::Limit,
@@ -133,8 +50,26 @@ impl Case {
                 advice: Advice::FindLimit,
             };
         }
+        if let Some(judgement) = self.crowded() {
+            return judgement;
+        }
+        let reach = self.free.saturating_add(self.reserved());
+        if self.shortage.reserved.is_some()
+            && size > reach.saturating_add(self.doubt + self.cache_doubt)
+        {
+            return Judgement::of_oversized_request(size, reach, self.total);
+        }
+        if self.is_too_close_to_tell() {
+            let verdict = Verdict::TooCloseToTell {
+                free: self.free,
+                cached: self.usable_cache(),
+            };
+            return Judgement::new(Cause::Unknown, verdict, Advice::Shrink);
+        }
         // A cache below the driver's margin may tip the sum, and would still not have helped.
-        if self.would_do(self.usable_cache()) && self.usable_cache() >= DRIVER_MARGIN.min(size) {
+        if self.would_do(self.usable_cache())
+            && self.usable_cache() >= DRIVER_MARGIN.min(size) + self.cache_doubt
+        {
             return self.fragmented();
         }
         if pending_free + private_pools > 0 && self.would_do(cached + pending_free) {
@@ -143,10 +78,52 @@ impl Case {
         self.full()
     }
 
-    /// What the allocator asked of the driver.
-    fn reservation(&self) -> u64 {
-        self.rules
-            .reservation_for(self.shortage.size, self.is_expandable)
+    fn reserved(&self) -> u64 {
+        self.shortage.reserved.unwrap_or(0)
+    }
+
+    /// The limit of a memory fraction, if the request would pass it and the device itself had the bytes.
+    fn binding_fraction(&self) -> Option<u64> {
+        let needed = self.reserved().saturating_add(self.reservation);
+        // A near miss goes to the fraction, since it is known to be set and nothing else explains the failure.
+        let is_passed = |&allowed: &u64| {
+            needed.saturating_add(DRIVER_MARGIN + self.doubt + self.cache_doubt) > allowed
+        };
+        self.allowed
+            .filter(is_passed)
+            .filter(|_| self.driver_has_room_for(self.reservation))
+    }
+
+    /// Blames whoever holds most of the device outside PyTorch, if that memory would have served the request.
+    fn crowded(&self) -> Option<Judgement> {
+        let (total, outside) = (self.total?, self.outside?);
+        let is_to_blame = |held: u64| held > total / 2 && self.would_do(held);
+        let held = outside.not_ours();
+        if is_to_blame(held) {
+            let verdict = Verdict::OtherProcesses { held, total };
+            return Some(Judgement::new(
+                Cause::OtherProcesses,
+                verdict,
+                Advice::FreeTheDevice,
+            ));
+        }
+        let (held, is_ours, advice) = match outside.this_process {
+            Some(own) if is_to_blame(own) => (own, true, Advice::LimitLibraries),
+            _ => (outside.bytes(), false, Advice::FindHolder),
+        };
+        let verdict = Verdict::OutsidePytorch {
+            held,
+            total,
+            is_ours,
+        };
+        Some(Judgement::new(Cause::OutsidePytorch, verdict, advice)).filter(|_| is_to_blame(held))
+    }
+
+    /// Whether rounding decides if a cache that matters would have been enough.
+    fn is_too_close_to_tell(&self) -> bool {
+        let (cache, doubt) = (self.usable_cache(), self.doubt + self.cache_doubt);
+        cache >= DRIVER_MARGIN + self.cache_doubt
+            && cache.saturating_add(self.free).abs_diff(self.reservation) < doubt
     }
 
     fn usable_cache(&self) -> u64 {
@@ -154,13 +131,12 @@ impl Case {
     }
 
     fn driver_has_room_for(&self, bytes: u64) -> bool {
-        self.free >= bytes.saturating_add(DRIVER_MARGIN)
+        self.free >= bytes.saturating_add(DRIVER_MARGIN + self.doubt)
     }
 
     /// Whether `held` bytes would have served the request: in one piece, or given back to the driver.
     fn would_do(&self, held: u64) -> bool {
-        held >= self.shortage.size
-            || held > 0 && held.saturating_add(self.free) >= self.reservation()
+        held >= self.shortage.size || held > 0 && held.saturating_add(self.free) >= self.reservation
     }
 
     fn fragmented(&self) -> Judgement {
@@ -218,14 +194,16 @@ impl Case {
             .shortage
             .size
             .saturating_sub(free.saturating_add(cached));
-        let lack = if short > 0 {
+        let lack = if short > 0 && self.doubt > 0 {
+            Lack::AboutBytes(short)
+        } else if short > 0 {
             Lack::Bytes(short)
-        } else if free >= self.reservation() {
+        } else if free >= self.reservation {
             Lack::DriverMargin
         } else if self.is_expandable {
-            Lack::NewPages(self.reservation())
+            Lack::NewPages(self.reservation)
         } else {
-            Lack::NewSegment(self.reservation())
+            Lack::NewSegment(self.reservation)
         };
         let defaults = Rules::default();
         let default_pages_would_fit = self.rules.page_size(false) > defaults.page_size(false)

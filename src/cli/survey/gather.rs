@@ -9,19 +9,24 @@ use super::stormlog::PackedIndexes;
 use super::{Found, Plan};
 use crate::analysis::{Analysis, Content, Loader, Piece};
 use crate::cli::places::{Place, file_name};
-use crate::cli::{Failure, inputs, left_out, workers};
-use crate::read::Unread;
+use crate::cli::{Exit, Failure, inputs, left_out, workers};
+use crate::model::Log;
+use crate::read::{ReadError, Unread};
 
 /// A smaller file is read in a moment, and needs no core of its own.
 const LARGE_FILE_BYTES: u64 = 256 << 10;
 /// For a second look at every file, analyses are kept up to this many events: about 300 MB. The rest are read again.
 const KEPT_EVENTS: usize = 4_000_000;
 
-/// Both lists are in the order of their places.
+/// The lists are in the order of their places.
 pub struct Gathered<T> {
     pub found: Vec<Found<T>>,
     pub failures: Vec<(Place, Failure)>,
     pub packed_indexes: PackedIndexes,
+    /// The named inputs that hold error messages and no recording.
+    pub logs: Vec<(Place, Log)>,
+    /// The named inputs that are text with neither. They are among the failures too.
+    pub plain_texts: Vec<usize>,
 }
 
 pub fn read_all<T: Send>(plan: Plan, ask: &(dyn Fn(&Analysis) -> T + Sync)) -> Gathered<T> {
@@ -29,6 +34,8 @@ pub fn read_all<T: Send>(plan: Plan, ask: &(dyn Fn(&Analysis) -> T + Sync)) -> G
         found: Vec::new(),
         failures: Vec::new(),
         packed_indexes: PackedIndexes::default(),
+        logs: Vec::new(),
+        plain_texts: Vec::new(),
     };
     let large_inputs = plan
         .inputs
@@ -54,6 +61,16 @@ pub fn read_all<T: Send>(plan: Plan, ask: &(dyn Fn(&Analysis) -> T + Sync)) -> G
         .into_inner()
         .unwrap_or_else(PoisonError::into_inner)
         .gathered;
+    let Gathered {
+        found,
+        failures,
+        logs,
+        ..
+    } = &mut gathered;
+    logs.retain(|(log, _)| !found.iter().any(|file| file.place.input == log.input));
+    logs.sort_by(|(a, _), (b, _)| a.compare(b));
+    // A log that starts with a bracket has failed as JSON.
+    failures.retain(|(place, _)| !logs.iter().any(|(log, _)| log.input == place.input));
     gathered.found.sort_by(|a, b| a.place.compare(&b.place));
     gathered.failures.sort_by(|(a, _), (b, _)| a.compare(b));
     gathered
@@ -80,6 +97,8 @@ impl<T: Send> Reader<'_, T> {
         match self.plan.inputs[input].open(&self.progress) {
             Ok(source) => Loader {
                 use_threads: self.use_threads,
+                // A job's folder is full of logs, which are none of its ranks.
+                reads_logs: !self.plan.inputs[input].is_found,
                 wanted: &wanted,
                 deliver: &mut deliver,
             }
@@ -123,6 +142,21 @@ impl<T: Send> Reader<'_, T> {
                     .packed_indexes
                     .insert(path, index.map_err(|error| error.to_string()));
                 false
+            }
+            Content::Log(log) => {
+                self.store().gathered.logs.push((place, log));
+                true
+            }
+            Content::Unread(Unread {
+                error: ReadError::Unknown,
+                ..
+            }) if !is_found => {
+                let failure =
+                    Failure::new(Exit::InvalidInput, path.display(), ReadError::NoMessage);
+                let gathered = &mut self.store().gathered;
+                gathered.plain_texts.push(input);
+                gathered.failures.push((place, failure));
+                true
             }
             Content::Unread(unread) => match left_out::judge(&unread, &path, is_found) {
                 Some(failure) => {

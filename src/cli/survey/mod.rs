@@ -2,18 +2,18 @@
 //! workers, and a file that is wanted whole is read again.
 
 mod gather;
+mod revisit;
 mod stormlog;
 
-use std::path::{Path, PathBuf};
-
-use indicatif::ProgressBar;
+use std::path::PathBuf;
 
 use super::args::Common;
 use super::inputs::Input;
+use super::messages::{self, Logs};
 use super::places::{self, Place, file_name};
-use super::{Exit, Failure, workers};
-use crate::analysis::{Analysis, Content, FileSummary, Job, Loader, Piece, Query, Recordings};
-use crate::model::{Map, Set, Text};
+use super::{Exit, Failure};
+use crate::analysis::{Analysis, FileSummary, Job, Query};
+use crate::model::{Set, Text};
 use gather::Gathered;
 use stormlog::TensorIndexes;
 
@@ -54,7 +54,34 @@ struct Source {
     kept: Option<Analysis>,
 }
 
+/// What a command's inputs turn out to be.
+pub enum Surveyed<'a> {
+    Recordings(Box<Survey<'a>>),
+    Logs(Logs),
+}
+
 impl<'a> Survey<'a> {
+    /// Like [`Self::run`], but where there is no recording, error messages will do.
+    pub fn run_or_read_logs(plan: Plan<'a>) -> Result<Surveyed<'a>, Failure> {
+        let tensor_indexes = TensorIndexes::new(plan.common.tensors.as_deref())?;
+        let gathered = gather::read_all(plan, &|_| ());
+        if gathered.found.is_empty() && !gathered.logs.is_empty() {
+            let Gathered {
+                logs,
+                failures,
+                plain_texts,
+                ..
+            } = gathered;
+            return Ok(Surveyed::Logs(Logs {
+                logs,
+                failures,
+                plain_texts,
+            }));
+        }
+        let (survey, _) = Self::of(gathered, tensor_indexes, plan)?;
+        Ok(Surveyed::Recordings(Box::new(survey)))
+    }
+
     /// Fails unless at least one recording can be read.
     pub fn run(plan: Plan<'a>) -> Result<Self, Failure> {
         Self::run_and_ask(plan, |_| ()).map(|(survey, _)| survey)
@@ -65,12 +92,26 @@ impl<'a> Survey<'a> {
         plan: Plan<'a>,
         ask: impl Fn(&Analysis) -> T + Sync,
     ) -> Result<(Self, Vec<T>), Failure> {
-        let mut tensor_indexes = TensorIndexes::new(plan.common.tensors.as_deref())?;
+        let tensor_indexes = TensorIndexes::new(plan.common.tensors.as_deref())?;
+        Self::of(gather::read_all(plan, &ask), tensor_indexes, plan)
+    }
+
+    fn of<T>(
+        gathered: Gathered<T>,
+        mut tensor_indexes: TensorIndexes,
+        plan: Plan<'a>,
+    ) -> Result<(Self, Vec<T>), Failure> {
         let Gathered {
             mut found,
-            failures,
+            mut failures,
             packed_indexes,
-        } = gather::read_all(plan, &ask);
+            logs,
+            ..
+        } = gathered;
+        for (place, _) in logs {
+            let failure = messages::misplaced(&place.path(plan.inputs));
+            failures.push((place, failure));
+        }
         if found.is_empty() {
             return Err(nothing_read(failures));
         }
@@ -168,59 +209,6 @@ impl<'a> Survey<'a> {
         analysis
     }
 
-    /// Calls `each` on `files`, which all lie in one input, in the order in which that holds them.
-    fn read_again(
-        &self,
-        files: &[usize],
-        use_threads: bool,
-        mut each: impl FnMut(usize, Analysis) + Send,
-    ) -> Result<(), Failure> {
-        let input = self.sources[files[0]].place.input;
-        let mut awaited: Map<&Place, usize> = files
-            .iter()
-            .map(|&file| (&self.sources[file].place, file))
-            .collect();
-        // An archive inside an archive must be entered to reach its members.
-        let members: Set<&Path> = awaited
-            .keys()
-            .flat_map(|place| Path::new(&place.member).ancestors())
-            .collect();
-        let wanted = |member: &str| members.contains(Path::new(member));
-        let mut deliver = |piece: Piece| {
-            let place = Place {
-                input,
-                member: piece.member,
-                ordinal: piece.ordinal,
-            };
-            if let Content::Recording(analysis) = piece.content
-                && let Some(&file) = awaited.get(&place)
-                && analysis.stored_events() == self.sources[file].events
-            {
-                awaited.remove(&self.sources[file].place);
-                each(
-                    file,
-                    self.completed(analysis, &self.job.files[file], &place),
-                );
-            }
-        };
-        if let Ok(source) = self.inputs[input].open(&ProgressBar::hidden()) {
-            Loader {
-                use_threads,
-                wanted: &wanted,
-                deliver: &mut deliver,
-            }
-            .load(source);
-        }
-        if awaited.is_empty() {
-            return Ok(());
-        }
-        Err(Failure::new(
-            Exit::InvalidInput,
-            self.inputs[input].path.display(),
-            "it changed while it was being read",
-        ))
-    }
-
     /// As if archives were directories.
     pub fn path(&self, file: usize) -> PathBuf {
         self.sources[file].place.path(self.inputs)
@@ -240,51 +228,6 @@ impl<'a> Survey<'a> {
             .map(Failure::print)
             .max()
             .unwrap_or(Exit::Done)
-    }
-}
-
-impl Recordings for Survey<'_> {
-    type Error = Failure;
-
-    fn job(&self) -> &Job {
-        &self.job
-    }
-
-    fn open(&self, file: usize) -> Result<Analysis, Failure> {
-        let mut opened = self.sources[file].kept.clone();
-        if opened.is_none() {
-            self.read_again(&[file], true, |_, analysis| opened = Some(analysis))?;
-        }
-        Ok(opened.expect("reading again fails unless it finds the file"))
-    }
-
-    fn visit_all<T: Send>(
-        &self,
-        each: impl Fn(usize, &Analysis) -> T + Sync,
-    ) -> Result<Vec<T>, Failure> {
-        // Files of one archive that must be read again make one task, so that it is unpacked once.
-        let files: Vec<usize> = (0..self.sources.len()).collect();
-        let are_read_together = |&a: &usize, &b: &usize| {
-            let (a, b) = (&self.sources[a], &self.sources[b]);
-            a.kept.is_none() && b.kept.is_none() && a.place.input == b.place.input
-        };
-        let tasks: Vec<&[usize]> = files.chunk_by(are_read_together).collect();
-        let run = |task: usize| -> Result<Vec<(usize, T)>, Failure> {
-            let (files, mut answers) = (tasks[task], Vec::new());
-            match &self.sources[files[0]].kept {
-                Some(analysis) => answers.push((files[0], each(files[0], analysis))),
-                None => self.read_again(files, false, |file, analysis| {
-                    answers.push((file, each(file, &analysis)))
-                })?,
-            }
-            Ok(answers)
-        };
-        let mut answers = Vec::new();
-        for outcome in workers::each(tasks.len(), run) {
-            answers.extend(outcome?);
-        }
-        answers.sort_by_key(|&(file, _)| file);
-        Ok(answers.into_iter().map(|(_, answer)| answer).collect())
     }
 }
 

@@ -8,9 +8,10 @@ use base64::engine::general_purpose::STANDARD;
 
 use crate::read::error::{Likeness, ReadError, Unread};
 use crate::read::identify::{Compression, Encoding, HEAD_BYTES, Layer, identify, is_zip};
+use crate::read::log::{Tapped, may_be_log};
 use crate::read::meter::Meter;
 
-use crate::model::TensorIndex;
+use crate::model::{Log, TensorIndex};
 
 /// Enough for a compressed page in a compressed tar file in a zip file.
 const MAX_LAYERS: usize = 8;
@@ -46,6 +47,10 @@ pub struct Stream<'a> {
 pub trait Visitor {
     /// Whether to look at this member, or into it if it is an archive.
     fn wants(&self, member: &str) -> bool;
+    /// Whether to search the file itself for error messages, if it is text. Members never are.
+    fn wants_log(&self) -> bool;
+    /// Text that starts as JSON does has been given as a stream too, which may have failed.
+    fn log(&mut self, log: Log);
     fn stream(&mut self, member: &str, stream: Stream);
     fn tensor_index(&mut self, member: &str, index: Result<TensorIndex, ReadError>);
     fn unread(&mut self, member: &str, unread: Unread);
@@ -143,7 +148,15 @@ impl Walker<'_> {
         }
         let mut rest = decode_text(bytes);
         let head = read_head(&mut rest)?;
-        let layer = identify(&head)?;
+        let layer = identify(&head);
+        let is_text = match &layer {
+            Ok(layer) => matches!(layer, Layer::Values(Encoding::Json)),
+            Err(unread) => matches!(unread.error, ReadError::Unknown) || head.starts_with(b"<"),
+        };
+        if is_text && place.member.is_empty() && self.visitor.wants_log() && may_be_log(&head) {
+            return self.text(&mut Cursor::new(&head).chain(rest), layer.is_ok(), place);
+        }
+        let layer = layer?;
         let mut content = Cursor::new(&head[layer.start()..]).chain(rest);
         match layer {
             Layer::Values(encoding) => {
@@ -190,6 +203,29 @@ impl Walker<'_> {
                 self.zip(&mut stored, &head, place)
             }
         }
+    }
+
+    fn text(
+        &mut self,
+        bytes: &mut dyn Read,
+        may_be_json: bool,
+        place: &Place,
+    ) -> Result<(), Unread> {
+        let mut tapped = Tapped::new(bytes);
+        if may_be_json {
+            self.stream(Encoding::Json, &mut tapped, place);
+        }
+        match tapped.finish() {
+            Ok(None) if !may_be_json => self
+                .visitor
+                .unread("", Unread::new(Likeness::Blank, ReadError::Unknown)),
+            Ok(None) => {}
+            Ok(Some(log)) => self.visitor.log(log),
+            // The stream has met the same fault, or has ended for a reason of its own.
+            Err(_) if may_be_json => {}
+            Err(error) => return Err(Unread::new(Likeness::Possible, error)),
+        }
+        Ok(())
     }
 
     fn stream(&mut self, encoding: Encoding, bytes: &mut dyn Read, place: &Place) {

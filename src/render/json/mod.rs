@@ -2,11 +2,13 @@
 //! Answers themselves do not serialize, so they may change while the schema stays.
 
 mod fit;
+mod message;
 mod parts;
 mod prediction;
 mod values;
 
 pub use fit::write as write_fit;
+pub use message::write as write_log_report;
 pub use parts::{Oom, Tensor};
 pub use values::Address;
 
@@ -27,9 +29,9 @@ use values::{Branch, Device, Entries, Items};
 const SCHEMA: u32 = 1;
 
 #[derive(Serialize)]
-struct Report<'a, B> {
+struct Report<'a, F, B> {
     schema: u32,
-    files: Vec<File<'a>>,
+    files: Vec<F>,
     breakdown: Option<B>,
     phases: Option<Vec<PhaseRow<'a>>>,
     leaks: Option<Vec<Leak<'a>>>,

@@ -5,6 +5,7 @@ mod facts;
 pub mod fit;
 mod gate;
 pub mod leaks;
+pub mod message;
 mod notes;
 mod oom;
 pub mod prediction;

@@ -19,6 +19,8 @@ pub fn cause(cause: Cause) -> &'static str {
         Cause::PendingFrees => "pending frees",
         Cause::PrivatePools => "private pools",
         Cause::Limit => "limit",
+        Cause::OtherProcesses => "other processes",
+        Cause::OutsidePytorch => "outside PyTorch",
         Cause::Unknown => "cause unknown",
     }
 }
@@ -66,7 +68,8 @@ pub fn of_first_run(oom: &Oom, prediction: &Prediction) -> Vec<String> {
         oom.site
     );
     // Whatever made that one request fail, no setting of the allocator helps if the tensors are too large.
-    let advice = if prediction.is_fragmented() {
+    let is_one_tensor = matches!(oom.advice, Advice::ShrinkRequest | Advice::CheckShape);
+    let advice = if prediction.is_fragmented() || is_one_tensor {
         &oom.advice
     } else {
         &Advice::Shrink
@@ -117,6 +120,70 @@ impl fmt::Display for Verdict {
                     size(allocated)
                 )
             }
+            Self::FiguresMissing => {
+                f.write_str("The message lacks the figures that would show why.")
+            }
+            Self::OtherMessage => {
+                f.write_str("The failure was not in PyTorch's caching allocator.")
+            }
+            Self::AbsurdRequest => {
+                f.write_str("No device holds that much, so the size itself is a mistake.")
+            }
+            Self::RequestTooLarge {
+                reach,
+                is_whole_device,
+            } => {
+                let limit = if is_whole_device {
+                    "of the whole device"
+                } else {
+                    "within PyTorch's reach"
+                };
+                write!(
+                    f,
+                    "This one request is more than the {} {limit}, so freeing other tensors would not help.",
+                    size(reach)
+                )
+            }
+            Self::OverFraction { allowed, held } => write!(
+                f,
+                "A memory fraction allows this process {}, and PyTorch already held {}. It is that limit which refused the request.",
+                size(allowed),
+                size(held)
+            ),
+            Self::OtherProcesses { held, total } => write!(
+                f,
+                "Other processes held {} of the device's {}, which left too little for this one.",
+                size(held),
+                size(total)
+            ),
+            Self::OutsidePytorch {
+                held,
+                total,
+                is_ours,
+            } => {
+                let holder = if is_ours {
+                    "this process itself"
+                } else {
+                    "other processes or by this one's context and libraries"
+                };
+                write!(
+                    f,
+                    "{} of the device's {} was held outside PyTorch, by {holder}.",
+                    size(held),
+                    size(total)
+                )
+            }
+            Self::TensorsTooLarge { allocated, total } => write!(
+                f,
+                "Tensors held {}, and with the request that is more than the device's {}.",
+                size(allocated),
+                size(total)
+            ),
+            Self::TooCloseToTell { free, cached } => write!(
+                f,
+                "{}. That is too near the request for rounded figures to tell a full device from a fragmented one.",
+                state(free, cached)
+            ),
             Self::DeviceHadRoom { free } => {
                 write!(
                     f,
@@ -179,6 +246,7 @@ impl fmt::Display for Verdict {
 fn consequence(lack: Lack) -> String {
     match lack {
         Lack::Bytes(bytes) => format!("so the device was {} short", size(bytes)),
+        Lack::AboutBytes(bytes) => format!("so this request was about {} short", size(bytes)),
         Lack::DriverMargin => "which leaves less than the few MiB that the driver needs".into(),
         Lack::NewPages(bytes) => format!("too little for {} of new pages", size(bytes)),
         Lack::NewSegment(bytes) => format!("too little for a new segment of {}", size(bytes)),
@@ -191,6 +259,40 @@ impl fmt::Display for Advice {
             Self::RecordAllEvents => "Record again without skip_actions.",
             Self::RecordSnapshot => "Record a memory snapshot, which tells a full device from a fragmented one.",
             Self::FindLimit => "Look for set_per_process_memory_fraction, or a cap from MPS or the container.",
+            Self::FindOtherLimit => {
+                "The message names no memory fraction. Look for a cap from MPS or the container, a process that held the \
+                 memory a moment before, or on Windows a full page file."
+            }
+            Self::RaiseFraction => {
+                "Raise or remove the limit of set_per_process_memory_fraction, or per_process_memory_fraction in \
+                 PYTORCH_CUDA_ALLOC_CONF."
+            }
+            Self::FreeTheDevice => {
+                "Find them with nvidia-smi or rocm-smi and stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES. If they are \
+                 ranks of this job, give each its own GPU."
+            }
+            Self::FindHolder => "See in nvidia-smi or rocm-smi which processes hold the GPU, and stop those that need not.",
+            Self::LimitLibraries => {
+                "Look for another library in this process that takes GPU memory, such as JAX, TensorFlow or CuPy, and limit it."
+            }
+            Self::LeaveRoom => {
+                "See in nvidia-smi or rocm-smi whether another process holds the GPU. If none does, use less memory, so that some stays free."
+            }
+            Self::UseExpandableSegmentsOnRocm => {
+                "Set PYTORCH_HIP_ALLOC_CONF=expandable_segments:True, or max_split_size_mb:128 where ROCm does not support that."
+            }
+            Self::LimitSplitting => {
+                "Set PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128 (PyTorch 1.10 or later), or upgrade to 2.1 or later and set \
+                 expandable_segments:True there."
+            }
+            Self::UseLess => "Use less memory: a smaller batch, checkpointing, lower precision or sharding.",
+            Self::UseLessHostMemory => {
+                "Check the shape of that tensor, keep less data in memory, or give the job more main memory."
+            }
+            Self::ShrinkRequest => {
+                "Shrink that one tensor: check its shape for an unintended broadcast, or compute it in chunks or on a smaller input."
+            }
+            Self::CheckShape => "Check how that tensor's shape is computed: look for a negative, overflowed or uninitialized size.",
             Self::UseExpandableSegments => "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
             Self::AllocateLongLivedFirst => {
                 "Long-lived blocks pin the cache: allocate them first, or keep tensor sizes steady."
