@@ -53,9 +53,12 @@ impl Group {
 
     /// Its tensor's name, or else its site.
     pub fn offender(&self) -> Text {
-        self.tensor_name()
-            .cloned()
-            .unwrap_or_else(|| self.path.site().text())
+        let site = self.path.site();
+        let name = self
+            .tensor
+            .as_ref()
+            .and_then(|tensor| tensor.offending_name(site.role));
+        name.cloned().unwrap_or_else(|| site.text())
     }
 }
 

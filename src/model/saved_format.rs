@@ -124,6 +124,8 @@ pub struct Tensor {
     pub name: Option<String>,
     pub shape: Vec<i64>,
     pub dtype: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_recorder: bool,
 }
 
 /// The options with which the call paths were made.

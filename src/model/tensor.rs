@@ -1,6 +1,6 @@
 //! What is known of tensors, beyond the allocator's record.
 
-use super::{Map, Text};
+use super::{Map, Role, Text};
 
 /// What is known of one storage.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,6 +14,8 @@ pub struct Tensor {
     pub dtype: Text,
     /// A leaf that requires a gradient.
     pub(crate) trainable: bool,
+    /// The recorder named it, as it does every one of a model's many tensors.
+    pub(crate) is_from_recorder: bool,
 }
 
 /// The tensors that lay at each address as a recording ended, as Stormlog and saved states list them.
@@ -22,4 +24,14 @@ pub struct TensorIndex {
     /// The one device that the index covers, if it says.
     pub device: Option<u32>,
     pub by_address: Map<u64, Tensor>,
+}
+
+impl Tensor {
+    /// The name under which it is listed among the largest holders of memory, in place of its `site`. Hundreds of
+    /// weights say more as the one line that made them, if that is known.
+    pub(crate) fn offending_name(&self, site: Role) -> Option<&Text> {
+        self.name
+            .as_ref()
+            .filter(|_| !self.is_from_recorder || site == Role::Group)
+    }
 }

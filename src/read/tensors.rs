@@ -86,6 +86,7 @@ fn entry(storage: Storage) -> Option<(u64, Tensor)> {
             shape: view.shape,
             dtype: Text::redacted(&view.dtype),
             trainable,
+            is_from_recorder: false,
         },
     ))
 }

@@ -128,6 +128,13 @@ fn names_of_version_1_stay_readable_and_are_kept_in_a_saved_state() {
     let again = report(&saved, &["--by", "module"]);
     assert_eq!(again["breakdown"]["tree"], found["breakdown"]["tree"]);
     assert_has!(again.to_string(), "blocks.5.attention.qkv.weight.exp_avg");
+    // The optimizer's 150 tensors are one offender, and not as many small ones.
+    for input in [&stored, &saved] {
+        assert_has!(
+            run(input, &["--format", "markdown"]).text(),
+            "| 150 | train\\_step train.py:65 |"
+        );
+    }
     assert_saves_whole(&stored, &[]);
 }
 

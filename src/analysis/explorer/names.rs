@@ -190,12 +190,14 @@ impl Tables {
         let call = entry.index();
         let (filtered, _) = entry.or_insert_with(|| (filter.apply(attribution, origin), *origin));
 
+        let site = attribution.labels().site(origin.path);
+        let role = attribution.labels().get(site).role;
         let offender = match attribution
             .tensor(origin)
-            .and_then(|tensor| tensor.name.clone())
+            .and_then(|tensor| tensor.offending_name(role).cloned())
         {
             Some(name) => attribution.group(&name),
-            None => attribution.labels().site(origin.path),
+            None => site,
         };
         NamedOrigin {
             call,

@@ -66,6 +66,7 @@ fn tensor(mut stored: format::Tensor) -> NamedTensor {
             shape: stored.shape,
             dtype: Text::redacted(&stored.dtype),
             trainable: false,
+            is_from_recorder: true,
         },
         category: stored.category,
         module: instance(stored.module),

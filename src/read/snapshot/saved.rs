@@ -211,5 +211,6 @@ fn tensor(stored: &format::Tensor) -> Tensor {
         shape: stored.shape.clone(),
         dtype: Text::redacted(&stored.dtype),
         trainable: false,
+        is_from_recorder: stored.from_recorder,
     }
 }

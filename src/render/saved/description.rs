@@ -143,5 +143,6 @@ fn tensor(tensor: &Tensor) -> format::Tensor {
         name: tensor.name.as_ref().map(Text::to_string),
         shape: tensor.shape.clone(),
         dtype: tensor.dtype.to_string(),
+        from_recorder: tensor.is_from_recorder,
     }
 }

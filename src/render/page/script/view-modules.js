@@ -15,7 +15,7 @@ import { table } from "./tables.js";
 
 /** Real models have far fewer types, so this only bounds an odd file. */
 const MODULE_ROWS = 200;
-const INSTANCE_HEADINGS = ["instances", "min", "mean", "max", "wall"];
+const INSTANCE_HEADINGS = ["instances", "min", "mean", "max"];
 
 /**
  * @returns {Child[]}
@@ -40,13 +40,16 @@ export function modulesView() {
   const figureHeadings = ["own", "total"];
   if (hasInstances) {
     figureHeadings.push(...INSTANCE_HEADINGS);
+    if (sums.some(({ wall }) => wall !== null)) {
+      figureHeadings.push("wall");
+    }
   } else {
     note +=
-      " A snapshot does not name your classes, so each is shown as its forward's file and first line.";
+      " Without its source, a class of yours is shown as its forward's file and first line.";
   }
   const rows = sums
     .slice(0, MODULE_ROWS)
-    .map((sum) => moduleRow(sum, sums[0].own, hasInstances));
+    .map((sum) => moduleRow(sum, sums[0].own, figureHeadings.length));
   return [
     h("p", { class: "muted" }, note),
     table({
@@ -60,15 +63,13 @@ export function modulesView() {
 /**
  * @param {ModuleSum} sum
  * @param {number} largestOwn The bytes that would fill the meter.
- * @param {boolean} hasInstances
+ * @param {number} columns How many figures the table shows.
  * @returns {TableRow}
  */
-function moduleRow(sum, largestOwn, hasInstances) {
+function moduleRow(sum, largestOwn, columns) {
   const { label, name, own, total, places } = sum;
-  const figures = [formatSize(own), formatSize(total)];
-  if (hasInstances) {
-    figures.push(...instanceCells(sum));
-  }
+  const known = [formatSize(own), formatSize(total), ...instanceCells(sum)];
+  const figures = Array.from({ length: columns }, (_, at) => known[at] ?? "");
   const percent = (100 * own) / Math.max(1, largestOwn);
   const meter = h(
     "div",
@@ -91,7 +92,7 @@ function moduleRow(sum, largestOwn, hasInstances) {
  */
 function instanceCells({ instances, byInstance, wall }) {
   if (instances === null) {
-    return INSTANCE_HEADINGS.map(() => "");
+    return [];
   }
   const { min, mean, max } = spreadOf(byInstance.values(), instances);
   return [
