@@ -82,6 +82,6 @@ def message_in(stderr: bytes) -> str:
 
 def write(path: str | os.PathLike[str], content: bytes) -> None:
     """Write a file whole or not at all, and never over a snapshot or a trace."""
-    outcome = run(["write-stdin", "--", os.fspath(path)], content)
+    outcome = run(["--write-stdin-to", os.fspath(path)], content)
     if outcome.exit_code != 0:
         raise outcome.error()

@@ -184,9 +184,6 @@ pub enum Command {
         /// The shell to complete for
         shell: clap_complete::Shell,
     },
-    /// For the Python package: write standard input to FILE, with the care that -o takes
-    #[command(hide = true)]
-    WriteStdin { file: PathBuf },
 }
 
 #[derive(Args)]

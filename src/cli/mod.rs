@@ -88,6 +88,16 @@ pub fn main() -> ExitCode {
             Exit::Usage as u8
         });
     }
+    // The Python package saves its reports so. In clap's grammar, shells would offer to complete it.
+    if let [_, flag, file] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && flag == "--write-stdin-to"
+    {
+        let exit = match outputs::write_stdin(file.as_ref()) {
+            Ok(()) => Exit::Done,
+            Err(failure) => failure.print(),
+        };
+        return ExitCode::from(exit as u8);
+    }
     ExitCode::from(dispatch(Cli::parse()).unwrap_or_else(|failure| failure.print() as u8))
 }
 
@@ -115,7 +125,6 @@ fn dispatch(cli: Cli) -> Result<u8, Failure> {
         Some(Command::Leaks { input, common }) => {
             commands::leaks(input, &common, &common.query(View::default()))
         }
-        Some(Command::WriteStdin { file }) => outputs::write_stdin(&file).map(|()| Exit::Done),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "stormlog-peak", &mut script);
