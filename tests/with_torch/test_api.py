@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from support import ROOT, TOOL, Case
 
 sys.path.insert(0, str(ROOT / "python"))
 import stormlog_peak
+from stormlog_peak._options import DiffOptions, ReportOptions
 
 EXAMPLE = ROOT / "fixtures/example.pickle.gz"
 EXTENSIONS = ("txt", "md", "json", "csv", "svg", "html", "preview.html")
@@ -82,6 +84,24 @@ class Reports(Case):
         ranks = stormlog_peak.report(before, after).data["ranks"]
         self.assertEqual(ranks["worst"]["path"], "rank1.pickle")
         self.assertFalse(stormlog_peak.leaks(before).data["can_tell"])
+
+    def test_an_out_of_memory_error_gets_the_verdict_of_its_message(self):
+        error = RuntimeError(
+            "CUDA out of memory. Tried to allocate 2.00 GiB (GPU 0; 16.00 GiB total capacity; "
+            "14.00 GiB already allocated; 1.00 GiB free; 14.50 GiB reserved in total by PyTorch)"
+        )
+        report = stormlog_peak.report(error)
+        [oom] = report.data["files"][0]["devices"][0]["ooms"]
+        self.assertEqual((oom["size"], oom["cause"]), (2 << 30, "capacity"))
+        self.assertIn("This is not fragmentation", report._repr_html_())
+
+    def test_each_option_of_the_command_is_a_keyword(self):
+        for arguments, options in (([], ReportOptions), (["diff"], DiffOptions)):
+            help_text = self.tool(*arguments, "--help").stdout
+            flags = set(re.findall(r"(?m)^ +(?:-., )?--([a-z-]+)", help_text))
+            flags -= {"help", "version", "output", "format", "out-dir"}
+            keywords = {name.replace("_", "-") for name in options.__annotations__}
+            self.assertEqual(keywords, flags)
 
     def test_a_failed_gate_is_a_result(self):
         before, after = snapshot_with(512), snapshot_with(4096)
