@@ -99,6 +99,9 @@ impl Modules {
             }
         }
         let file_names_every_module = !frames.recording.module_calls.is_empty();
+        if modules.is_empty() {
+            modules.extend(method_of_module(frames, labeller, stack).map(nameless));
+        }
         if modules.is_empty() && !file_names_every_module {
             for entry in entries(frames, stack) {
                 modules.push(nameless(self.inferred_kind(frames, labeller, &entry)));
@@ -132,16 +135,15 @@ impl Modules {
     }
 }
 
-/// Outermost first. PyTorch's layers count under the innermost class of the user's own, if there is one around them.
+/// Outermost first.
 pub fn around_instance(
     names: &ProgramNames,
     labeller: &mut Labeller,
     innermost: InstanceId,
 ) -> Vec<ModuleFrame> {
-    let outwards = || names.outwards(innermost).map(|id| names.instance(id));
-    let layers = outwards().position(|module| !module.is_torchs).unwrap_or(0);
     let mut modules = Vec::new();
-    for module in outwards().skip(layers) {
+    for id in names.outwards(names.counted_as(innermost)) {
+        let module = names.instance(id);
         modules.push(ModuleFrame {
             kind: labeller
                 .labels
@@ -151,6 +153,28 @@ pub fn around_instance(
     }
     modules.reverse();
     modules
+}
+
+/// The class of the innermost frame that is a method of a module. Unlike a `forward`, a method such as Lightning's
+/// `training_step` is called without the recorder seeing it.
+fn method_of_module(
+    frames: &FrameKinds,
+    labeller: &mut Labeller,
+    stack: StackId,
+) -> Option<LabelId> {
+    let recording = &frames.recording;
+    let own_frames = frames
+        .tables()
+        .stack(stack)
+        .iter()
+        .filter(|&&frame| frames.class(frame) == Class::User);
+    let mut classes = own_frames.filter_map(|frame| recording.names.classes.get(frame));
+    let class = classes.find(|&class| recording.module_calls.contains_key(class))?;
+    Some(
+        labeller
+            .labels
+            .add(Label::plain(Role::Module, class.clone())),
+    )
 }
 
 fn nameless(kind: LabelId) -> ModuleFrame {

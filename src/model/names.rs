@@ -68,6 +68,12 @@ impl ProgramNames {
         &self.modules[id.0 as usize]
     }
 
+    /// PyTorch's layers count under the innermost class of the user's own, if there is one around them.
+    pub fn counted_as(&self, id: InstanceId) -> InstanceId {
+        let own = self.outwards(id).find(|&id| !self.instance(id).is_torchs);
+        own.unwrap_or(id)
+    }
+
     /// The module, and then those around it.
     pub fn outwards(&self, id: InstanceId) -> impl Iterator<Item = InstanceId> {
         std::iter::successors(Some(id), |&id| self.instance(id).parent).take(Self::MAX_DEPTH)

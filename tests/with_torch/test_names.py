@@ -155,6 +155,50 @@ class Tensors(NamesCase):
                 self.assertEqual(block["tensor"]["name"], name[:8] + ".*.grad")
         self.assertIn("4 × layers.*.mlp", self.output)
 
+    def test_names_outlast_later_models_optimizers_copies_and_scripts(self):
+        source = """
+            import copy
+
+            def main():
+                average = Model().cuda().requires_grad_(False)
+                model = Model().cuda()
+                if hasattr(torch.jit, "trace"):
+                    script = torch.jit.script(nn.GELU())
+                    torch.jit.trace(lambda x: average.head(x), torch.ones(2, 256).cuda())
+                average.cpu()
+                # The same again, which may get the addresses of the first.
+                for _ in range(2):
+                    train(model, lambda ids: model(ids).sum())
+                return copy.deepcopy(model), model.layers
+
+            kept = main()
+        """
+        self.check_every_name(self.predict(source))
+
+    def test_a_model_that_is_converted_and_a_method_that_is_called_directly(self):
+        source = """
+            class Server(Model):
+                def answer(self, ids):
+                    return self(ids).repeat(64, 64, 1)
+
+            @torch.no_grad()
+            def main():
+                model, ids = Server().cuda(), torch.zeros(2, 16, dtype=torch.long).cuda()
+                model(ids)
+                model.half().answer(ids)
+
+            main()
+        """
+        breakdown = self.predict(source, "--by", "module")
+        tensors = [
+            each["tensor"] for each in breakdown["allocations"] if each["tensor"]
+        ]
+        self.assertEqual({tensor["dtype"] for tensor in tensors}, {"torch.float16"})
+        self.assertEqual(len(tensors), 1 + 4 * 7)
+        largest = breakdown["modules"][0]
+        self.assertEqual(largest["name"], "Server")
+        self.assertGreater(largest["own_bytes"], 100 * MIB)
+
     def test_a_window_that_another_thread_dumps_has_the_right_modules(self):
         source = """
             import sys, time

@@ -38,16 +38,19 @@ pub fn adopt(stored: format::Names, recording: &mut Recording) {
         }
     }
     for module in &stored.modules {
-        let class = Text::redacted(&module.class);
-        let path = tables.add_str(module.path.as_bytes());
-        let calls = recording.module_calls.entry(class.clone()).or_default();
-        calls.instances.insert(path);
         names.modules.push(ModuleInstance {
-            class,
+            class: Text::redacted(&module.class),
             is_torchs: module.torch,
-            path,
+            path: tables.add_str(module.path.as_bytes()),
             parent: instance(module.parent),
         });
+    }
+    for id in (0..names.modules.len() as u32).map(InstanceId) {
+        if names.counted_as(id) == id {
+            let module = names.instance(id);
+            let calls = recording.module_calls.entry(module.class.clone());
+            calls.or_default().instances.insert(module.path);
+        }
     }
     names.tensors = stored.tensors.into_iter().map(tensor).collect();
     names.devices = stored.devices.into_iter().map(device).collect();

@@ -50,12 +50,15 @@ class Names:
             self.hooks.remove()
             self.hooks = None
 
-    def search(self) -> None:
+    def search(self, called: Any = None) -> None:
         """Find every model and optimizer, since a part of a model may be called on its own."""
         began = time.monotonic()
         module_types = subclasses_of(self.torch.nn.Module)
         found = objects_of(module_types | subclasses_of(self.torch.optim.Optimizer))
-        self.modules.add_all([each for each in found if type(each) in module_types])
+        with self.torch._C.DisableTorchFunction():
+            self.modules.add_all(
+                [each for each in found if type(each) in module_types], called
+            )
         self.optimizers.update(each for each in found if type(each) not in module_types)
         self.positions.find_devices()
         self.tensors.observe_all(list(self.optimizers))
@@ -72,8 +75,10 @@ class Names:
         # One without parts may be made for a single call, as in `nn.MSELoss()(x, y)`.
         has_parts = module._modules or module._parameters or module._buffers
         if instance is None and has_parts and self.may_search():
-            self.search()
+            self.search(module)
             instance = self.modules.find(module)
+        if instance is not None and caller is None:
+            self.tensors.observe_if_moved(module, instance)
         return instance or self.modules.nameless(module, caller)
 
     def observe_optimizer(self, optimizer: Any) -> None:

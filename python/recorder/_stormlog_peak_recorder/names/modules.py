@@ -25,6 +25,16 @@ def parts_of(module: Any) -> Iterator[tuple[str, Any]]:
     return ((name, part) for name, part in parts if part is not None)
 
 
+def tensors_of(module: Any) -> dict[str, Any]:
+    """Its own parameters and buffers. A scripted module's tables have only `items`."""
+    tables = [vars(module).get(name, {}) for name in ("_parameters", "_buffers")]
+    return {name: tensor for table in tables for name, tensor in list(table.items())}
+
+
+def joined(*names: str) -> str:
+    return ".".join(name for name in names if name)
+
+
 class Instance:
     """It outlives its module, whose memory is still in the trace."""
 
@@ -33,9 +43,11 @@ class Instance:
         self.is_torchs = kind.__module__.startswith("torch.")
         self.path = ""
         self.parent: Instance | None = None
+        # Where its first weight lay when it was last called on its own.
+        self.first_address = 0
 
     def name_of(self, attribute: str) -> str:
-        return f"{self.path}.{attribute}" if self.path else attribute
+        return joined(self.path, attribute)
 
 
 class Modules:
@@ -67,21 +79,56 @@ class Modules:
             self.instances.append(instance)
         return self.nameless_ones[kind, caller]
 
-    def add_all(self, modules: list[Any]) -> None:
-        """Name `modules`, which are all that exist. The largest model keeps the plain paths.
+    def add_all(self, found: list[Any], called: Any) -> None:
+        """Name the modules that were `found`, and the one being `called`, which may be None.
 
-        Another whose paths would be the same gets its class in front, and then a number.
+        A model keeps its paths until it becomes part of another. Of new models whose paths
+        would be the same, all but the first get their class in front, and then a number.
         """
-        inner = {id(part) for module in modules for _, part in parts_of(module)}
+        # `gc.freeze` hides modules from a search.
+        known = [module for module, _ in self.each_living()]
+        modules = {
+            id(each): each for each in [*known, *found, called] if each is not None
+        }
+        inner = {
+            id(part) for module in modules.values() for _, part in parts_of(module)
+        }
         models = [
-            list(self.walk(each, set())) for each in modules if id(each) not in inner
+            list(self.walk(each, set()))
+            for key, each in modules.items()
+            if key not in inner
         ]
+        models.sort(key=lambda model: self.precedence(model, called), reverse=True)
+        roots = [self.find(model[0].module) for model in models]
+
         earlier, self.living = self.living, {}
         taken: set[str] = set()
-        for model in sorted(models, key=count_parameters, reverse=True):
+        for model, root in zip(models, roots):
             model = [each for each in model if id(each.module) not in self.living]
-            if len(self.instances) < MOST_INSTANCES:
-                self.add_model(model, free_prefix(model, taken), earlier)
+            if not model or len(self.instances) >= MOST_INSTANCES:
+                continue
+            names = [name for part in model for name in tensor_names(part)]
+            prefix = root.path if root else free_prefix(model[0].module, names, taken)
+            taken.update(joined(prefix, name) for name in names)
+            self.add_model(model, prefix, earlier)
+
+    def precedence(
+        self, model: list[Part], called: Any
+    ) -> tuple[bool, bool, bool, int]:
+        """A known model comes first, then one that is trained, the one being called, the largest."""
+        tensors = [
+            tensor for part in model for tensor in tensors_of(part.module).values()
+        ]
+        return (
+            self.find(model[0].module) is not None,
+            any(tensor is not None and tensor.requires_grad for tensor in tensors),
+            any(
+                each is called
+                for part in model
+                for each in (part.module, *part.wrappers)
+            ),
+            len(tensors),
+        )
 
     def add_model(self, model: list[Part], prefix: str, earlier: Any) -> None:
         for module, path, parent, wrappers in model:
@@ -89,8 +136,9 @@ class Modules:
             if reference is None or reference() is not module:
                 instance = Instance(own_class(module))
                 self.instances.append(instance)
-            instance.path = ".".join(filter(None, [prefix, path]))
-            instance.parent = None if parent is None else self.find(parent)
+            instance.path = joined(prefix, path)
+            if parent is not None:
+                instance.parent = self.find(parent)
             for each in (module, *wrappers):
                 self.living[id(each)] = (weakref.ref(each), instance)
 
@@ -109,9 +157,7 @@ class Modules:
         # A plain list is never called, and so encloses nothing.
         encloser = parent if type(module) in self.lists else module
         for name, part in parts_of(module):
-            yield from self.walk(
-                part, seen, f"{path}.{name}" if path else name, encloser
-            )
+            yield from self.walk(part, seen, joined(path, name), encloser)
 
     def wrapped_by(self, module: Any) -> Any:
         for name, part in parts_of(module):
@@ -144,24 +190,13 @@ class Part(NamedTuple):
 
 
 def tensor_names(part: Part) -> list[str]:
-    attributes = vars(part.module)
-    names = [*attributes.get("_parameters", ()), *attributes.get("_buffers", ())]
-    return [f"{part.path}.{name}" for name in names]
+    return [joined(part.path, name) for name in tensors_of(part.module)]
 
 
-def count_parameters(model: list[Part]) -> int:
-    """Its tensors, which unlike their sizes can be counted even in a lazy module."""
-    return sum(len(tensor_names(part)) for part in model)
-
-
-def free_prefix(model: list[Part], taken: set[str]) -> str:
-    """A prefix with which no tensor of the model has a name that is `taken`, which it adds to."""
-    names = [name for part in model for name in tensor_names(part)]
+def free_prefix(model: Any, names: list[str], taken: set[str]) -> str:
+    """One with which none of the model's `names` is `taken`."""
     prefix, number = "", 1
-    while not taken.isdisjoint(prefix + name for name in names):
-        prefix = own_class(model[0].module).__name__ + (
-            f"#{number}" if number > 1 else ""
-        )
+    while not taken.isdisjoint(joined(prefix, name) for name in names):
+        prefix = own_class(model).__name__ + (f"#{number}" if number > 1 else "")
         number += 1
-    taken.update(prefix + name for name in names)
     return prefix

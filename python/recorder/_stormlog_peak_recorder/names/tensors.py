@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import deque
+from itertools import chain
 from typing import Any, Iterator, NamedTuple
 
 from ..history import RING_EVENTS
-from .modules import Instance, Modules
+from .modules import Instance, Modules, tensors_of
 from .positions import Positions
 
 
@@ -32,23 +33,39 @@ class Tensors:
         self.torch = torch
         self.modules = modules
         self.positions = positions
-        # By a parameter's id. While FSDP runs a module, its shard is known only from earlier.
-        self.owners: dict[int, Owner] = {}
+        # By a parameter's id and its size, since ids are used again. While FSDP runs a module,
+        # its shard is known only from earlier.
+        self.owners: dict[tuple[int, int], Owner] = {}
         # Each is a position and an address.
         self.sightings: dict[Named, deque[tuple[int, int]]] = {}
 
     def observe_all(self, optimizers: list[Any]) -> None:
-        with self.torch._C.DisableTorchFunction():
-            before = self.positions.read_all()
-            seen = list(self.in_modules())
-            for optimizer in optimizers:
-                seen += self.in_optimizer(optimizer)
-            self.keep(seen, before)
+        self.observe(chain(self.in_modules(), *map(self.in_optimizer, optimizers)))
 
     def observe_optimizer(self, optimizer: Any) -> None:
+        self.observe(self.in_optimizer(optimizer))
+
+    def observe_if_moved(self, model: Any, instance: Instance) -> None:
+        """Without training, nothing else would show that a model was moved or converted."""
+        if self.is_tracing():
+            return
         with self.torch._C.DisableTorchFunction():
-            before = self.positions.read_all()
-            self.keep(list(self.in_optimizer(optimizer)), before)
+            weight: Any = next(self.torch.nn.Module.parameters(model), None)
+            address = weight.data_ptr() if self.has_memory(weight) else 0
+        if address != instance.first_address:
+            instance.first_address = address
+            self.positions.find_devices()
+            self.observe_all([])
+
+    def is_tracing(self) -> bool:
+        """`torch.jit.trace` would take each look at a tensor's shape into its graph."""
+        return self.torch._C._get_tracing_state() is not None
+
+    def observe(self, seen: Iterator[tuple[Named, int]]) -> None:
+        if not self.is_tracing():
+            with self.torch._C.DisableTorchFunction():
+                before = self.positions.read_all()
+                self.keep(list(seen), before)
 
     def keep(self, seen: list[tuple[Named, int]], positions: dict[int, int]) -> None:
         # If another thread has allocated meanwhile, an address may have changed hands.
@@ -59,30 +76,27 @@ class Tensors:
             if position is None:
                 continue
             sightings = self.sightings.setdefault(named, deque())
-            # A gradient is made anew in each step, often at its old address. The others last.
-            if sightings and sightings[-1][1] == address:
-                is_same_block = (
-                    named.category != "gradient" or sightings[-1][0] == position
-                )
-                if is_same_block:
-                    sightings.pop()
-            sightings.append((position, address))
+            # An address that has not changed may still be that of a new block.
+            if not sightings or sightings[-1] != (position, address):
+                sightings.append((position, address))
             while sightings[0][0] < position - RING_EVENTS:
                 sightings.popleft()
 
     def in_modules(self) -> Iterator[tuple[Named, int]]:
         # A tied weight keeps its first name.
         met: set[int] = set()
-        for module, instance in self.modules.each_living():
-            attributes = vars(module)
-            own = {
-                **attributes.get("_parameters", {}),
-                **attributes.get("_buffers", {}),
-            }
-            for attribute, tensor in own.items():
+        living = list(self.modules.each_living())
+        instances = {instance for _, instance in living}
+        self.owners = {
+            key: each for key, each in self.owners.items() if each.instance in instances
+        }
+        for module, instance in living:
+            for attribute, tensor in tensors_of(module).items():
                 if tensor is not None and id(tensor) not in met:
                     met.add(id(tensor))
-                    owner = self.owners[id(tensor)] = Owner(instance, attribute)
+                    owner = self.owners[id(tensor), tensor.numel()] = Owner(
+                        instance, attribute
+                    )
                     yield from self.in_parameter(owner, tensor)
 
     def in_optimizer(self, optimizer: Any) -> Iterator[tuple[Named, int]]:
@@ -91,7 +105,7 @@ class Tensors:
         state = vars(optimizer).get("state", {})
         for group_number, group in enumerate(groups):
             for number, parameter in enumerate(group["params"]):
-                owner = self.owners.get(id(parameter))
+                owner = self.owners.get((id(parameter), parameter.numel()))
                 if owner is None:
                     owner = Owner(None, f"param_groups.{group_number}.{number}")
                 yield from self.in_parameter(owner, parameter)
@@ -113,6 +127,9 @@ class Tensors:
             # Such as a DTensor, whose memory is that of its local shard.
             for inner in value.__tensor_flatten__()[0]:
                 yield from self.in_value(owner, suffix, category, getattr(value, inner))
+        elif isinstance(value, self.torch.Tensor) and value.is_sparse:
+            for inner in (value._indices(), value._values()):
+                yield from self.in_value(owner, suffix, category, inner)
         elif self.has_memory(value):
             shape, device = tuple(value.shape), value.get_device()
             yield (
