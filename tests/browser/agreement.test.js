@@ -37,6 +37,12 @@ const FIXTURES = [
     hide: "train.py:42|main",
   },
   {
+    name: "a recording with names",
+    input: join(ROOT, "fixtures/saved/names-version-1.pickle.gz"),
+    focus: "Attention|adam",
+    hide: "Block|main",
+  },
+  {
     name: "a profiler trace",
     input: TRACE,
     focus: "Linear|Backward",
