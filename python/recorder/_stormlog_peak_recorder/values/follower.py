@@ -13,7 +13,7 @@ from torch import Tensor
 from .. import sites
 from ..progress import Progress
 from . import guesses, shapes
-from .contents import Store, is_float
+from .contents import Store
 from .host import HostCall, on_one_thread
 from .operators import Call, Operator
 
@@ -42,8 +42,14 @@ class Follower:
         self.store = Store()
         self.guessed_shapes = shapes.GuessedShapes()
         self.last_guess: sites.Site = ()
-        self.set_count = ctypes.CDLL(None).stormlog_peak_set_count
-        self.set_count.argtypes = [ctypes.c_uint64]
+        self.tell_stand_in = ctypes.CDLL(None).stormlog_peak_set_count
+        self.tell_stand_in.argtypes = [ctypes.c_uint64]
+        # The length of the result that the running operator will read back, if it is such a one.
+        self.count: int | None = None
+
+    def set_count(self, count: int | None) -> None:
+        self.count = count
+        self.tell_stand_in(count or 0)
 
     def before(self, operator: Operator, positional: Any, named: Any) -> HostCall:
         call = Call(operator, dict(zip(operator.names, positional), **named))
@@ -67,7 +73,7 @@ class Follower:
         if name == "copy_" and not host.inputs[0].is_cuda:
             self.progress.note_copy_to_device(host.inputs[0].numel())
         if name in shapes.COUNTING:
-            self.set_count(0)
+            self.set_count(None)
         self.guessed_shapes.note_call(host, outputs)
         if not all(map(torch._C._has_storage, outputs)):
             return result  # A sparse tensor.
@@ -104,6 +110,8 @@ class Follower:
                 )
 
     def read_number(self, host: HostCall, from_stand_in: Any) -> Any:
+        if self.count is not None and host.has_unknown:
+            return from_stand_in
         source = host.inputs[0]
         values = host.values_of(source)
         site = self.note_read(host, values)
@@ -113,8 +121,6 @@ class Follower:
             and is_health_check(host, site)
         ):
             return True
-        if host.has_unknown and not is_float(source):
-            return from_stand_in  # 0, or the count that it was given.
         return values.item()
 
     def read_equality(self, host: HostCall) -> bool:

@@ -83,6 +83,7 @@ def kernel_for(operator: Operator, follower: Follower) -> Callable[..., Any]:
                         result = follower.after(host, result)
                 return result
         except Exception as error:
+            follower.set_count(None)
             # The program's traceback should end at its own line, as it would on a GPU.
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise
