@@ -293,7 +293,9 @@ class Failures(RecorderCase):
             mebibytes(1 << 20)
             """
         )
-        self.record("--at", "oom", "program.py", exit_code=DOES_NOT_FIT)
+        # With this option there is no second run, whose recording would be kept.
+        run, *arguments = self.arguments(steps="all")
+        self.tool(run, "--at", "oom", *arguments, exit_code=DOES_NOT_FIT)
         snapshot = self.snapshot()
         self.assertEqual(len(events(snapshot, "oom")), 1)
         self.assertEqual(note(snapshot)["ended"], "out_of_memory")
