@@ -50,8 +50,8 @@ mod replay;
 
 pub use analysis::{
     Advice, Allowance, Amount, Analysis, At, Breakdown, By, DeviceSummary, Diff, DiffSide, Excess,
-    FileSummary, Gap, Gate, Lack, Leak, Leaks, Measured, Node, NodeId, Note, Oom, Query,
-    QueryError, Report, Rule, StepSource, Tree, Unjudged, Verdict,
+    FileSummary, Finding, Gain, Gap, Gate, Lack, Leak, Leaks, Measured, Node, NodeId, Note, Oom,
+    Query, QueryError, Report, Rule, StepSource, Tree, Unjudged, Verdict, Waste,
 };
 pub use attribute::{CategoryRule, Expression, Label, Naming, Pattern};
 pub use model::{

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::{
-    Analysis, Breakdown, DeviceSummary, FileSummary, Gate, Leaks, Note, Oom, PhaseRow, Query,
-    QueryError, Rank, Ranks, caveats, phases,
+    Analysis, Breakdown, DeviceSummary, FileSummary, Finding, Gate, Leaks, Note, Oom, PhaseRow,
+    Query, QueryError, Rank, Ranks, caveats, phases,
 };
 use crate::model::Text;
 
@@ -20,6 +20,8 @@ pub struct Report {
     pub breakdown: Option<Breakdown>,
     /// On the breakdown's device.
     pub leaks: Option<Leaks>,
+    /// What would lower the peaks of the breakdown's device, the largest saving first.
+    pub findings: Vec<Finding>,
     /// What the files cannot settle.
     pub notes: Vec<Note>,
     /// The verdict of [`Gate::budget`], to be shown with the report.
@@ -61,6 +63,7 @@ impl Analysis {
             files: vec![summary],
             breakdown: None,
             leaks: None,
+            findings: Vec::new(),
             notes: Vec::new(),
             gate: None,
             phases: None,
@@ -82,6 +85,7 @@ impl Analysis {
             report.phases = Some(table);
         }
         report.leaks = Some(self.leaks_of(device, query));
+        report.findings = self.findings_of(device, query);
         report.notes = breakdown.notes.clone();
         report.breakdown = Some(breakdown);
         Ok(report)

@@ -18,6 +18,8 @@ pub enum Section<'a> {
     /// To be copied into a shell, so it is never wrapped.
     Command(String),
     Table(Table),
+    /// A table whose last cell is a sentence, so it is wrapped and never cut. A screen shows only its first rows.
+    Advice(Table),
     Tree(&'a Tree, Columns),
     Notes(Vec<String>),
     /// Markup of our own, for pages only.

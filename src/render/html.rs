@@ -48,7 +48,7 @@ pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Re
             }
             Section::Paragraph(paragraph) => writeln!(out, "<p>{}</p>", text(paragraph))?,
             Section::Command(command) => writeln!(out, "<pre>{}</pre>", text(command))?,
-            Section::Table(table) => write_table(table, out)?,
+            Section::Table(table) | Section::Advice(table) => write_table(table, out)?,
             Section::Tree(tree, columns) => write_tree(tree, *columns, style, out)?,
             Section::Notes(notes) => {
                 writeln!(out, "<ul class=\"notes\">{}</ul>", each("li", notes))?

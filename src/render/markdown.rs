@@ -24,7 +24,8 @@ pub fn write_report(report: &Report, style: &Style, out: &mut impl Write) -> io:
     let mut text = within_limit(style, |style| {
         let mut document = wording::report::document(report, style);
         if let Some(breakdown) = &report.breakdown {
-            let before_notes = document.sections.len() - 1;
+            let is_notes = |section: &Section| matches!(section, Section::Notes(_));
+            let before_notes = document.sections.iter().position(is_notes).unwrap_or(0);
             document.sections.insert(
                 before_notes,
                 Section::Table(tables::offenders(breakdown, TOP_SITES)),
@@ -76,7 +77,7 @@ pub fn spell(document: &Document, style: &Style) -> String {
             Section::Alert(paragraphs) => quote(paragraphs),
             Section::Paragraph(text) => escape(text),
             Section::Command(command) => fenced(std::slice::from_ref(command)),
-            Section::Table(rows) => table(rows),
+            Section::Table(rows) | Section::Advice(rows) => table(rows),
             Section::Tree(tree, columns) => {
                 fenced(&Printer::new(&tree_style).tree(tree, *columns, TREE_ROWS))
             }

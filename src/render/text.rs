@@ -28,6 +28,8 @@ const MIN_TREE_DEPTH: usize = 2;
 const LEVEL_WIDTH: usize = 3;
 /// Columns that a table keeps for its last cell, however wide its others are.
 const MIN_CELL_WIDTH: usize = 12;
+/// More changes than this are not made at once.
+const MAX_ADVICE_ROWS: usize = 4;
 /// Between columns.
 const GAP: &str = "  ";
 
@@ -100,10 +102,7 @@ impl<'a> Printer<'a> {
         if text.is_empty() {
             return Vec::new();
         }
-        let options = textwrap::Options::new(self.style.width.max(MIN_WIDTH))
-            .word_splitter(textwrap::WordSplitter::NoHyphenation)
-            .subsequent_indent(indent);
-        textwrap::wrap(text, options)
+        textwrap::wrap(text, wrapping(self.style.width.max(MIN_WIDTH), indent))
             .iter()
             .map(|line| self.paint(line, ink))
             .collect()
@@ -117,6 +116,7 @@ impl<'a> Printer<'a> {
             Section::Paragraph(text) => self.wrap(text, "", PLAIN),
             Section::Command(command) => vec![format!("{GAP}{}", self.paint(command, BOLD))],
             Section::Table(table) => self.table(table),
+            Section::Advice(table) => self.advice(table),
             Section::Notes(notes) => notes
                 .iter()
                 .flat_map(|note| self.wrap(&format!("* {note}"), "  ", DIM))
@@ -192,6 +192,42 @@ impl<'a> Printer<'a> {
         lines
     }
 
+    /// The sentences come first, under the caption, and the figures stand beside the first line of each.
+    fn advice(&self, table: &Table) -> Vec<String> {
+        let limit = if self.style.full {
+            usize::MAX
+        } else {
+            MAX_ADVICE_ROWS
+        };
+        let widths: Vec<usize> = (0..table.figures)
+            .map(|column| column_width(table, column))
+            .collect();
+        let used: usize = widths.iter().map(|width| width + GAP.len()).sum();
+        let room = self.style.width.saturating_sub(used).max(MIN_NAME_WIDTH);
+        let beside = |text: &str, figures: &[&str]| {
+            let mut line = format!("{text}{}", " ".repeat(room.saturating_sub(text.width())));
+            for (figure, width) in figures.iter().zip(&widths) {
+                line += &format!("{GAP}{figure:>width$}");
+            }
+            line.trim_end().to_owned()
+        };
+
+        let mut lines = vec![self.paint(&beside(&table.caption, &table.headings), BOLD)];
+        for row in table.rows.iter().take(limit) {
+            let mut figures: Vec<&str> = row.iter().map(String::as_str).collect();
+            for text in textwrap::wrap(&row[table.figures], wrapping(room, GAP)) {
+                lines.push(beside(&text, &figures));
+                figures.clear();
+            }
+        }
+        if table.rows.len() > limit {
+            let more = table.rows.len() - limit;
+            lines.push(self.paint(&format!("--full shows {more} more."), DIM));
+        }
+        lines.extend(self.wrap(&table.footer, "", PLAIN));
+        lines
+    }
+
     /// A heading and at most `room` rows, unless the style asks for another number.
     pub fn tree(&self, tree: &Tree, columns: Columns, room: usize) -> Vec<String> {
         let widths = figure_widths(columns, tree.total());
@@ -225,6 +261,13 @@ impl<'a> Printer<'a> {
         }
         name
     }
+}
+
+/// `indent` starts each line but the first.
+fn wrapping(width: usize, indent: &str) -> textwrap::Options<'_> {
+    textwrap::Options::new(width)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .subsequent_indent(indent)
 }
 
 fn column_width(table: &Table, column: usize) -> usize {

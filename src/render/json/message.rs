@@ -68,6 +68,7 @@ pub fn write(report: &LogReport, out: &mut impl Write) -> io::Result<()> {
         breakdown: None,
         phases: None,
         leaks: None,
+        findings: Vec::new(),
         ranks: None,
         budget: None,
         unreadable: &report.unreadable,

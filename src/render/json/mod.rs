@@ -1,6 +1,7 @@
 //! JSON, never trimmed. The structs here and in `parts` are schema 1, which `docs/json.md` describes key by key.
 //! Answers themselves do not serialize, so they may change while the schema stays.
 
+mod findings;
 mod fit;
 mod message;
 mod parts;
@@ -20,6 +21,7 @@ use super::wording;
 use crate::analysis::{self, Note};
 use crate::attribute::Category;
 use crate::model::Text;
+use findings::Finding;
 use parts::{
     Allocation, Budget, Change, File, Leak, Module, Phase, PhaseRow, Ranks, Reserved, SetBy, Side,
 };
@@ -35,6 +37,7 @@ struct Report<'a, F, B> {
     breakdown: Option<B>,
     phases: Option<Vec<PhaseRow<'a>>>,
     leaks: Option<Vec<Leak<'a>>>,
+    findings: Vec<Finding<'a>>,
     ranks: Option<Ranks<'a>>,
     budget: Option<Budget<'a>>,
     unreadable: &'a [Text],
@@ -102,6 +105,7 @@ pub fn write_report(report: &analysis::Report, out: &mut impl Write) -> io::Resu
             .leaks
             .as_ref()
             .map(|found| found.leaks.iter().map(Leak::new).collect()),
+        findings: report.findings.iter().map(Finding::new).collect(),
         ranks: report.ranks.as_ref().map(|ranks| Ranks::new(report, ranks)),
         budget: report.gate.as_ref().map(Budget::new),
         unreadable: &report.unreadable,

@@ -2,6 +2,7 @@
 
 pub mod diff;
 mod facts;
+pub mod findings;
 pub mod fit;
 mod gate;
 pub mod leaks;

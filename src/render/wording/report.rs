@@ -1,7 +1,7 @@
 //! The main report, and the index of a job's reports.
 
 use super::facts::{Headline, facts};
-use super::{Caption, gate, oom, prediction, unreadable};
+use super::{Caption, findings, gate, oom, prediction, unreadable};
 use crate::analysis::{Breakdown, DeviceSummary, Note, Report};
 use crate::model::units::{count, size};
 use crate::render::columns::Columns;
@@ -62,6 +62,9 @@ fn with_rank_rows<'a>(report: &'a Report, style: &Style, rank_rows: usize) -> Do
     document
         .sections
         .push(Section::Notes(notes.iter().map(Note::to_string).collect()));
+    document
+        .sections
+        .extend(findings::table(report).map(Section::Advice));
     document
 }
 

@@ -1,0 +1,39 @@
+//! The changes that would lower a device's peak, each with what it saves.
+//!
+//! Each file here knows one kind of waste. It finds the blocks, and proposes what the cure would do to them. The trace
+//! is then replayed with that [`Change`](change::Change), and a proposal that saves too little is dropped.
+
+mod change;
+mod devices;
+mod finding;
+mod proposal;
+
+pub use finding::{Finding, Gain, Waste};
+
+use std::cmp::Reverse;
+
+use super::{Analysis, Query};
+use crate::attribute::Attribution;
+use proposal::Proposal;
+
+impl Analysis {
+    /// Largest first, and then those without a figure. They are of the whole trace, whichever moment a report shows.
+    pub(super) fn findings_of(&self, device: usize, query: &Query) -> Vec<Finding> {
+        let history = &self.histories[device];
+        if !history.has_history() {
+            return Vec::new();
+        }
+        let proposals = self.with_attribution(device, &query.naming, propose);
+        let mut findings: Vec<Finding> = proposals
+            .iter()
+            .filter_map(|proposal| proposal.replay(history))
+            .collect();
+        findings.extend(devices::uneven(self, device));
+        findings.sort_by_key(|finding| Reverse(finding.gain.map(|gain| gain.saves)));
+        findings
+    }
+}
+
+fn propose(_attribution: &mut Attribution) -> Vec<Proposal> {
+    Vec::new()
+}
