@@ -20,9 +20,13 @@ impl Category {
     pub const COMMUNICATION: Self = Self(6);
     pub const WORKSPACE: Self = Self(7);
     pub const UNKNOWN: Self = Self(8);
+    /// The low-precision copies of weights that autocast caches.
+    pub const AUTOCAST: Self = Self(9);
+    /// The keys and values that a model keeps of earlier tokens.
+    pub const KV_CACHE: Self = Self(10);
 
     /// The names of the constants above, in order.
-    pub const BUILT_IN: [&str; 9] = [
+    pub const BUILT_IN: [&str; 11] = [
         "parameter",
         "gradient",
         "optimizer",
@@ -32,6 +36,8 @@ impl Category {
         "communication",
         "workspace",
         "unknown",
+        "autocast",
+        "kv_cache",
     ];
 }
 

@@ -7,7 +7,7 @@ use super::native::{node_name, operator_name};
 use super::places::{self, Place};
 use super::rules::{
     FUNCTIONS, LOSS_WORDS, NAMED_FUNCTIONS, NATIVE_FUNCTIONS, PACKAGES, PASS_THROUGH,
-    STANDARD_LIBRARY, initializes_weights,
+    STANDARD_LIBRARY, initializes_weights, makes_kv_cache, names_kv_cache,
 };
 use crate::model::{BACKWARD, Frame, FrameId, Map, Recording, Role, Set, StackId, StrId, Tables};
 
@@ -239,6 +239,7 @@ fn marks_by_name(file: &File, name: &str) -> Marks {
         return marks;
     }
     match name {
+        _ if file.is_kv_cache || makes_kv_cache(name) => Marks::KV_CACHE,
         _ if initializes_weights(name) => Marks::CONSTRUCTS,
         "step" if file.is_optimizer => Marks::OPTIMIZER,
         "__init__" if file.is_optimizer => Marks::OPTIMIZER.with(Marks::STATE),
@@ -255,6 +256,7 @@ struct File {
     /// The path from the package's top directory on; empty for code that is not installed.
     package_path: String,
     is_optimizer: bool,
+    is_kv_cache: bool,
     holds_modules: bool,
 }
 
@@ -290,6 +292,7 @@ impl File {
             class,
             package_path: package_path.into(),
             is_optimizer: names_optimizer && !has_forward,
+            is_kv_cache: names_kv_cache(name) && !has_forward,
             holds_modules: has_forward || names_model || ["modules", "layers"].contains(&parent),
         }
     }

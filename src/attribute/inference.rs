@@ -51,6 +51,9 @@ impl Clues {
             Stage::Optimizer => self.in_optimizer(allocation, marks),
             _ if marks.has(Marks::GATHERS) => Category::PARAMETER,
             Stage::Backward => self.in_backward(allocation, marks),
+            _ if marks.has(Marks::KV_CACHE) && !self.is_before_backward(allocation) => {
+                Category::KV_CACHE
+            }
             _ if marks.has(Marks::COMMUNICATES) => Category::COMMUNICATION,
             _ if marks.has(Marks::INPUT) => Category::INPUT,
             Stage::Setup => self.in_setup(allocation, marks),
@@ -204,6 +207,12 @@ impl Clues {
             }
         }
         survivors > ORDINARY_SURVIVORS
+    }
+
+    /// A model that trains may fill its key-value cache too, but backward needs those tensors anyway.
+    fn is_before_backward(&self, allocation: &Allocation) -> bool {
+        let next = self.stages().passes_around(allocation.born).next;
+        next.is_some_and(|pass| pass.stage == Stage::Backward)
     }
 
     fn in_setup(&self, allocation: &Allocation, marks: Marks) -> Category {

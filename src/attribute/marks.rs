@@ -45,7 +45,7 @@ impl Class {
 
 /// A set of the constants below.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Marks(u16);
+pub struct Marks(u32);
 
 impl Marks {
     pub const NONE: Self = Self(0);
@@ -81,9 +81,16 @@ impl Marks {
     pub const INPUT: Self = Self(1 << 14);
     /// An operator that brings data to the device or makes up tokens.
     pub const FEEDS: Self = Self(1 << 15);
+    /// Makes or extends a key-value cache. It counts only in the frame that calls PyTorch, since an engine runs the
+    /// whole model while it sizes its cache.
+    pub const KV_CACHE: Self = Self(1 << 16);
 
     pub const fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+
+    pub const fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
     }
 
     pub fn has(self, mark: Self) -> bool {

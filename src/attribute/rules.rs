@@ -231,6 +231,11 @@ pub const FUNCTIONS: &[FunctionRule] = &[
     shows("torch/nn/parallel/replicate.py", "", Marks::GATHERS),
     shows("torch/nn/parallel/comm.py", "", Marks::COMMUNICATES),
     shows("torch/nn/parallel/distributed.py", "_ddp_init_helper", Marks::COMMUNICATES),
+    shows("transformers/core_model_loading.py", "", Marks::LOADS),
+    shows("transformers/cache_utils.py", "", Marks::KV_CACHE),
+    shows("transformers/generation/continuous_batching/cache.py", "", Marks::KV_CACHE),
+    shows("vllm/worker/cache_engine.py", "", Marks::KV_CACHE),
+    shows("sglang/srt/mem_cache/memory_pool.py", "", Marks::KV_CACHE),
     wraps("einops/", "_apply_recipe", Marks::NONE),
     shows("accelerate/utils/operations.py", "send_to_device", Marks::INPUT),
     wraps("accelerate/utils/operations.py", "", Marks::NONE),
@@ -261,6 +266,22 @@ pub const NAMED_FUNCTIONS: &[(&str, Marks)] = &[
 pub fn initializes_weights(function: &str) -> bool {
     function.trim_start_matches('_').starts_with("init")
         && function.trim_end_matches('s').ends_with("_weight")
+}
+
+/// As in `kv_cache.py` or `KVCache`.
+pub fn names_kv_cache(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.contains("kv_cache") || name.contains("kvcache")
+}
+
+/// As `_allocate_kv_cache_tensors` does, and `attend_with_kv_cache` does not.
+pub fn makes_kv_cache(function: &str) -> bool {
+    const VERBS: [&str; 9] = [
+        "alloc", "prealloc", "init", "create", "make", "build", "setup", "update", "append",
+    ];
+    let bare = function.trim_start_matches('_');
+    bare == "allocate_inference_cache"
+        || VERBS.iter().any(|verb| bare.starts_with(verb)) && names_kv_cache(bare)
 }
 
 /// A function with one of these in its name belongs to the forward half of a step.

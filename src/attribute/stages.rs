@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::frames::FrameKinds;
-use super::marks::Marks;
+use super::marks::{Class, Marks};
 use crate::model::{Event, Map, Moment, StackId, Stacks};
 use crate::replay::{Allocation, Annotation, History, Stretch, merged};
 
@@ -145,9 +145,13 @@ impl Stages {
     fn read_stack(&self, frames: &FrameKinds, stack: StackId) -> StackFacts {
         let stack = frames.tables().stack(stack);
         let (mut marks, mut deciding, mut operator) = (Marks::NONE, Marks::NONE, Marks::NONE);
-        let mut has_reached_python = false;
+        let (mut has_reached_python, mut has_passed_caller) = (false, false);
         for &frame in stack {
-            let (class, own) = (frames.class(frame), frames.marks(frame));
+            let (class, mut own) = (frames.class(frame), frames.marks(frame));
+            if has_passed_caller {
+                own = own.without(Marks::KV_CACHE);
+            }
+            has_passed_caller |= matches!(class, Class::User | Class::TorchModule);
             has_reached_python |= class.is_python();
             if !class.is_operator() {
                 marks = marks.with(own);

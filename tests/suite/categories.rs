@@ -171,3 +171,41 @@ fn weights_that_are_replaced_and_older_than_the_trace_are_not_called_optimizer_s
         WEIGHT_BYTES
     );
 }
+
+const TRANSFORMERS: &str = "/v/lib/python3.12/site-packages/transformers";
+
+#[test]
+fn a_key_value_cache_is_known_by_the_code_that_makes_it() {
+    let forward = "main /p/a.py:1 > call > forward /p/model.py:2";
+    let grown = format!("{forward} > update {TRANSFORMERS}/cache_utils.py:120");
+    let engine = "main /p/a.py:2 > _initialize_kv_caches /p/core.py:3";
+    let mut gpu = Allocator::holding(&[
+        (&grown, 1024),
+        (
+            &format!("{engine} > _allocate_kv_cache_tensors /p/runner.py:4"),
+            2048,
+        ),
+        (&format!("{engine} > profile_run /p/runner.py:5"), 512),
+    ]);
+    assert_eq!(
+        categories(&gpu.snapshot(0), &[]),
+        json!({"kv_cache": 3072, "unknown": 512})
+    );
+
+    gpu = Allocator::holding(&[(&grown, 1024)]);
+    gpu.at("torch::autograd::Engine::evaluate_function()")
+        .alloc(512);
+    assert_eq!(categories(&gpu.snapshot(0), &[])["activation"], 1024);
+}
+
+#[test]
+fn weights_that_are_loaded_in_threads_are_parameters() {
+    let stack = format!(
+        "_bootstrap /usr/lib/python3.12/threading.py:1002 > _job {TRANSFORMERS}/core_model_loading.py:90"
+    );
+    let gpu = Allocator::holding(&[(&stack, 4 * MIB), (&stack, 2 * MIB)]);
+    assert_eq!(
+        categories(&gpu.snapshot(0), &[]),
+        json!({"parameter": 6 * MIB})
+    );
+}

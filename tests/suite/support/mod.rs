@@ -114,7 +114,7 @@ pub fn report(input: &[u8], arguments: &[&str]) -> Value {
     let mut report = run(input, &[arguments, &["--format", "json"]].concat()).json();
     sums::assert_json_adds_up(&report["breakdown"]);
     if let Some(Value::Object(categories)) = report.pointer_mut("/breakdown/categories") {
-        assert!(categories.len() >= 9);
+        assert!(categories.len() >= 11);
         categories.retain(|_, bytes| *bytes != 0);
     }
     report

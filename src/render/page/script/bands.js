@@ -54,9 +54,11 @@ const LASTING_FIRST = [
   CATEGORY.workspace,
   CATEGORY.parameter,
   CATEGORY.optimizer,
+  CATEGORY.kvCache,
   CATEGORY.input,
   CATEGORY.gradient,
   CATEGORY.communication,
+  CATEGORY.autocast,
   CATEGORY.activation,
 ];
 

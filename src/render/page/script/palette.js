@@ -12,6 +12,8 @@ export const CATEGORY = {
   communication: 6,
   workspace: 7,
   unknown: 8,
+  autocast: 9,
+  kvCache: 10,
 };
 
 const SERIES = [
@@ -25,6 +27,8 @@ const SERIES = [
   "#b5b86a",
   "#a9b0b9",
   "#c9a28a",
+  "#cc6677",
+  "#5fb85a",
 ];
 /** This is the grey. */
 export const REST_COLOR = SERIES[CATEGORY.unknown];
