@@ -40,7 +40,7 @@ pub use findings::{Finding, Gain, Waste};
 pub use gate::{Allowance, Excess, Gate, Rule, Unjudged};
 pub use grouping::CACHED_ROW;
 pub use job::{Job, Limits, Rank, Ranks, Recordings, Refusal, compare_jobs, report_on_job};
-pub use leaks::{Leak, Leaks, StepSource};
+pub use leaks::{Culprit, Growth, Keeper, Leak, Leaks, Reason, StepSource};
 pub use load::{Content, Loader, Piece};
 pub use log_report::{LogFile, LogReport, LoggedOom};
 pub use measure::{Gap, Measured};

@@ -84,8 +84,9 @@ impl Analysis {
             });
             report.phases = Some(table);
         }
-        report.leaks = Some(self.leaks_of(device, query));
-        report.findings = self.findings_of(device, query);
+        let leaks = self.leaks_of(device, query);
+        report.findings = self.findings_of(device, query, &leaks);
+        report.leaks = Some(leaks);
         report.notes = breakdown.notes.clone();
         report.breakdown = Some(breakdown);
         Ok(report)

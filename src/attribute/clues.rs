@@ -122,7 +122,7 @@ impl Clues {
     }
 
     /// The stack under which the program freed `allocation`, if the trace has that event.
-    pub(super) fn free_stack(&self, allocation: &Allocation) -> Option<StackId> {
+    pub fn free_stack(&self, allocation: &Allocation) -> Option<StackId> {
         free_stack(self.events(), allocation)
     }
 

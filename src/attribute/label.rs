@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::places;
 use crate::model::{BACKWARD, IndexSet, Map, Role, Text};
 
 /// One step of a call path.
@@ -35,6 +36,11 @@ impl Label {
     /// As reports show it: `forward model.py:41`.
     pub fn text(&self) -> Text {
         Text::verbatim(&self.to_string())
+    }
+
+    /// Whether it is a line that the user wrote, and not one of an installed model.
+    pub(crate) fn is_users_own(&self) -> bool {
+        self.role == Role::User && !self.source.as_deref().is_some_and(places::is_in_package)
     }
 
     /// Without the role, so that no two labels read the same.

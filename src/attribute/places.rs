@@ -3,6 +3,7 @@
 //!
 //! Paths here have forward slashes, unless a function says otherwise.
 
+use super::rules::PACKAGES;
 use crate::model::is_absolute;
 
 pub enum Place<'a> {
@@ -150,6 +151,12 @@ pub fn is_notebook_cell(path: &str) -> bool {
 pub fn is_installed_torch(path: &str) -> bool {
     path.contains("torch")
         && installed_path(&path.replace('\\', "/")).is_some_and(|inner| inner.starts_with("torch/"))
+}
+
+/// Whether the file is installed, or its path starts with a well-known package, as the profiler's do. Takes either slash.
+pub fn is_in_package(path: &str) -> bool {
+    let path = path.replace('\\', "/");
+    installed_path(&path).is_some() || PACKAGES.iter().any(|(start, _)| path.starts_with(start))
 }
 
 /// What follows `site-packages/`, or Debian's `dist-packages/`.

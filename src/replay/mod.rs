@@ -20,6 +20,7 @@ mod skipped;
 mod split_limit;
 mod totals;
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 pub use allocation::Allocation;
@@ -185,6 +186,12 @@ impl History {
     /// The allocations that were born in the trace, in order of birth.
     pub fn traced(&self) -> &[Allocation] {
         &self.allocations[..self.traced]
+    }
+
+    /// The indices of the allocations that are born after `start`, and by `end`.
+    pub fn born_between(&self, start: Moment, end: Moment) -> Range<usize> {
+        let born_by = |moment| self.traced().partition_point(|block| block.born <= moment);
+        born_by(start)..born_by(end)
     }
 
     /// The allocations that no event made.

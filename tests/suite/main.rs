@@ -11,6 +11,7 @@ mod diff;
 mod docs;
 mod formats;
 mod gates;
+mod growth;
 mod leaks;
 mod library;
 mod logs;

@@ -28,6 +28,7 @@ class EverydayCase(Case):
         done = self.run_program(name, *arguments, gpu=gpu)
         self.assertNotIn("stormlog-peak: The program", done.stderr)
         self.assertIn(f"Predicted to fit {gpu}", done.stdout)
+        self.assertNotIn("Leaking", done.stdout)
         self.output = done.stdout
         return json.loads(re.search(f"^{PREFIX}(.*)", done.stdout, re.MULTILINE)[1])
 

@@ -1,5 +1,6 @@
 //! What a finding says, as plain data.
 
+use crate::analysis::Keeper;
 use crate::model::{DeviceId, Metric, Text};
 
 /// One change that would lower a peak. `Display` gives the advice that reports show.
@@ -35,6 +36,15 @@ pub struct Gain {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's comment explains its fields")]
 pub enum Waste {
+    /// Each step leaves `bytes_per_step` behind, in the way that `keeper` says.
+    Leak { bytes_per_step: u64, keeper: Keeper },
+    /// Each step leaves `bytes_per_step` to the cycle collector, which frees up to `steps_at_once` steps' worth.
+    Cycle {
+        bytes_per_step: u64,
+        steps_at_once: usize,
+    },
+    /// The tensors of one `step`, counted from 1, are `factor` times as large as in the next largest step.
+    OutlierStep { step: usize, factor: f64 },
     /// This device holds far more than the `next` fullest, which peaks at `next_peak`.
     UnevenDevices {
         next: DeviceId,
@@ -47,6 +57,9 @@ impl Waste {
     /// As the JSON spells it.
     pub fn kind(&self) -> &'static str {
         match self {
+            Self::Leak { .. } => "leak",
+            Self::Cycle { .. } => "cycle",
+            Self::OutlierStep { .. } => "outlier_step",
             Self::UnevenDevices { .. } => "uneven_devices",
         }
     }

@@ -4,26 +4,31 @@
 //! is then replayed with that [`Change`](change::Change), and a proposal that saves too little is dropped.
 
 mod change;
+mod cycles;
 mod devices;
 mod finding;
+mod growth;
+mod outlier;
 mod proposal;
 
 pub use finding::{Finding, Gain, Waste};
 
 use std::cmp::Reverse;
 
-use super::{Analysis, Query};
+use super::{Analysis, Leaks, Query};
 use crate::attribute::Attribution;
 use proposal::Proposal;
 
 impl Analysis {
     /// Largest first, and then those without a figure. They are of the whole trace, whichever moment a report shows.
-    pub(super) fn findings_of(&self, device: usize, query: &Query) -> Vec<Finding> {
+    pub(super) fn findings_of(&self, device: usize, query: &Query, leaks: &Leaks) -> Vec<Finding> {
         let history = &self.histories[device];
         if !history.has_history() {
             return Vec::new();
         }
-        let proposals = self.with_attribution(device, &query.naming, propose);
+        let proposals = self.with_attribution(device, &query.naming, |attribution| {
+            propose(attribution, leaks)
+        });
         let mut findings: Vec<Finding> = proposals
             .iter()
             .filter_map(|proposal| proposal.replay(history))
@@ -34,6 +39,10 @@ impl Analysis {
     }
 }
 
-fn propose(_attribution: &mut Attribution) -> Vec<Proposal> {
-    Vec::new()
+fn propose(attribution: &mut Attribution, leaks: &Leaks) -> Vec<Proposal> {
+    let mut proposals = Vec::new();
+    proposals.extend(growth::leak(attribution, leaks));
+    proposals.extend(cycles::waiting(attribution, leaks));
+    proposals.extend(outlier::step(attribution, leaks));
+    proposals
 }

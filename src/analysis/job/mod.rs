@@ -80,16 +80,20 @@ impl Job {
         files
     }
 
-    /// The fastest leak of any file; with none, the first file that has enough steps. `answers` are by file.
+    /// The fastest leak of any file; with none, the fastest other growth, or else the first file that has enough steps.
+    /// `answers` are by file.
     pub fn worst_leaks(
         &self,
         mut answers: Vec<Result<Leaks, QueryError>>,
     ) -> Result<Leaks, Refusal> {
         let urgency = |&file: &usize| {
-            let found = answers[file]
-                .as_ref()
-                .ok()
-                .map(|leaks| (leaks.tree.total().bytes, leaks.can_tell()));
+            let found = answers[file].as_ref().ok().map(|leaks| {
+                let other = leaks
+                    .other_growth
+                    .first()
+                    .map(|growth| growth.bytes_per_step);
+                (leaks.tree.total().bytes, other, leaks.can_tell())
+            });
             (found, Reverse(file))
         };
         let worst = (0..answers.len()).max_by_key(urgency).unwrap_or(0);

@@ -21,8 +21,11 @@ use std::ops::Range;
 
 use crate::analysis::Amount;
 
-/// Two rises may be warm-up. Where a trace has only two intervals, more blocks in both will do, but not more bytes.
+/// Two rises may be warm-up. Where a trace has only two intervals, more blocks in both will do, or else bytes that rise
+/// by exactly as much in both.
 const MIN_RISES: usize = 3;
+/// The allocator's smallest block. A tensor that gains less in a step is a row of counts or of tokens.
+const MIN_BYTES_PER_STEP: u64 = 512;
 /// Batches of varying size often rise for a few steps by chance, but not by even amounts, and not this often.
 const MIN_UNEVEN_RISES: usize = 7;
 /// Rises are even if the largest is at most one part in this above the smallest. Rounding moves equal
@@ -103,10 +106,10 @@ impl Ledger {
             .filter(|change| change.step > rise.first_step);
         let bytes: i64 = later.clone().map(|change| change.bytes).sum();
         let blocks: i64 = later.map(|change| change.blocks).sum();
-        if bytes <= 0 {
+        let steps = (rise.last_step - rise.first_step) as u64;
+        if bytes <= 0 || blocks <= 0 && bytes as u64 / steps < MIN_BYTES_PER_STEP {
             return None;
         }
-        let steps = (rise.last_step - rise.first_step) as u64;
         Some(Amount::new(
             bytes as u64 / steps,
             (blocks.max(0) as u64).div_ceil(steps),
@@ -154,7 +157,12 @@ fn is_one_growing_block(changes: &[Change], intervals: usize) -> bool {
         .map(|change| change.bytes)
         .filter(|&bytes| bytes > 0)
         .collect();
-    let (Some(smallest), Some(&largest)) = (rises.iter().min(), rises.iter().max()) else {
+    if let ([first, second], 2) = (&rises[..], intervals) {
+        return first == second;
+    }
+    // The first rise may be a whole prompt, where the others are one token each.
+    let compared = &rises[usize::from(rises.len() > MIN_RISES)..];
+    let (Some(smallest), Some(&largest)) = (compared.iter().min(), compared.iter().max()) else {
         return false;
     };
     let is_even = largest <= smallest + smallest / EVEN_WITHIN;

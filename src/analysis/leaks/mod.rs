@@ -1,21 +1,26 @@
 //! Call paths whose live bytes keep growing from step to step. Surviving is not leaking: what is made once,
-//! or stops growing, is not reported.
+//! or stops growing, is not reported. Nor is all growth a leak.
 //!
-//! `steps` finds one mark per step. Each call path then gets a ledger of how its live memory changes from mark to
-//! mark, and `growth` judges the ledgers.
+//! `steps` finds one mark per step. `survivors` lists the blocks that are live at a mark, by call path. `growth` judges
+//! whether a path keeps growing, `collector` whether it only waits for Python's cycle collector, and `explanations`
+//! whether it has another reason. What is left leaks, and `sites` finds the lines to name.
 
+mod collector;
+mod explanations;
 mod growth;
 mod repetition;
+pub(super) mod sites;
 mod steps;
+mod survivors;
 
-pub use steps::StepSource;
+pub use steps::{StepSource, Steps};
 
 use std::cmp::Reverse;
 
 use super::{Amount, Analysis, Query, QueryError, Tree};
-use crate::attribute::{Attribution, LabelId, Labels, PathId};
-use crate::model::{DeviceId, IndexMap, Moment, Text};
-use growth::Ledger;
+use crate::attribute::{Attribution, PathId};
+use crate::model::{DeviceId, Text};
+use survivors::Survivors;
 
 /// Two intervals between steps are the least that can show something growing and going on growing.
 const MIN_STEPS: usize = 3;
@@ -25,12 +30,81 @@ const ROOT: &str = "per step";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Leak {
-    /// The innermost frame of the user's code.
+    /// The innermost frame of the user's code, and not of an installed package if there is a choice.
     pub site: Text,
     /// Its mean growth, leaving out the first step in which it grew.
     pub bytes_per_step: u64,
     /// Its fastest-growing call path, outermost first.
     pub stack: Vec<Text>,
+}
+
+/// Memory that grows from step to step, and is not known to leak. `Display` gives the sentence that reports show.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Growth {
+    /// Why it grows.
+    pub reason: Reason,
+    /// The line that makes most of it.
+    pub site: Text,
+    /// Its mean growth.
+    pub bytes_per_step: u64,
+}
+
+/// Why memory grows, other than by a leak.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// It waits for Python's cycle collector.
+    Cycle {
+        /// The most steps' worth that one collection frees.
+        steps_at_once: usize,
+    },
+    /// A model generates, and keeps the keys and values of each token.
+    KeyValueCache,
+    /// Each step's tensors replace those of the step before, and the batches get longer.
+    LongerBatches,
+    /// Older blocks are freed about as fast, as when weights are converted.
+    Replacement {
+        /// The bytes of older blocks that a step frees.
+        freed_per_step: u64,
+    },
+    /// The steps are the turns of a loop that does little but allocate. Only its author knows if that is meant.
+    Filling,
+}
+
+impl Reason {
+    /// As the JSON spells it.
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::Cycle { .. } => "cycle",
+            Self::KeyValueCache => "key_value_cache",
+            Self::LongerBatches => "longer_batches",
+            Self::Replacement { .. } => "replacement",
+            Self::Filling => "filling",
+        }
+    }
+}
+
+/// How leaked memory is kept, which decides the cure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Keeper {
+    /// Each step adds blocks, as `keep.append(loss)` does.
+    Reference,
+    /// Each step makes one tensor anew and larger, as `seen = torch.cat([seen, row])` does.
+    GrowingTensor,
+    /// The same, where the Trainer of transformers gathers the outputs of an evaluation.
+    Trainer,
+}
+
+/// What the leaks of a device have in common.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Culprit {
+    /// The user's line through which most of the leaked bytes were made.
+    pub site: Text,
+    /// That of the fastest leak.
+    pub keeper: Keeper,
 }
 
 /// The result of looking for leaks on one device.
@@ -49,25 +123,52 @@ pub struct Leaks {
     pub steps_from: Option<StepSource>,
     /// Fastest first.
     pub leaks: Vec<Leak>,
-    /// Growth per step, by call path.
+    /// `None` if nothing leaks.
+    pub culprit: Option<Culprit>,
+    /// What else grows, fastest first. No two have the same kind of reason.
+    pub other_growth: Vec<Growth>,
+    /// Growth per step of the leaks, by call path.
     pub tree: Tree,
     /// How many files were looked at, of which this is the worst.
     pub(crate) files: usize,
+    pub(super) evidence: Evidence,
+}
+
+/// What the findings need in order to replay a cure. Blocks are named by their index in the history.
+#[derive(Clone, Default)]
+pub(super) struct Evidence {
+    /// `None` if they are too few.
+    pub steps: Option<Steps>,
+    /// The leaked blocks that pile up.
+    pub kept: Vec<usize>,
+    /// The leaked blocks that each replace a smaller one.
+    pub remade: Vec<usize>,
+    /// The blocks that wait for the cycle collector.
+    pub waiting: Vec<usize>,
 }
 
 impl Leaks {
     pub(crate) const MIN_STEPS: usize = MIN_STEPS;
 
-    /// Whether the trace has enough steps to tell a leak from warm-up.
+    /// Whether the trace has enough steps to tell a leak from warm-up, and they are real steps.
     pub fn can_tell(&self) -> bool {
-        self.steps >= MIN_STEPS
+        self.steps >= MIN_STEPS && self.growth_by(Reason::Filling).is_none()
+    }
+
+    pub(crate) fn growth_by(&self, reason: Reason) -> Option<&Growth> {
+        self.other_growth
+            .iter()
+            .find(|growth| growth.reason == reason)
     }
 }
 
-/// A call path that leaks.
+/// A call path that keeps growing.
+#[derive(Clone, Copy)]
 struct Growing {
     path: PathId,
     per_step: Amount,
+    /// Each of its blocks lasts for one step only.
+    is_remade: bool,
 }
 
 impl Analysis {
@@ -75,124 +176,79 @@ impl Analysis {
     pub fn leaks(&self, query: &Query) -> Result<Leaks, QueryError> {
         Ok(match self.choose_device(query)? {
             Some(device) => self.leaks_of(device, query),
-            None => Leaks {
-                path: self.name.clone(),
-                device: None,
-                predicted_for: self.predicted_for(),
-                steps: 0,
-                steps_from: None,
-                leaks: Vec::new(),
-                tree: Tree::empty(ROOT),
-                files: 1,
-            },
+            None => self.no_leaks(),
         })
+    }
+
+    fn no_leaks(&self) -> Leaks {
+        Leaks {
+            path: self.name.clone(),
+            device: None,
+            predicted_for: self.predicted_for(),
+            steps: 0,
+            steps_from: None,
+            leaks: Vec::new(),
+            culprit: None,
+            other_growth: Vec::new(),
+            tree: Tree::empty(ROOT),
+            files: 1,
+            evidence: Evidence::default(),
+        }
     }
 
     pub(super) fn leaks_of(&self, device: usize, query: &Query) -> Leaks {
         self.with_attribution(device, &query.naming, |attribution| {
+            let mut leaks = self.no_leaks();
+            leaks.device = Some(attribution.clues.device().id.clone());
             let found = steps::find(&attribution.clues);
-            let growing = match &found.enough {
-                Some(steps) => growing_paths(attribution, &steps.marks),
-                None => Vec::new(),
-            };
+            if let Some(steps) = &found.enough {
+                examine(attribution, steps, &mut leaks);
+            }
             // Finding nothing between micro-batches says nothing of what each optimizer step leaves behind. So
             // without a leak, the answer is that the longer steps are too few.
-            let steps = if growing.is_empty() {
-                found.too_few.or(found.enough)
-            } else {
-                found.enough
+            let counted = match &found.too_few {
+                Some(too_few) if leaks.leaks.is_empty() => Some(too_few),
+                _ => found.enough.as_ref(),
             };
-
-            let labels = attribution.labels();
-            Leaks {
-                path: self.name.clone(),
-                device: Some(attribution.clues.device().id.clone()),
-                predicted_for: self.predicted_for(),
-                steps: steps.as_ref().map_or(0, |steps| steps.marks.len()),
-                steps_from: steps.map(|steps| steps.source),
-                leaks: by_site(&growing, labels),
-                tree: Tree::fold(
-                    ROOT,
-                    labels,
-                    growing
-                        .iter()
-                        .map(|leak| (labels.path(leak.path), leak.per_step)),
-                ),
-                files: 1,
+            if let Some(steps) = counted {
+                leaks.steps = steps.marks.len();
+                leaks.steps_from = Some(steps.source.clone());
             }
+            leaks.evidence.steps = found.enough;
+            leaks
         })
     }
 }
 
-/// Fastest first.
-fn growing_paths(attribution: &mut Attribution, marks: &[Moment]) -> Vec<Growing> {
-    let mut growing = Vec::new();
-    for (path, ledger) in ledgers(attribution, marks) {
-        if let Some(per_step) = ledger.growth_per_step(marks.len() - 1) {
-            growing.push(Growing { path, per_step });
-        }
-    }
-    growing.sort_by_key(|leak| Reverse(leak.per_step.bytes));
-    growing
-}
+/// Enters in `leaks` whatever grows over `steps`.
+fn examine(attribution: &mut Attribution, steps: &Steps, leaks: &mut Leaks) {
+    let survivors = Survivors::new(attribution, &steps.marks);
+    let mut growing = survivors.growing(&attribution.clues.history);
 
-/// A block is entered at the first mark at which it is live, and taken out at the first at which it is not.
-///
-/// ```text
-/// marks   0         1         2         3
-/// block        [===========================]      +1 at mark 1, and -1 at mark 4, which is past the end
-/// block                  [========]               +1 at mark 2, and -1 at mark 3
-/// block               [====]                      like most, live at no mark, and so in no ledger
-/// ```
-fn ledgers(attribution: &mut Attribution, marks: &[Moment]) -> IndexMap<PathId, Ledger> {
-    let history = attribution.clues.history.clone();
-    let mut ledgers: IndexMap<PathId, Ledger> = IndexMap::default();
-    // Allocations come in order of birth, so this only moves forward.
-    let mut first_live = 0;
-    for (index, allocation) in history.traced().iter().enumerate() {
-        while marks
-            .get(first_live)
-            .is_some_and(|&mark| mark < allocation.born)
-        {
-            first_live += 1;
-        }
-        let is_live_at = |step: usize| {
-            marks
-                .get(step)
-                .is_some_and(|&mark| mark < allocation.released)
-        };
-        if !is_live_at(first_live) {
-            continue;
-        }
-        // Few blocks outlast two marks, so the search is seldom needed.
-        let first_dead = if is_live_at(first_live + 1) {
-            marks.partition_point(|&mark| mark < allocation.released)
-        } else {
-            first_live + 1
-        };
-        let ledger = ledgers.entry(attribution.path(index)).or_default();
-        ledger.add_block(allocation.size, first_live..first_dead);
+    if let Some(cycle) = collector::find(attribution, &survivors) {
+        growing.retain(|growing| !cycle.paths.contains(&growing.path));
+        leaks.other_growth.push(cycle.growth);
+        leaks.evidence.waiting = cycle.blocks;
     }
-    ledgers
-}
-
-/// `growing` comes fastest first, and so does the result.
-fn by_site(growing: &[Growing], labels: &Labels) -> Vec<Leak> {
-    let mut sites: IndexMap<LabelId, Leak> = IndexMap::default();
-    for &Growing { path, per_step } in growing {
-        let site = labels.site(path);
-        let leak = sites.entry(site).or_insert_with(|| Leak {
-            site: labels.get(site).text(),
-            bytes_per_step: 0,
-            stack: labels.call_path(path).spelled(),
-        });
-        leak.bytes_per_step += per_step.bytes;
-    }
-    let mut leaks: Vec<Leak> = sites.into_values().collect();
-    leaks.sort_by(|a, b| {
-        b.bytes_per_step
-            .cmp(&a.bytes_per_step)
-            .then_with(|| a.site.cmp(&b.site))
-    });
+    let explained = explanations::take_explained(attribution, steps, &survivors, &mut growing);
+    leaks.other_growth.extend(explained);
     leaks
+        .other_growth
+        .sort_by_key(|growth| Reverse(growth.bytes_per_step));
+
+    leaks.culprit = sites::culprit(attribution, &steps.marks, &growing);
+    for leak in &growing {
+        let blocks = survivors.blocks_of(leak.path);
+        if leak.is_remade {
+            leaks.evidence.remade.extend(blocks);
+        } else {
+            leaks.evidence.kept.extend(blocks);
+        }
+    }
+    let labels = attribution.labels();
+    leaks.leaks = sites::by_site(&growing, labels);
+    let amounts = growing
+        .iter()
+        .map(|leak| (labels.path(leak.path), leak.per_step));
+    leaks.tree = Tree::fold(ROOT, labels, amounts);
 }

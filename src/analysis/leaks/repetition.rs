@@ -135,7 +135,7 @@ impl<'a> Calls<'a> {
     /// The first of these that there is:
     ///
     /// 1. The rarest even call in the model, if the model runs often and that call has no prologue.
-    /// 2. The rarest even call around the model, such as the one that loads a request, if its steps do work.
+    /// 2. The rarest even call around the model, such as the one that loads a request.
     /// 3. The model's first call, if it is made once or twice. The report can then say that the steps are too few.
     fn anchor(&self) -> Option<&Recurrence> {
         let first_model_call = self.first_in_model.map(|call| &self.recurrences[&call]);
@@ -146,9 +146,7 @@ impl<'a> Calls<'a> {
         {
             return Some(in_model);
         }
-        if let Some(around_model) = self.rarest_even(Stage::Other)
-            && self.does_work(around_model)
-        {
+        if let Some(around_model) = self.rarest_even(Stage::Other) {
             return Some(around_model);
         }
         if model_runs_often {
@@ -164,18 +162,6 @@ impl<'a> Calls<'a> {
             .values()
             .filter(|call| call.stage == stage && self.recurs_evenly(call));
         candidates.min_by_key(|call| (call.count, call.first))
-    }
-
-    /// Whether each of the anchor's steps, on average, runs the model or frees something. A loop that does neither
-    /// only fills a list, as `[torch.empty(size) for _ in range(32)]` does, and its growth is no leak.
-    fn does_work(&self, anchor: &Recurrence) -> bool {
-        let (traced, stages) = (self.clues.history.traced(), &self.clues.stages().of_traced);
-        let end = traced[anchor.last].born;
-        let is_work =
-            |&place: &usize| stages[place] == Stage::Forward || traced[place].released <= end;
-        let intervals = anchor.count - 1;
-        // What the last of them made may be freed only after the end.
-        (anchor.first..anchor.last).filter(is_work).count() >= intervals - 1
     }
 
     fn recurs_evenly(&self, call: &Recurrence) -> bool {

@@ -21,6 +21,7 @@ pub enum StepSource {
     Repetition,
 }
 
+#[derive(Clone)]
 pub struct Steps {
     /// One per step, increasing. Never empty.
     pub marks: Vec<Moment>,
@@ -76,6 +77,16 @@ fn is_stray(clues: &Clues, steps: &Steps, marks: &[Moment]) -> bool {
 }
 
 impl Steps {
+    /// The number, from 1, of the step that runs up to mark `mark`. A call that recurs marks the start of a step, and
+    /// anything else its end.
+    pub fn number_before(&self, mark: usize) -> usize {
+        if self.source == StepSource::Repetition {
+            mark
+        } else {
+            mark + 1
+        }
+    }
+
     fn new(marks: Vec<Moment>, source: StepSource) -> Option<Self> {
         if marks.is_empty() {
             None

@@ -23,7 +23,8 @@ use crate::attribute::Category;
 use crate::model::Text;
 use findings::Finding;
 use parts::{
-    Allocation, Budget, Change, File, Leak, Module, Phase, PhaseRow, Ranks, Reserved, SetBy, Side,
+    Allocation, Budget, Change, File, Growth, Leak, Module, Phase, PhaseRow, Ranks, Reserved,
+    SetBy, Side,
 };
 use prediction::Prediction;
 use values::{Branch, Device, Entries, Items};
@@ -86,6 +87,8 @@ struct Leaks<'a> {
     can_tell: bool,
     verdict: String,
     leaks: Vec<Leak<'a>>,
+    shared_site: Option<&'a str>,
+    other_growth: Vec<Growth<'a>>,
     predicted_for: Option<&'a str>,
 }
 
@@ -188,6 +191,8 @@ pub fn write_leaks(leaks: &analysis::Leaks, out: &mut impl Write) -> io::Result<
         can_tell: leaks.can_tell(),
         verdict: wording::leaks::verdict(leaks),
         leaks: leaks.leaks.iter().map(Leak::new).collect(),
+        shared_site: leaks.culprit.as_ref().map(|culprit| culprit.site.as_str()),
+        other_growth: leaks.other_growth.iter().map(Growth::new).collect(),
         predicted_for: leaks.predicted_for.as_deref(),
     };
     write_line(&json, out)

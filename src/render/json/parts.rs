@@ -278,6 +278,25 @@ impl<'a> PhaseRow<'a> {
 }
 
 #[derive(Serialize)]
+pub struct Growth<'a> {
+    kind: &'static str,
+    site: &'a str,
+    bytes_per_step: u64,
+    explanation: String,
+}
+
+impl<'a> Growth<'a> {
+    pub fn new(growth: &'a analysis::Growth) -> Self {
+        Self {
+            kind: growth.reason.kind(),
+            site: &growth.site,
+            bytes_per_step: growth.bytes_per_step,
+            explanation: growth.to_string(),
+        }
+    }
+}
+
+#[derive(Serialize)]
 pub struct Leak<'a> {
     site: &'a str,
     bytes_per_step: u64,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::leaks;
 use crate::analysis::{Finding, Gain, Report, Waste};
 use crate::model::Metric;
 use crate::model::units::size;
@@ -19,9 +20,17 @@ pub fn table(report: &Report) -> Option<Table> {
             Some(gain) => figures(gain, finding.metric),
             None => Default::default(),
         };
-        table.rows.push(vec![saves, peak, finding.to_string()]);
+        table.rows.push(vec![saves, peak, advice(finding)]);
     }
     Some(table)
+}
+
+/// The report's alert has said how fast a leak grows.
+fn advice(finding: &Finding) -> String {
+    match (&finding.waste, &finding.site) {
+        (Waste::Leak { keeper, .. }, Some(site)) => format!("{}.", leaks::cure(*keeper, site)),
+        _ => finding.to_string(),
+    }
 }
 
 /// `about 21.0 GiB` and `24.2 GiB, fits`.
@@ -43,7 +52,27 @@ fn figures(gain: Gain, metric: Metric) -> [String; 2] {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let site = self.site.as_deref().unwrap_or_default();
         match &self.waste {
+            Waste::Leak {
+                bytes_per_step,
+                keeper,
+            } => {
+                let (cure, rate) = (leaks::cure(*keeper, site), size(*bytes_per_step));
+                write!(f, "{cure}: memory grows by {rate} a step.")
+            }
+            Waste::Cycle {
+                bytes_per_step,
+                steps_at_once,
+            } => write!(
+                f,
+                "Break the reference cycle that holds {} a step from {site}: Python's collector frees {steps_at_once} steps' worth at once.",
+                size(*bytes_per_step)
+            ),
+            Waste::OutlierStep { step, factor } => write!(
+                f,
+                "Cap or split the batch of step {step}: its tensors are {factor:.1} times those of any other step, most at {site}."
+            ),
             Waste::UnevenDevices {
                 next,
                 next_peak,

@@ -3,32 +3,32 @@
 use std::fmt;
 
 use super::{Caption, prediction};
-use crate::analysis::{Leaks, StepSource};
+use crate::analysis::{Growth, Keeper, Leaks, Reason, StepSource};
 use crate::model::units::{count, grouped, size};
 use crate::render::columns::Columns;
 use crate::render::document::{Document, Section};
 
-const WHERE_TO_LOOK: &str = "These lines made the memory; something else keeps it. Look for tensors stored without .detach() or .item().";
+const WHERE_TO_LOOK: &str = "These lines made the memory; something else keeps it.";
 
 pub fn document(leaks: &Leaks) -> Document<'_> {
     let mut sections = Vec::new();
-    if let Some(fastest) = leaks.leaks.first() {
-        let fastest = format!(
-            "The fastest is {}, at {} a step.",
-            fastest.site,
-            size(fastest.bytes_per_step)
-        );
-        sections.push(Section::Alert(vec![verdict(leaks), fastest]));
+    let others = leaks.other_growth.iter().map(Growth::to_string);
+    if let Some(culprit) = &leaks.culprit {
+        let cure = format!("{}.", cure(culprit.keeper, &culprit.site));
+        sections.push(Section::Alert(vec![verdict(leaks), cure]));
         sections.push(Section::Tree(&leaks.tree, Columns::Growth));
-        sections.push(Section::Notes(vec![WHERE_TO_LOOK.into()]));
-    } else if leaks.can_tell() {
-        sections.push(Section::Paragraph(verdict(leaks)));
+        let notes = [WHERE_TO_LOOK.into()].into_iter().chain(others);
+        sections.push(Section::Notes(notes.collect()));
     } else {
-        let advice = format!(
-            "Record at least {} steps, and more if you can.",
-            Leaks::MIN_STEPS
-        );
-        sections.push(Section::Paragraph(format!("{} {advice}", verdict(leaks))));
+        let mut verdict = verdict(leaks);
+        if leaks.steps < Leaks::MIN_STEPS {
+            verdict += &format!(
+                " Record at least {} steps, and more if you can.",
+                Leaks::MIN_STEPS
+            );
+        }
+        sections.push(Section::Paragraph(verdict));
+        sections.extend(others.map(Section::Paragraph));
     }
     Document {
         title: subject(leaks),
@@ -45,8 +45,10 @@ pub fn caption(leaks: &Leaks) -> Caption {
 
 pub fn verdict(leaks: &Leaks) -> String {
     let growth = leaks.tree.total().bytes;
-    if !leaks.can_tell() {
+    if leaks.steps < Leaks::MIN_STEPS {
         "Cannot tell: too few steps in the trace to know a leak from warm-up.".into()
+    } else if !leaks.can_tell() {
+        "Cannot tell: memory grows, but not over steps of a model.".into()
     } else if !leaks.leaks.is_empty() {
         format!(
             "Leaking {} a step ({} bytes) at {}.",
@@ -54,6 +56,8 @@ pub fn verdict(leaks: &Leaks) -> String {
             grouped(growth),
             count(leaks.leaks.len(), "site")
         )
+    } else if !leaks.other_growth.is_empty() {
+        "No leak: what grows from step to step has another cause.".into()
     } else if leaks.files > 1 {
         format!(
             "No leak: in none of {} files does a site keep growing from step to step.",
@@ -61,6 +65,50 @@ pub fn verdict(leaks: &Leaks) -> String {
         )
     } else {
         "No leak: no site keeps growing from step to step.".into()
+    }
+}
+
+/// A sentence without its full stop.
+pub fn cure(keeper: Keeper, site: &str) -> String {
+    match keeper {
+        Keeper::Reference => {
+            format!("Store only .item() or .detach().cpu() of what comes from {site}")
+        }
+        Keeper::GrowingTensor => {
+            format!("Keep the tensor that {site} makes ever larger on the CPU, or cap its length")
+        }
+        Keeper::Trainer => format!(
+            "Set eval_accumulation_steps or preprocess_logits_for_metrics, since {site} gathers all outputs on the GPU"
+        ),
+    }
+}
+
+impl fmt::Display for Growth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (rate, site) = (size(self.bytes_per_step), &self.site);
+        match self.reason {
+            Reason::Cycle { steps_at_once } => write!(
+                f,
+                "{rate} a step from {site} waits for Python's cycle collector, which frees {steps_at_once} steps' worth at once. Break the reference cycle, or call gc.collect() in each step."
+            ),
+            Reason::KeyValueCache => write!(
+                f,
+                "The key-value cache of {site} grows by {rate} a token. That is no leak."
+            ),
+            Reason::LongerBatches => write!(
+                f,
+                "The batches get longer, so what a step holds until the next grows by {rate} a step, most at {site}."
+            ),
+            Reason::Replacement { freed_per_step } => write!(
+                f,
+                "Blocks are being replaced: {site} makes {rate} a step, while {} of older ones are freed.",
+                size(freed_per_step)
+            ),
+            Reason::Filling => write!(
+                f,
+                "A loop keeps {rate} a turn from {site} and does little else, as when weights are loaded or a list is filled."
+            ),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::facts::{Headline, facts};
 use super::{Caption, findings, gate, oom, prediction, unreadable};
-use crate::analysis::{Breakdown, DeviceSummary, Note, Report};
+use crate::analysis::{Breakdown, DeviceSummary, Growth, Note, Reason, Report};
 use crate::model::units::{count, size};
 use crate::render::columns::Columns;
 use crate::render::document::{Document, Section};
@@ -17,7 +17,7 @@ const DEVICES_IN_TITLE: usize = 8;
 /// Twice the accelerators of a usual machine.
 const DEVICES_IN_ALERT: usize = 16;
 /// What keeps the alert of a leak on one line.
-const LEAK_SITE_WIDTH: usize = 36;
+const LEAK_SITE_WIDTH: usize = 40;
 
 pub fn document<'a>(report: &'a Report, style: &Style) -> Document<'a> {
     let mut rank_rows = MAX_RANK_ROWS;
@@ -59,9 +59,13 @@ fn with_rank_rows<'a>(report: &'a Report, style: &Style, rank_rows: usize) -> Do
             .sections
             .extend(report.gate.as_ref().map(gate::section));
     }
-    document
-        .sections
-        .push(Section::Notes(notes.iter().map(Note::to_string).collect()));
+    let mut notes: Vec<String> = notes.iter().map(Note::to_string).collect();
+    let cache = report
+        .leaks
+        .as_ref()
+        .and_then(|leaks| leaks.growth_by(Reason::KeyValueCache));
+    notes.extend(cache.map(Growth::to_string));
+    document.sections.push(Section::Notes(notes));
     document
         .sections
         .extend(findings::table(report).map(Section::Advice));
@@ -220,11 +224,11 @@ pub fn alerts(report: &Report) -> Vec<Vec<String>> {
         )]);
     }
     if let Some(leaks) = &report.leaks
-        && let Some(fastest) = leaks.leaks.first()
+        && let Some(culprit) = &leaks.culprit
     {
         let (growth, site) = (
             size(leaks.tree.total().bytes),
-            shorten(&fastest.site, LEAK_SITE_WIDTH),
+            shorten(&culprit.site, LEAK_SITE_WIDTH),
         );
         alerts.push(vec![format!(
             "Leaking {growth} a step, most at {site}. See `stormlog-peak leaks`."
