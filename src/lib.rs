@@ -23,7 +23,7 @@
 //! A [`Query`] or a [`Style`] is made from its default:
 //!
 //! ```
-//! use stormlog_peak::{Advice, Analysis, At, By, Query};
+//! use stormlog_peak::{Advice, Analysis, At, AttentionCode, By, Query};
 //!
 //! let mut query = Query::default();
 //! query.at = At::Oom;

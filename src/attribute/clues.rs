@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::frames::FrameKinds;
+use super::signs::Readings;
 use super::stages::{StackFacts, Stages, free_stack};
 use super::tensors::Tensors;
 use crate::model::names::InstanceId;
@@ -21,6 +22,7 @@ pub struct Clues {
     pub device_index: usize,
     annotations: OnceCell<Vec<Annotation>>,
     stages: OnceCell<Stages>,
+    pub(super) readings: OnceCell<Readings>,
     pub(super) weights: Weights,
     /// The births of the blocks that are taken for cuBLAS's workspace by their size alone.
     pub(super) hopper_workspaces: OnceCell<Vec<Moment>>,
@@ -40,6 +42,7 @@ impl Clues {
             device_index,
             annotations: OnceCell::new(),
             stages: OnceCell::new(),
+            readings: OnceCell::new(),
             weights: Weights::default(),
             hopper_workspaces: OnceCell::new(),
         }

@@ -58,6 +58,7 @@ impl Clues {
             _ if marks.has(Marks::INPUT) => Category::INPUT,
             Stage::Setup => self.in_setup(allocation, marks),
             Stage::Forward if marks.has(Marks::LOADS) => Category::PARAMETER,
+            Stage::Forward if self.is_cached_cast(allocation) => Category::AUTOCAST,
             Stage::Forward => self.in_forward(index),
             Stage::Other => self.outside_every_stage(index, marks),
         }

@@ -1,5 +1,6 @@
 //! Turns frames into labels, and stacks into call paths.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::files::source_names;
@@ -259,6 +260,31 @@ impl Labeller {
         };
         self.module_labels.insert((frame, callee), label);
         label
+    }
+}
+
+/// Names single frames through a shared reference.
+pub struct FrameNames<'a> {
+    frames: &'a FrameKinds,
+    labeller: RefCell<&'a mut Labeller>,
+}
+
+impl<'a> FrameNames<'a> {
+    pub(super) fn new(frames: &'a FrameKinds, labeller: &'a mut Labeller) -> Self {
+        Self {
+            frames,
+            labeller: RefCell::new(labeller),
+        }
+    }
+
+    pub fn label(&self, frame: FrameId) -> Text {
+        let mut labeller = self.labeller.borrow_mut();
+        let label = labeller.label(self.frames, frame);
+        labeller.labels.get(label).text()
+    }
+
+    pub fn class(&self, frame: FrameId) -> Option<Text> {
+        self.labeller.borrow_mut().class_of(self.frames, frame)
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Allocations are named by their index in the history, and on demand: a report looks at few of them.
 
+mod casts;
 mod category;
 mod clues;
 mod files;
@@ -17,6 +18,7 @@ mod pattern;
 mod places;
 mod rules;
 mod sightings;
+mod signs;
 mod source_files;
 mod stages;
 mod tensors;
@@ -27,9 +29,10 @@ pub use category::{Category, CategoryRule};
 pub use clues::Clues;
 pub use files::{input_keys, input_names};
 pub use label::{CallPath, Label, LabelId, Labels, PathId};
-pub use labeller::stable_identity;
+pub use labeller::{FrameNames, stable_identity};
 pub use modules::ModuleFrame;
 pub use pattern::{Expression, Pattern, Scope};
+pub use signs::Signs;
 pub use source_files::SourceFiles;
 pub use stages::Stage;
 pub use tensors::{Tensors, describe_tensor};
@@ -122,6 +125,12 @@ impl Attribution {
 
     pub fn labels(&self) -> &Labels {
         &self.labeller.labels
+    }
+
+    /// For work that reads the clues at length, and names only a few frames.
+    pub fn with_frame_names(&mut self) -> (&Clues, FrameNames<'_>) {
+        let names = FrameNames::new(&self.clues.frames, &mut self.labeller);
+        (&self.clues, names)
     }
 
     /// The label of a row that is not code, such as a category.

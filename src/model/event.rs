@@ -148,7 +148,7 @@ pub struct Totals {
 }
 
 /// A state of the allocator: the number of events that have happened.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Moment(pub u32);
 
 impl Moment {

@@ -36,6 +36,34 @@ pub struct Gain {
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's comment explains its fields")]
 pub enum Waste {
+    /// A forward pass keeps a graph that no backward pass uses.
+    UnusedGraph,
+    /// One step's outputs, and perhaps its graph, are held during the next. The site is the line that frees them if
+    /// `is_free_known`, and else the one that made them.
+    OldOutputs {
+        has_graph: bool,
+        is_training: bool,
+        is_free_known: bool,
+    },
+    /// One step's gradients are held during the next forward pass. If they `are_zeroed`, they are never freed.
+    OldGradients { are_zeroed: bool },
+    /// Autocast's cache holds a copy of every weight.
+    AutocastCache,
+    /// The optimizer makes a temporary for every weight at once. It `can_fuse` if it takes `fused=True`.
+    OptimizerTemporaries { can_fuse: bool },
+    /// The optimizer's state could be kept in 8 bits. Unless `is_precision_known`, it is taken to have 32.
+    OptimizerState { is_precision_known: bool },
+    /// Attention's scores are tensors.
+    Attention(AttentionCode),
+    /// The logits and their copies could be made in this many `chunks`.
+    Logits { chunks: u64, is_transformers: bool },
+    /// The activations of a module or function that the model `calls` repeatedly could be computed again in backward.
+    /// `module` is its name, if that is known.
+    Checkpointing {
+        module: Option<Text>,
+        calls: usize,
+        is_transformers: bool,
+    },
     /// Each step leaves `bytes_per_step` behind, in the way that `keeper` says.
     Leak { bytes_per_step: u64, keeper: Keeper },
     /// Each step leaves `bytes_per_step` to the cycle collector, which frees up to `steps_at_once` steps' worth.
@@ -53,10 +81,32 @@ pub enum Waste {
     },
 }
 
+/// Whose code makes attention's scores, which decides how to get a fused kernel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum AttentionCode {
+    /// The program's own.
+    Own,
+    /// A model of the transformers library, with its eager attention.
+    Transformers,
+    /// `nn.MultiheadAttention`, which was asked for its weights.
+    MultiheadAttention,
+    /// `F.scaled_dot_product_attention`, which had no fused kernel for its arguments.
+    Fallback,
+}
+
 impl Waste {
     /// As the JSON spells it.
     pub fn kind(&self) -> &'static str {
         match self {
+            Self::UnusedGraph => "no_grad",
+            Self::OldOutputs { .. } | Self::OldGradients { .. } => "left_over",
+            Self::AutocastCache => "autocast_cache",
+            Self::OptimizerTemporaries { .. } => "optimizer_temporaries",
+            Self::OptimizerState { .. } => "optimizer_state",
+            Self::Attention(_) => "attention",
+            Self::Logits { .. } => "logits",
+            Self::Checkpointing { .. } => "checkpointing",
             Self::Leak { .. } => "leak",
             Self::Cycle { .. } => "cycle",
             Self::OutlierStep { .. } => "outlier_step",

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::leaks;
-use crate::analysis::{Finding, Gain, Report, Waste};
+use crate::analysis::{AttentionCode, Finding, Gain, Report, Waste};
 use crate::model::Metric;
 use crate::model::units::size;
 use crate::render::document::Table;
@@ -50,10 +50,90 @@ fn figures(gain: Gain, metric: Metric) -> [String; 2] {
     [format!("{about}{}", size(gain.saves)), peak]
 }
 
+/// `train.py:20` for `main train.py:20`.
+fn place(site: &str) -> &str {
+    site.split_once(' ')
+        .map_or(site, |(_function, place)| place)
+}
+
+fn fused_kernel(code: AttentionCode) -> &'static str {
+    match code {
+        AttentionCode::Own => "Use F.scaled_dot_product_attention",
+        AttentionCode::Transformers => "Load the model with attn_implementation=\"sdpa\"",
+        AttentionCode::MultiheadAttention => "Pass need_weights=False to MultiheadAttention",
+        AttentionCode::Fallback => {
+            "Let scaled_dot_product_attention use a fused kernel (check dtype, head size and mask)"
+        }
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let site = self.site.as_deref().unwrap_or_default();
+        let at = self
+            .site
+            .as_ref()
+            .map_or(String::new(), |site| format!(" at {}", place(site)));
         match &self.waste {
+            Waste::UnusedGraph => write!(
+                f,
+                "Put the call{at} under torch.no_grad(): it keeps a graph, and no backward follows."
+            ),
+            Waste::OldOutputs {
+                has_graph,
+                is_training,
+                is_free_known,
+            } => {
+                let what = if *has_graph { "outputs and graph" } else { "outputs" };
+                let held = if *is_free_known {
+                    format!("they are held until the next step lets go of them{at}")
+                } else {
+                    format!("those made{at} are still held in the next step")
+                };
+                let unless = if *is_training { "" } else { ", unless the next reads them" };
+                write!(f, "Delete each step's {what} at its end{unless}: {held}.")
+            }
+            Waste::OldGradients { are_zeroed: false } => write!(
+                f,
+                "Call zero_grad() right after the optimizer's step: old gradients are held through the next forward pass{}.",
+                at.replace(" at ", ", until ")
+            ),
+            Waste::OldGradients { are_zeroed: true } => f.write_str(
+                "Call zero_grad(set_to_none=True) right after the optimizer's step: the gradients are never freed."
+            ),
+            Waste::AutocastCache => write!(
+                f,
+                "Pass cache_enabled=False to autocast{at}: it keeps a copy of every weight, whatever the batch size."
+            ),
+            Waste::OptimizerTemporaries { can_fuse } => write!(
+                f,
+                "Pass {} to the optimizer: its step{at} makes a temporary for every weight at once.",
+                if *can_fuse { "fused=True" } else { "foreach=False" }
+            ),
+            Waste::OptimizerState { is_precision_known } => write!(
+                f,
+                "Keep the optimizer's state in 8 bits{}, as bitsandbytes' AdamW8bit does.",
+                if *is_precision_known { "" } else { " in place of 32" }
+            ),
+            Waste::Attention(code) => write!(f, "{}: attention's scores are stored{at}.", fused_kernel(*code)),
+            Waste::Logits {
+                chunks,
+                is_transformers,
+            } => write!(
+                f,
+                "Compute the logits and the loss{at} in {chunks} checkpointed chunks, or {}.",
+                if *is_transformers { "use Liger Kernel" } else { "with a fused linear cross-entropy" }
+            ),
+            Waste::Checkpointing {
+                module,
+                calls,
+                is_transformers,
+            } => write!(
+                f,
+                "Checkpoint {} ({calls} calls{at}) with {}.",
+                module.as_deref().unwrap_or("the repeated module"),
+                if *is_transformers { "model.gradient_checkpointing_enable()" } else { "torch.utils.checkpoint" }
+            ),
             Waste::Leak {
                 bytes_per_step,
                 keeper,

@@ -1,0 +1,184 @@
+//! A graph that is kept, though no backward pass uses it.
+
+use std::ops::Range;
+
+use super::change::Change;
+use super::finding::Waste;
+use super::graphless;
+use super::proposal::{Cost, Proposal};
+use super::scene::{Call, Scene};
+use crate::attribute::{Category, Signs, Stage};
+use crate::model::{Ending, FrameId, Moment, Set};
+
+/// Where no free shows a graph's destructors, it must hold this part of a call's blocks and bytes. A graph holds
+/// about half of them, and a key-value cache or a list of hidden states less than a fifth.
+const GRAPH_SHARE: u64 = 4;
+/// Fewer blocks than this may simply be what the call returns.
+const MIN_GRAPH_BLOCKS: usize = 3;
+/// The calls that follow a model's, such as its loss, add to its graph. There are seldom more than this.
+const MAX_FOLLOWERS: usize = 8;
+
+pub fn propose(scene: &Scene) -> Option<Proposal> {
+    let is_unused =
+        |index| scene.stage(index) == Stage::Forward && !scene.is_freed_by_backward(index);
+    if !scene.could_save(Cost::OneLine, is_unused) {
+        return None;
+    }
+    let calls = scene.calls();
+    let mut change = Change::default();
+    let mut idle_callers: Set<&[FrameId]> = Set::default();
+    // The call with the largest graph, and its bytes.
+    let mut largest: Option<(&Call, u64)> = None;
+    for (place, call) in calls.iter().enumerate() {
+        let Some(graph) = Graph::of(scene, call) else {
+            continue;
+        };
+        if !graph.is_unused(scene, call, idle_callers.contains(call.caller)) {
+            continue;
+        }
+        idle_callers.insert(call.caller);
+        drop_graph(
+            scene,
+            call,
+            with_followers(scene, &calls[place..]),
+            &mut change,
+        );
+        if largest.is_none_or(|(_, bytes)| graph.bytes > bytes) {
+            largest = Some((call, graph.bytes));
+        }
+    }
+    Some(Proposal {
+        waste: Waste::UnusedGraph,
+        site: scene.site(largest?.0.caller),
+        change,
+        is_exact: false,
+        cost: Cost::OneLine,
+    })
+}
+
+/// Whether the call keeps a graph that no backward pass has freed.
+pub fn keeps_graph(scene: &Scene, call: &Call) -> bool {
+    Graph::of(scene, call).is_some()
+}
+
+/// What a call keeps beyond its end, and would not without a graph.
+struct Graph {
+    bytes: u64,
+    /// When its first block is freed.
+    dropped: Moment,
+}
+
+impl Graph {
+    /// `None` if the call keeps none, or if a backward pass frees it.
+    fn of(scene: &Scene, call: &Call) -> Option<Self> {
+        if call
+            .blocks
+            .clone()
+            .any(|index| scene.is_freed_by_backward(index))
+        {
+            return None;
+        }
+        let mut kept = Vec::new();
+        graphless::ends(
+            scene,
+            call.blocks.clone(),
+            call.caller.len(),
+            |index, end| {
+                if is_saved(scene, index, end) {
+                    kept.push(index);
+                }
+            },
+        );
+        let bytes_of = |index: usize| scene.block(index).size;
+        let graph = Self {
+            bytes: kept.iter().copied().map(bytes_of).sum(),
+            dropped: kept
+                .iter()
+                .map(|&index| scene.block(index).released)
+                .min()?,
+        };
+
+        let frees = kept
+            .iter()
+            .filter_map(|&index| scene.clues.free_of(scene.block(index)));
+        let shows_graph = frees
+            .clone()
+            .any(|(stack, _)| scene.clues.signs(stack).has(Signs::DROPS_GRAPH));
+        let made: u64 = call.blocks.clone().map(bytes_of).sum();
+        // The decorator is `@torch.no_grad()` nearly always, but an optimizer's closure has `@torch.enable_grad()`.
+        let is_without_grad = scene.shows(call.blocks.start, Signs::SETS_GRAD_MODE)
+            && !scene.shows(call.blocks.start, Signs::IN_OPTIMIZER);
+        let looks_like_graph = !is_without_grad
+            && kept.len() >= MIN_GRAPH_BLOCKS
+            && kept.len() as u64 >= call.blocks.len() as u64 / GRAPH_SHARE
+            && graph.bytes >= made / GRAPH_SHARE;
+        let frees_would_show = scene.has_operators() && frees.count() > 0;
+        if shows_graph || looks_like_graph && !frees_would_show {
+            Some(graph)
+        } else {
+            None
+        }
+    }
+
+    /// A graph that no backward pass frees may still have been meant for one. `was_unused_before` tells that an
+    /// earlier graph of the same line was not.
+    fn is_unused(&self, scene: &Scene, call: &Call, was_unused_before: bool) -> bool {
+        let start = scene.block(call.blocks.start).born;
+        let backward = scene.next_pass(Stage::Backward, start);
+        let oom = scene.next_oom(start);
+        if self.dropped < backward.min(oom)
+            || was_unused_before
+            || scene.shows(call.blocks.start, Signs::EVALUATES) && backward == Moment::NEVER
+        {
+            return true;
+        }
+        // With `retain_graph=True` a backward pass uses it and frees nothing, and a trace may end before one begins.
+        let run = scene.clues.recording().run.as_ref();
+        backward.min(oom) == Moment::NEVER && run.is_some_and(|run| run.ending == Ending::Finished)
+    }
+}
+
+/// Whether a block that would have ended at `end` is instead held until after the model's call.
+fn is_saved(scene: &Scene, index: usize, end: Moment) -> bool {
+    let block = scene.block(index);
+    if block.released <= end {
+        return false;
+    }
+    if let Some((stack, _)) = scene.clues.free_of(block)
+        && scene
+            .clues
+            .code(stack)
+            .iter()
+            .any(|&frame| scene.clues.is_forward(frame))
+    {
+        return false;
+    }
+    let category = scene.clues.own_category(index);
+    [Category::ACTIVATION, Category::TEMPORARY, Category::UNKNOWN].contains(&category)
+}
+
+/// The blocks from the first of `calls` up to the next call of a model from the same line, or of one that trains.
+fn with_followers(scene: &Scene, calls: &[Call]) -> Range<usize> {
+    let first = &calls[0];
+    let backward = scene.next_pass(Stage::Backward, scene.block(first.blocks.start).born);
+    let follows = |call: &&Call| {
+        call.caller != first.caller
+            && scene.block(call.blocks.start).born < backward
+            && !call
+                .blocks
+                .clone()
+                .any(|index| scene.is_freed_by_backward(index))
+    };
+    let followers = calls[1..].iter().take(MAX_FOLLOWERS).take_while(follows);
+    first.blocks.start..followers.last().unwrap_or(first).blocks.end
+}
+
+fn drop_graph(scene: &Scene, call: &Call, blocks: Range<usize>, change: &mut Change) {
+    let last = scene.just_after(call.blocks.end - 1);
+    graphless::ends(scene, blocks, call.caller.len(), |index, end| {
+        if scene.stage(index) == Stage::Forward && is_saved(scene, index, end) {
+            let is_cached = super::autocast::may_be_cached(scene, index);
+            change.end_at(index, if is_cached { end.max(last) } else { end });
+        }
+    });
+}
