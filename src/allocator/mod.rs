@@ -7,7 +7,7 @@
 mod model;
 mod rounding;
 
-pub use model::Model;
+pub use model::{Model, Ties};
 pub use rounding::Rounding;
 
 use crate::model::Settings;
@@ -63,10 +63,26 @@ impl Rules {
     /// The most that a large block in a plain segment takes beyond its rounded request, in place of splitting it off.
     #[inline]
     pub fn largest_remainder(&self, rounded: u64) -> u64 {
-        if self.max_split_size.is_some_and(|limit| rounded >= limit) {
+        if self.is_oversize(rounded) {
             self.oversize_slack
         } else {
             KEPT_REMAINDER
+        }
+    }
+
+    /// Whether `max_split_size_mb` applies to a block or a request of this size.
+    #[inline]
+    fn is_oversize(&self, size: u64) -> bool {
+        self.max_split_size.is_some_and(|limit| size >= limit)
+    }
+
+    /// Whether a cached block that is large enough may serve a request. An oversize block is kept for oversize
+    /// requests that nearly fill it.
+    fn may_serve(&self, block_size: u64, rounded: u64) -> bool {
+        if self.is_oversize(rounded) {
+            block_size - rounded < self.oversize_slack
+        } else {
+            !self.is_oversize(block_size)
         }
     }
 

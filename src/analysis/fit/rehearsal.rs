@@ -18,9 +18,9 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::fast::FixedState;
 
-use crate::allocator::Model;
+use crate::allocator::{Model, Ties};
 use crate::analysis::Analysis;
-use crate::model::{Action, IndexMap, Map, StackId, Tables};
+use crate::model::{Action, IndexMap, Map, Settings, StackId, Tables};
 
 /// A size that is rounded in steps says little about its slope between values closer than this share.
 const MIN_DISTANCE: f64 = 0.01;
@@ -112,14 +112,14 @@ fn hash_of(tables: &Tables, stack: StackId) -> u64 {
 
 /// `sizes` has one for each allocation. Returns the reserved peak, or `None` at an out-of-memory.
 pub fn serve(calls: &[Call], mut sizes: impl Iterator<Item = u64>, capacity: u64) -> Option<u64> {
-    let mut model = Model::new(capacity);
-    let mut addresses = Vec::new();
+    let mut model = Model::new(&Settings::default(), Ties::LowestAddress, capacity);
+    let mut blocks = Vec::new();
     for &call in calls {
         match call {
             Call::Allocate { stream } => {
-                addresses.push(model.allocate(sizes.next()?, stream)?);
+                blocks.push(model.allocate(sizes.next()?, stream)?);
             }
-            Call::Free(number) => model.free(addresses[number]),
+            Call::Free(number) => model.free(blocks[number]),
             Call::EmptyCache => model.empty_cache(),
         }
     }
