@@ -46,7 +46,7 @@ pub use log_report::{LogFile, LogReport, LoggedOom};
 pub use measure::{Gap, Measured};
 pub use modules::{Instances, ModuleRow, Place};
 pub use note::Note;
-pub use oom::{Account, Advice, Lack, Oom, Verdict};
+pub use oom::{Account, Advice, Lack, Oom, Proviso, StillToCome, Verdict};
 pub use phases::PhaseRow;
 pub use query::{At, By, Query, QueryError};
 pub use report::Report;

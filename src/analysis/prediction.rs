@@ -90,6 +90,12 @@ impl Analysis {
         })
     }
 
+    /// The capacity of the GPU that the job does not fit, if the trace is of a whole run without that limit.
+    pub(super) fn exceeded_capacity(&self) -> Option<u64> {
+        self.overflow()?;
+        Some(self.target()?.capacity)
+    }
+
     /// The out-of-memory that made the launcher run the program again without the limit, if it was on `device`.
     pub(super) fn oom_of_first_run(&self, device: &DeviceId) -> Option<Oom> {
         let first = self.target()?.first_run.as_ref()?;

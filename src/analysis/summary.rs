@@ -4,6 +4,9 @@ use super::{Analysis, Oom, Query, oom};
 use crate::attribute::Naming;
 use crate::model::{DeviceId, DevicePeaks, Metric, Moment, Peaks, Prediction, Text};
 
+/// Each outlook reads its device's stacks anew. This is twice the accelerators of a usual machine.
+const MAX_OUTLOOKS: usize = 16;
+
 /// The headline figures of one input.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -92,6 +95,14 @@ impl Analysis {
             summary.ooms.splice(..0, self.oom_of_first_run(&device.id));
             devices.push(summary);
         }
+        if self.excerpt().is_none() {
+            let failed = devices.iter_mut().enumerate();
+            let failed =
+                failed.filter_map(|(device, summary)| Some((device, summary.ooms.last_mut()?)));
+            for (device, oom) in failed.take(MAX_OUTLOOKS) {
+                self.add_outlook(device, naming, oom);
+            }
+        }
         FileSummary {
             path: self.name.clone(),
             prediction: self.prediction(&devices, naming),
@@ -123,12 +134,14 @@ impl Analysis {
         else {
             return vec![Vec::new(); self.histories.len()];
         };
+        let peaks = self.histories.iter().map(|history| history.peaks.reserved);
+        let most_reserved = peaks.flatten().max().unwrap_or(0);
         // A stack reads the same on every device, so one attribution names the requests of all.
         self.with_attribution(first, naming, |attribution| {
             let devices = self.recording.devices.iter().zip(&*self.histories);
             devices
                 .map(|(device, history)| {
-                    oom::diagnose(&self.recording, device, history, attribution)
+                    oom::diagnose(&self.recording, device, history, most_reserved, attribution)
                 })
                 .collect()
         })

@@ -34,7 +34,7 @@ pub use modules::ModuleFrame;
 pub use pattern::{Expression, Pattern, Scope};
 pub use signs::Signs;
 pub use source_files::SourceFiles;
-pub use stages::Stage;
+pub use stages::{Pass, Stage};
 pub use tensors::{Tensors, describe_tensor};
 pub use traceback::path_of_traceback;
 

@@ -80,6 +80,13 @@ pub struct Shortage {
     pub largest_gap: Option<u64>,
 }
 
+impl Shortage {
+    /// All that PyTorch could have had: what it held, and what was free.
+    pub(crate) fn reach(&self) -> Option<u64> {
+        Some(self.reserved?.saturating_add(self.device_free?))
+    }
+}
+
 /// Why a request failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -96,7 +103,7 @@ pub enum Cause {
     Limit,
     /// Other processes held most of the device. Only an error message shows this.
     OtherProcesses,
-    /// Most of the device was held outside PyTorch's allocator. Only an error message shows this.
+    /// Most of the device was held outside PyTorch's allocator.
     OutsidePytorch,
     /// The file does not show it.
     Unknown,

@@ -44,6 +44,11 @@ impl Recording {
     pub fn events_of(&self, device: &Device) -> &[Event] {
         &self.events[device.events.clone()]
     }
+
+    /// Whether `expandable_segments:True` would take effect. It does not on Windows.
+    pub fn can_expand_segments(&self) -> bool {
+        !self.settings.were_expandable_segments_refused() && !self.tables.has_file_with(":\\")
+    }
 }
 
 /// A part of the file that is in no figure or stack.
@@ -62,6 +67,8 @@ pub struct Device {
     pub segments: Vec<Segment>,
     /// The allocator's own counters after each event. Profiler traces only.
     pub totals: Vec<Totals>,
+    /// All the memory that it has. Profiler traces only.
+    pub total_memory: Option<u64>,
 }
 
 impl Device {
@@ -72,6 +79,7 @@ impl Device {
             events: 0..0,
             segments: Vec::new(),
             totals: Vec::new(),
+            total_memory: None,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Text;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     /// `max_split_size_mb` in bytes, if it was set.
     pub max_split_size: Option<u64>,
@@ -13,8 +13,18 @@ pub struct Settings {
     pub expandable_segments: bool,
     /// `roundup_power2_divisions` for requests from 2^(20 + i) bytes; 0 and 1 mean none.
     pub divisions: [u64; 16],
+    /// The options as the user wrote them, such as `a:True,b:512`. Empty if there are none, or the file lacks them.
+    pub options: Text,
     /// Every setting, in the file's order. Empty before PyTorch stored them.
     pub listed: Vec<Setting>,
+}
+
+impl Settings {
+    /// PyTorch warns and goes on with plain segments where the platform has no others.
+    pub fn were_expandable_segments_refused(&self) -> bool {
+        let options = self.options.replace(' ', "");
+        !self.expandable_segments && options.contains("expandable_segments:True")
+    }
 }
 
 /// One setting, for showing.

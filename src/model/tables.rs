@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash};
 
 use hashbrown::HashTable;
 
-use super::{Context, ContextId, FrameId, Hasher, IndexSet, StackId, StrId, Text};
+use super::{Context, ContextId, FrameId, Hasher, IndexSet, Set, StackId, StrId, Text};
 
 /// What a step of a call path is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -243,6 +243,13 @@ impl Tables {
     }
 
     /// Innermost frame first.
+    /// Whether the path of any frame's file holds `part`.
+    pub fn has_file_with(&self, part: &str) -> bool {
+        let mut seen = Set::default();
+        let mut files = self.frames().map(|frame| frame.file);
+        files.any(|file| seen.insert(file) && self.str(file).contains(part))
+    }
+
     pub fn stack(&self, id: StackId) -> &[FrameId] {
         self.stacks.get(id.0)
     }

@@ -11,11 +11,14 @@ use super::input::Input;
 use super::limits::{NESTING, PENDING_VALUES, STRING_BYTES};
 use super::profiler::{self, Trace};
 use super::snapshot::{Builder, Value};
+use crate::model::Map;
 
 /// Bytes at hand before a value is parsed. No number is this long, so none is cut in two.
 const LOOKAHEAD: usize = 8 << 10;
 /// A list's items go to the builder in batches of this many, so that a long list needs no buffer of its length.
 const BATCH: usize = 1000;
+/// Room for the properties of a hundred GPUs.
+const PROPERTIES_BYTES: usize = 64 << 10;
 /// What Python writes for the numbers that JSON lacks.
 const NOT_FINITE: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
 
@@ -206,6 +209,7 @@ impl Json<'_, '_> {
 
     fn dict(&mut self, decoding: &mut Decoding, depth: u64) -> Result<Value> {
         let mut pairs = Vec::new();
+        let (earlier_traces, mut gpu_memory) = (decoding.traces.len(), None);
         self.items(Brackets::OBJECT, |json| {
             let key = json.string(&mut decoding.builder)?;
             json.expect(b':')?;
@@ -213,14 +217,27 @@ impl Json<'_, '_> {
                 decoding.builder.text(key) == Some("traceEvents") && json.peek()? == b'[';
             let value = if is_trace {
                 json.trace(decoding)?
+            } else if decoding.builder.text(key) == Some("deviceProperties") {
+                gpu_memory = json.gpu_memory();
+                json.value(decoding, depth + 1)?
             } else {
                 json.value(decoding, depth + 1)?
             };
             pairs.extend([key, value]);
             PENDING_VALUES.check(pairs.len() as u64)
         })?;
+        if let (Some(sizes), Some(trace)) = (gpu_memory, decoding.traces.get_mut(earlier_traces)) {
+            trace.gpu_memory = sizes;
+        }
         decoding.progress(self.input.offset(), 0)?;
         decoding.builder.close_dict(&pairs)
+    }
+
+    /// Looks at the next value, a trace's `deviceProperties`, and leaves it unread. A trace can do without them.
+    fn gpu_memory(&mut self) -> Option<Map<u32, u64>> {
+        let window = self.input.fill(PROPERTIES_BYTES).ok()?;
+        let (properties, _) = first_owned(&window[..window.len().min(PROPERTIES_BYTES)]).ok()?;
+        Some(profiler::gpu_memory(&properties))
     }
 
     fn list(&mut self, decoding: &mut Decoding, depth: u64) -> Result<Value> {

@@ -14,12 +14,12 @@ fn verdict(mut gpu: Allocator, device_free: u64) -> Value {
     report(&gpu.pickle(), &[])["files"][0]["devices"][0]["ooms"][0].clone()
 }
 
-fn full() -> Allocator {
+pub fn full() -> Allocator {
     Allocator::holding(&[("hog /p/a.py:1", 900 * MIB)])
 }
 
 /// Three gaps of 60 MiB, each pinned by a block that stays.
-fn fragmented(expandable: bool) -> Allocator {
+pub fn fragmented(expandable: bool) -> Allocator {
     let mut gpu = Allocator::default();
     gpu.settings.expandable = expandable;
     let whole = gpu.alloc(240 * MIB);

@@ -73,6 +73,12 @@ pub enum Waste {
     },
     /// The tensors of one `step`, counted from 1, are `factor` times as large as in the next largest step.
     OutlierStep { step: usize, factor: f64 },
+    /// Plain segments leave gaps that expandable ones would not. `options` are the allocator's, as the user set them.
+    PlainSegments { options: Text },
+    /// Sizes differ a little each time, so freed blocks are of no use. Rounding to `steps` per power of two would help.
+    CreepingSizes { steps: u64, options: Text },
+    /// Small requests cut up large blocks, which `max_split_size_mb` of `limit_mib` would keep whole.
+    SplitBlocks { limit_mib: u64, options: Text },
     /// This device holds far more than the `next` fullest, which peaks at `next_peak`.
     UnevenDevices {
         next: DeviceId,
@@ -110,6 +116,9 @@ impl Waste {
             Self::Leak { .. } => "leak",
             Self::Cycle { .. } => "cycle",
             Self::OutlierStep { .. } => "outlier_step",
+            Self::PlainSegments { .. } => "expandable_segments",
+            Self::CreepingSizes { .. } => "roundup_power2_divisions",
+            Self::SplitBlocks { .. } => "max_split_size",
             Self::UnevenDevices { .. } => "uneven_devices",
         }
     }

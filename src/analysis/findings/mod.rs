@@ -5,6 +5,7 @@
 
 mod attention;
 mod autocast;
+mod capacity;
 mod change;
 mod checkpointing;
 mod cycles;
@@ -22,6 +23,8 @@ mod passing;
 mod proposal;
 mod repeated;
 mod scene;
+mod settings;
+mod workload;
 
 pub use finding::{AttentionCode, Finding, Gain, Waste};
 
@@ -42,10 +45,17 @@ impl Analysis {
         let proposals = self.with_attribution(device, &query.naming, |attribution| {
             propose(attribution, leaks)
         });
-        let mut findings: Vec<Finding> = proposals
-            .iter()
-            .filter_map(|proposal| proposal.replay(history))
-            .collect();
+        let mut findings = Vec::new();
+        for proposal in &proposals {
+            let Some(mut finding) = proposal.replay(history) else {
+                continue;
+            };
+            if let Some(gain) = &mut finding.gain {
+                gain.fits = capacity::fits(self, device, &proposal.change);
+            }
+            findings.push(finding);
+        }
+        findings.extend(settings::find(self, device, &query.naming));
         findings.extend(devices::uneven(self, device));
         findings.sort_by_key(|finding| Reverse(finding.gain.map(|gain| gain.saves)));
         findings

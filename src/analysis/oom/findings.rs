@@ -1,6 +1,6 @@
 //! The verdicts and the advice that a failed request can get.
 
-use crate::model::Text;
+use crate::model::{Recording, Text};
 
 /// Why a request failed. `Display` gives the sentence that reports show.
 ///
@@ -33,6 +33,16 @@ pub enum Verdict {
         total: u64,
         is_ours: bool,
     },
+    /// PyTorch could `reach` far less than it `reserved` at another time, or on another device of the machine.
+    LittleWithinReach { reach: u64, reserved: u64 },
+    /// With the request, PyTorch `needed` under half of the device's `total`.
+    FarFromFull { needed: u64, total: u64 },
+    /// The machine's main memory ran out.
+    HostFull { allocated: u64 },
+    /// Memory that grows by this much `per_step` filled the device.
+    Growth { per_step: u64 },
+    /// The default pool's `unused` segments would have been enough, but the request was for a private pool.
+    CacheOutOfReach { free: u64, unused: u64 },
     /// The tensors and the request together are more than the device's `total`.
     TensorsTooLarge { allocated: u64, total: u64 },
     /// Whether there was enough depends on digits that an error message rounds away.
@@ -57,6 +67,43 @@ pub enum Verdict {
     Full { free: u64, cached: u64, lack: Lack },
     /// A saved state keeps only the words.
     AsSaved(Text),
+}
+
+/// What a verdict on one request leaves out. `Display` gives the sentence that reports show.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Proviso {
+    /// Without any fragmentation, only this many bytes would have been left.
+    LittleToSpare(u64),
+    /// The job failed before its first optimizer step.
+    StillToCome(StillToCome),
+    /// PyTorch could get only this many bytes, which is less than GPUs have.
+    SmallReach(u64),
+}
+
+/// What a job that failed before its first optimizer step had not allocated yet. All sizes are estimates, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct StillToCome {
+    /// What the estimates follow from.
+    pub parameters: u64,
+    /// Those that backward had not made yet.
+    pub gradients: u64,
+    /// As Adam would have it.
+    pub optimizer_state: u64,
+    /// The gradients and state that were there already.
+    pub held_for_training: u64,
+    /// The failure's call path shows that the optimizer is Adam or one of its kin.
+    pub is_adam: bool,
+    /// Otherwise the trace does not show whether the job trains at all.
+    pub surely_trains: bool,
+}
+
+impl StillToCome {
+    /// What the job needs with a batch of any size.
+    pub(super) fn model_state(&self) -> u64 {
+        self.parameters + self.held_for_training + self.gradients + self.optimizer_state
+    }
 }
 
 /// What a full device lacked.
@@ -99,6 +146,15 @@ pub enum Advice {
     LeaveRoom,
     /// Set `expandable_segments:True`.
     UseExpandableSegments,
+    /// The same, beside these options that the user has set.
+    AddExpandableSegments(Text),
+    /// Set `max_split_size_mb` beside the user's `options`, on a platform that has no expandable segments.
+    DoWithoutExpandableSegments {
+        /// As the user set them.
+        options: Text,
+        /// They were asked for.
+        were_refused: bool,
+    },
     /// The same, with ROCm's name for the variable.
     UseExpandableSegmentsOnRocm,
     /// Set `max_split_size_mb`, in a PyTorch that has no expandable segments.
@@ -107,6 +163,16 @@ pub enum Advice {
     AllocateLongLivedFirst,
     /// Let pending frees complete.
     SynchronizeStreams,
+    /// Let a capture reuse blocks that other streams have used, since it must not wait for them.
+    ReuseInCapture,
+    /// Empty the cache before a capture.
+    EmptyCacheBeforeCapture,
+    /// Stop keeping what this site allocates.
+    StopGrowth(Text),
+    /// Keep transformers' `Trainer` from gathering all evaluation outputs on the device.
+    StopGatheringOutputs,
+    /// Have fewer parameters, gradients or optimizer state on the device.
+    ShrinkModelState,
     /// Have fewer private pools.
     SharePools,
     /// Lower `large_segment_size_mb`.
@@ -123,4 +189,31 @@ pub enum Advice {
     CheckShape,
     /// A saved state keeps only the words.
     AsSaved(Text),
+}
+
+impl Advice {
+    /// Whether it is to end fragmentation with a setting of the allocator.
+    pub(in crate::analysis) fn is_setting(&self) -> bool {
+        matches!(
+            self,
+            Self::UseExpandableSegments
+                | Self::AddExpandableSegments(_)
+                | Self::DoWithoutExpandableSegments { .. }
+        )
+    }
+
+    /// For fragmentation that expandable segments would end.
+    pub(super) fn for_plain_segments(recording: &Recording) -> Self {
+        let options = recording.settings.options.clone();
+        if !recording.can_expand_segments() {
+            Self::DoWithoutExpandableSegments {
+                options,
+                were_refused: recording.settings.were_expandable_segments_refused(),
+            }
+        } else if options.is_empty() {
+            Self::UseExpandableSegments
+        } else {
+            Self::AddExpandableSegments(options)
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Where the cached memory lay as each request failed.
 
 use crate::allocator;
-use crate::model::{Context, Moment};
+use crate::model::{Context, Moment, Pool};
 use crate::replay::{History, LaidBlock, Layout, SegmentSpan};
 
 /// Laying out every block at each of many failures would take quadratic time. All failures together may lay out
@@ -22,18 +22,30 @@ pub struct FreeSpace {
     /// In the small pool for a large request, and the reverse.
     pub other_size_class: u64,
     pub other_streams: u64,
+    /// The request was for a private pool, as during a CUDA graph's capture.
+    pub is_for_private_pool: bool,
+    /// For such a request, what `empty_cache()` would have given back of the default pool.
+    pub releasable: u64,
 }
 
 impl FreeSpace {
     fn of(layout: &Layout, size: u64, request: &Context) -> Self {
-        let mut space = Self::default();
+        let pool = request
+            .pool
+            .unwrap_or_else(|| latest_pool(layout, request.stream));
+        let mut space = Self {
+            is_for_private_pool: pool.is_private(),
+            ..Self::default()
+        };
         let mut largest_gap = 0;
         for segment in &layout.segments {
             let span = &segment.span;
             for gap in layout.gaps(segment).map(|gap| gap.end - gap.start) {
-                if span.pool != request.pool.unwrap_or_default() {
+                if span.pool != pool {
                     if span.pool.is_private() {
                         space.private_pools += gap;
+                    } else if span.expandable || gap == span.size {
+                        space.releasable += gap;
                     }
                 } else if span.small != allocator::is_small(size) {
                     space.other_size_class += gap;
@@ -49,6 +61,20 @@ impl FreeSpace {
             ..space
         }
     }
+}
+
+/// Older releases do not name a request's pool. A capture runs on a stream of its own, never the default one, so the
+/// pool is that of the stream's latest block.
+fn latest_pool(layout: &Layout, stream: i64) -> Pool {
+    let mut latest = (Moment::START, Pool::default());
+    for segment in &layout.segments {
+        if stream != 0 && segment.span.stream == stream {
+            for block in layout.blocks_of(segment) {
+                latest = latest.max((block.allocation.born, segment.span.pool));
+            }
+        }
+    }
+    latest.1
 }
 
 /// Visits the failures of one device in order.

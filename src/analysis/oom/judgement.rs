@@ -1,7 +1,7 @@
 //! A cause with its verdict and advice, and those that follow from a few figures alone.
 
 use super::findings::{Advice, Verdict};
-use crate::model::{Cause, Message};
+use crate::model::{Cause, Device, DeviceId, Message, Shortage};
 
 /// A petabyte is thousands of times any device, so such a size has overflowed or was never initialized.
 const ABSURD_REQUEST: u64 = 1 << 50;
@@ -80,11 +80,37 @@ impl Judgement {
         }
     }
 
-    pub fn without_free_bytes(allocated: u64) -> Self {
-        Self {
-            cause: Cause::Unknown,
-            verdict: Verdict::FreeUnknown { allocated },
-            advice: Advice::RecordSnapshot,
+    /// For a profiler trace, which may give the device's total, but never what was free.
+    pub fn without_free_bytes(shortage: &Shortage, device: &Device) -> Self {
+        let (size, allocated) = (shortage.size, shortage.allocated);
+        if size >= ABSURD_REQUEST {
+            return Self::of_absurd_request();
+        }
+        if device.id == DeviceId::Cpu {
+            return Self::new(
+                Cause::Capacity,
+                Verdict::HostFull { allocated },
+                Advice::UseLessHostMemory,
+            );
+        }
+        let needed = shortage.reserved.unwrap_or(allocated).saturating_add(size);
+        match device.total_memory {
+            Some(total) if size > total => Self::of_oversized_request(size, total, Some(total)),
+            Some(total) if allocated.saturating_add(size) > total => Self::new(
+                Cause::Capacity,
+                Verdict::TensorsTooLarge { allocated, total },
+                Advice::Shrink,
+            ),
+            Some(total) if needed < total / 2 => Self::new(
+                Cause::OutsidePytorch,
+                Verdict::FarFromFull { needed, total },
+                Advice::FindHolder,
+            ),
+            _ => Self::new(
+                Cause::Unknown,
+                Verdict::FreeUnknown { allocated },
+                Advice::RecordSnapshot,
+            ),
         }
     }
 }

@@ -54,6 +54,7 @@ fn case(message: &Message, request: Rounded, account: &Account) -> Case {
         space: FreeSpace::default(),
         rules: Rules::default(),
         is_expandable: false,
+        most_reserved: 0,
         total: Some(account.total),
         outside: account.outside,
         allowed: message.allowed.map(|allowed| allowed.bytes),

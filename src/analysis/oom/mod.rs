@@ -2,13 +2,15 @@
 
 mod account;
 mod findings;
+mod first_step;
 mod free_space;
 mod judgement;
 mod message;
+mod outlook;
 mod verdict;
 
 pub use account::Account;
-pub use findings::{Advice, Lack, Verdict};
+pub use findings::{Advice, Lack, Proviso, StillToCome, Verdict};
 pub use message::judge as judge_message;
 
 use std::sync::Arc;
@@ -22,6 +24,9 @@ use crate::replay::History;
 use free_space::Surveyor;
 use judgement::Judgement;
 use verdict::Case;
+
+/// A handler that reports a failure may make a few tensors, while a job that goes on makes hundreds.
+const ALLOCATIONS_OF_HANDLER: usize = 32;
 
 /// One failed request.
 #[derive(Clone, Debug)]
@@ -38,6 +43,8 @@ pub struct Oom {
     pub cause: Cause,
     /// The reason, with the figures that show it.
     pub verdict: Verdict,
+    /// What else a reader must know to judge how much has to change.
+    pub provisos: Vec<Proviso>,
     /// The one next step.
     pub advice: Advice,
     /// The request's site and operator.
@@ -54,6 +61,7 @@ impl Oom {
             shortage: saved.shortage,
             cause: saved.cause,
             verdict: Verdict::AsSaved(saved.verdict.clone()),
+            provisos: Vec::new(),
             advice: Advice::AsSaved(saved.advice.clone()),
             site: saved.site.clone(),
             stack: saved.stack.as_slice().into(),
@@ -68,10 +76,21 @@ struct Requester {
     stack: Arc<[Text]>,
 }
 
+/// The number of the `oom` event from which the job did not recover, if there is one.
+pub fn fatal_event(history: &History) -> Option<usize> {
+    let &last = history.ooms.last()?;
+    let traced = history.traced();
+    let earlier = traced.partition_point(|block| block.born <= Moment::after(last));
+    let is_fatal = history.has_history() && traced.len() - earlier <= ALLOCATIONS_OF_HANDLER;
+    if is_fatal { Some(last) } else { None }
+}
+
+/// `most_reserved` is the highest peak of any device of the recording.
 pub fn diagnose(
     recording: &Recording,
     device: &Device,
     history: &History,
+    most_reserved: u64,
     attribution: &mut Attribution,
 ) -> Vec<Oom> {
     if history.ooms.is_empty() {
@@ -92,6 +111,7 @@ pub fn diagnose(
     let rules = Rules::new(&recording.settings);
     let is_expandable = recording.settings.expandable_segments
         || history.segments.iter().any(|span| span.expandable);
+    let for_plain_segments = Advice::for_plain_segments(recording);
     let mut surveyor = Surveyor::new(history, events.len());
     let mut requesters: Map<PathId, Requester> = Map::default();
 
@@ -115,10 +135,10 @@ pub fn diagnose(
         let Judgement {
             cause,
             verdict,
-            advice,
+            mut advice,
         } = match shortage.device_free {
             _ if history.skipped.is_some() => Judgement::without_events(),
-            None => Judgement::without_free_bytes(shortage.allocated),
+            None => Judgement::without_free_bytes(&shortage, device),
             Some(free) => Case {
                 shortage,
                 free,
@@ -126,6 +146,7 @@ pub fn diagnose(
                 space,
                 rules,
                 is_expandable,
+                most_reserved,
                 total: None,
                 outside: None,
                 allowed: None,
@@ -134,6 +155,9 @@ pub fn diagnose(
             }
             .judge(),
         };
+        if advice == Advice::UseExpandableSegments {
+            advice = for_plain_segments.clone();
+        }
 
         let path = attribution.path_of_stack(event.stack, context.forward);
         let requester = requesters.entry(path).or_insert_with(|| {
@@ -150,6 +174,7 @@ pub fn diagnose(
             shortage,
             cause,
             verdict,
+            provisos: Vec::new(),
             advice,
             site,
             stack,

@@ -20,6 +20,8 @@ pub struct Case {
     pub space: FreeSpace,
     pub rules: Rules,
     pub is_expandable: bool,
+    /// The most that PyTorch reserved on any device of the machine, at any time.
+    pub most_reserved: u64,
     /// The device's memory, who else holds it, and the limit of a memory fraction. Only a message tells these.
     pub total: Option<u64>,
     pub outside: Option<Outside>,
@@ -54,10 +56,29 @@ impl Case {
             return judgement;
         }
         let reach = self.free.saturating_add(self.reserved());
+        // The GPUs of one machine are nearly always alike, and none shrinks.
+        if reach < self.most_reserved / 2 && self.would_do(self.most_reserved - reach) {
+            let verdict = Verdict::LittleWithinReach {
+                reach,
+                reserved: self.most_reserved,
+            };
+            return Judgement::new(Cause::OutsidePytorch, verdict, Advice::FindHolder);
+        }
         if self.shortage.reserved.is_some()
             && size > reach.saturating_add(self.doubt + self.cache_doubt)
         {
             return Judgement::of_oversized_request(size, reach, self.total);
+        }
+        if self.would_do(self.space.releasable) {
+            let verdict = Verdict::CacheOutOfReach {
+                free: self.free,
+                unused: self.space.releasable,
+            };
+            return Judgement::new(
+                Cause::PrivatePools,
+                verdict,
+                Advice::EmptyCacheBeforeCapture,
+            );
         }
         if self.is_too_close_to_tell() {
             let verdict = Verdict::TooCloseToTell {
@@ -172,7 +193,11 @@ impl Case {
             Judgement {
                 cause: Cause::PendingFrees,
                 verdict,
-                advice: Advice::SynchronizeStreams,
+                advice: if self.space.is_for_private_pool {
+                    Advice::ReuseInCapture
+                } else {
+                    Advice::SynchronizeStreams
+                },
             }
         } else {
             let verdict = Verdict::PrivatePools {

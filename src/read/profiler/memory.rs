@@ -73,6 +73,7 @@ fn add_device(id: &DeviceId, events: &[MemoryEvent], recording: &mut Recording) 
         events: first..recording.events.len(),
         segments: Vec::new(),
         totals: totals.unwrap_or_default(),
+        total_memory: None,
     });
 }
 

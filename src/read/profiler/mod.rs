@@ -39,6 +39,8 @@ pub struct Trace {
     /// How many spans were not valid JSON.
     invalid_spans: usize,
     ran_on_gpu: bool,
+    /// The bytes of each GPU, by index, from `deviceProperties`.
+    pub gpu_memory: Map<u32, u64>,
     scratch: Vec<u8>,
 }
 
@@ -86,6 +88,19 @@ pub fn is_event_list(head: &[u8]) -> bool {
     memmem::find(&head[..first_event], b"traceEvents").is_none()
 }
 
+/// The bytes of each GPU that a trace's `deviceProperties` list, by index.
+pub fn gpu_memory(properties: &serde_json::Value) -> Map<u32, u64> {
+    let size_of = |gpu: &serde_json::Value| {
+        let index = u32::try_from(gpu["id"].as_u64()?).ok()?;
+        Some((
+            index,
+            gpu["totalGlobalMem"].as_u64().filter(|&bytes| bytes > 0)?,
+        ))
+    };
+    let gpus = properties.as_array().into_iter().flatten();
+    gpus.filter_map(size_of).collect()
+}
+
 impl Trace {
     pub fn finish(mut self) -> Result<Recording> {
         if self.memory.is_empty() {
@@ -102,6 +117,11 @@ impl Trace {
             &mut recording.tables,
         );
         memory::add_devices(self.memory, &self.devices, &mut recording);
+        for device in &mut recording.devices {
+            if let DeviceId::Index(index) = device.id {
+                device.total_memory = self.gpu_memory.get(&index).copied();
+            }
+        }
 
         if self.invalid_spans > 0 {
             recording

@@ -29,6 +29,7 @@ impl Builder {
             oversize_slack: size_option(options, "max_non_split_rounding_mb"),
             large_segment_size: size_option(options, "large_segment_size_mb"),
             expandable_segments: fields.flag(Key::ExpandableSegments),
+            options: Text::redacted(options),
             listed: self.listed(map, &divisions),
             ..Settings::default()
         };

@@ -7,6 +7,7 @@ use crate::analysis::{
     self, Amount, Cache, DiffSide, FileSummary, Gate, Group, Live, ModuleRow, Report,
 };
 use crate::model::{self, Text};
+use crate::render::wording;
 
 #[derive(Serialize)]
 pub struct File<'a> {
@@ -97,7 +98,7 @@ impl<'a> Oom<'a> {
             private_pools: oom.shortage.private_pools,
             largest_gap: oom.shortage.largest_gap,
             cause: oom.cause.name(),
-            verdict: oom.verdict.to_string(),
+            verdict: wording::oom::explanation(oom),
             advice: oom.advice.to_string(),
             site: &oom.site,
             stack: &oom.stack,

@@ -3,6 +3,7 @@
 use crate::analysis::{Breakdown, DeviceSummary, Oom, Position, Report, State};
 use crate::model::saved_format as format;
 use crate::model::{Certainty, LeftOut, Metric, Peaks, Phase, Prediction, Tensor, Text};
+use crate::render::wording;
 
 /// For a file with no device.
 pub fn of_nothing() -> format::State {
@@ -103,7 +104,7 @@ pub fn oom(oom: &Oom) -> format::Oom {
         site: oom.site.to_string(),
         size: shortage.size,
         stack: oom.stack.iter().map(Text::to_string).collect(),
-        verdict: oom.verdict.to_string(),
+        verdict: wording::oom::explanation(oom),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::leaks;
+use super::settings;
 use crate::analysis::{AttentionCode, Finding, Gain, Report, Waste};
 use crate::model::Metric;
 use crate::model::units::size;
@@ -153,6 +154,17 @@ impl fmt::Display for Finding {
                 f,
                 "Cap or split the batch of step {step}: its tensors are {factor:.1} times those of any other step, most at {site}."
             ),
+            Waste::PlainSegments { options } => {
+                f.write_str(&settings::add(settings::EXPANDABLE_SEGMENTS, options))
+            }
+            Waste::CreepingSizes { steps, options } => {
+                let setting = format!("roundup_power2_divisions:{steps}");
+                f.write_str(&settings::add(&setting, options))
+            }
+            Waste::SplitBlocks { limit_mib, options } => {
+                let setting = format!("max_split_size_mb:{limit_mib}");
+                f.write_str(&settings::add(&setting, options))
+            }
             Waste::UnevenDevices {
                 next,
                 next_peak,

@@ -1,5 +1,6 @@
 //! What each answer says, in the words that all readable formats share.
 
+mod advice;
 pub mod diff;
 mod facts;
 pub mod findings;
@@ -8,9 +9,10 @@ mod gate;
 pub mod leaks;
 pub mod message;
 mod notes;
-mod oom;
+pub mod oom;
 pub mod prediction;
 pub mod report;
+mod settings;
 
 pub use facts::facts;
 pub use oom::cause;

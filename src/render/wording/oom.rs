@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::advice::next;
 use crate::analysis::{Advice, Lack, Oom, Verdict};
 use crate::model::units::{count, grouped, size};
 use crate::model::{Cause, IndexMap, Prediction};
@@ -26,7 +27,7 @@ pub fn cause(cause: Cause) -> &'static str {
 }
 
 /// `oom` is one of `all`. `with_stack` adds the request's whole call path.
-pub fn paragraphs(oom: &Oom, all: &[Oom], with_stack: bool) -> Vec<String> {
+pub fn paragraphs(oom: &Oom, all: &[Oom], with_stack: bool, has_findings: bool) -> Vec<String> {
     let (event, shortage) = (grouped(oom.event as u64), &oom.shortage);
     let request = format!(
         "Out of memory at event {event}: {} asked for by {}",
@@ -48,16 +49,23 @@ pub fn paragraphs(oom: &Oom, all: &[Oom], with_stack: bool) -> Vec<String> {
             size(gap)
         ));
     }
-    paragraphs.push(oom.verdict.to_string());
-    paragraphs.push(format!("Next: {}", oom.advice));
+    paragraphs.push(explanation(oom));
+    paragraphs.push(next(&oom.advice, has_findings));
     if all.len() > 1 {
         paragraphs.push(tally(all));
     }
     paragraphs
 }
 
+/// The verdict, and what it leaves out.
+pub fn explanation(oom: &Oom) -> String {
+    let mut sentences = vec![oom.verdict.to_string()];
+    sentences.extend(oom.provisos.iter().map(ToString::to_string));
+    sentences.join(" ")
+}
+
 /// For the `oom` after which the program was run again without the limit.
-pub fn of_first_run(oom: &Oom, prediction: &Prediction) -> Vec<String> {
+pub fn of_first_run(oom: &Oom, prediction: &Prediction, has_findings: bool) -> Vec<String> {
     let step = prediction
         .overflow
         .and_then(|overflow| overflow.failed_step);
@@ -68,13 +76,14 @@ pub fn of_first_run(oom: &Oom, prediction: &Prediction) -> Vec<String> {
         oom.site
     );
     // Whatever made that one request fail, no setting of the allocator helps if the tensors are too large.
-    let is_one_tensor = matches!(oom.advice, Advice::ShrinkRequest | Advice::CheckShape);
-    let advice = if prediction.is_fragmented() || is_one_tensor {
+    let is_one_tensor = oom.shortage.size > prediction.capacity;
+    let is_growth = matches!(oom.verdict, Verdict::Growth { .. });
+    let advice = if prediction.is_fragmented() || is_one_tensor || is_growth {
         &oom.advice
     } else {
         &Advice::Shrink
     };
-    vec![shorten(&request, REQUEST_WIDTH), format!("Next: {advice}")]
+    vec![shorten(&request, REQUEST_WIDTH), next(advice, has_findings)]
 }
 
 /// `all` is not empty.
@@ -173,6 +182,37 @@ impl fmt::Display for Verdict {
                     size(total)
                 )
             }
+            Self::LittleWithinReach { reach, reserved } => write!(
+                f,
+                "PyTorch could get only {} of this device, though it reserved {} at another time or on another device. \
+                 Most of it was held outside PyTorch, or it is a smaller GPU.",
+                size(reach),
+                size(reserved)
+            ),
+            Self::FarFromFull { needed, total } => write!(
+                f,
+                "With the request, PyTorch needed only {} of the device's {}. The rest was held outside PyTorch, or a memory \
+                 fraction forbade it.",
+                size(needed),
+                size(total)
+            ),
+            Self::HostFull { allocated } => write!(
+                f,
+                "The machine's main memory (RAM) ran out, with {} in the tensors that the trace shows.",
+                size(allocated)
+            ),
+            Self::Growth { per_step } => write!(
+                f,
+                "Memory that grows by {} a step filled the device, so more room would only put the failure off.",
+                size(per_step)
+            ),
+            Self::CacheOutOfReach { free, unused } => write!(
+                f,
+                "{} was free and {} lay unused in the cache. But the request was for a private pool, as in a CUDA graph's \
+                 capture, which can neither use that cache nor flush it.",
+                size(free),
+                size(unused)
+            ),
             Self::TensorsTooLarge { allocated, total } => write!(
                 f,
                 "Tensors held {}, and with the request that is more than the device's {}.",
@@ -245,65 +285,13 @@ impl fmt::Display for Verdict {
 
 fn consequence(lack: Lack) -> String {
     match lack {
-        Lack::Bytes(bytes) => format!("so the device was {} short", size(bytes)),
-        Lack::AboutBytes(bytes) => format!("so this request was about {} short", size(bytes)),
+        Lack::Bytes(bytes) => format!("so the device was at least {} short", size(bytes)),
+        Lack::AboutBytes(bytes) => format!(
+            "so this request was about {} short, and the job at least as much",
+            size(bytes)
+        ),
         Lack::DriverMargin => "which leaves less than the few MiB that the driver needs".into(),
         Lack::NewPages(bytes) => format!("too little for {} of new pages", size(bytes)),
         Lack::NewSegment(bytes) => format!("too little for a new segment of {}", size(bytes)),
-    }
-}
-
-impl fmt::Display for Advice {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::RecordAllEvents => "Record again without skip_actions.",
-            Self::RecordSnapshot => "Record a memory snapshot, which tells a full device from a fragmented one.",
-            Self::FindLimit => "Look for set_per_process_memory_fraction, or a cap from MPS or the container.",
-            Self::FindOtherLimit => {
-                "The message names no memory fraction. Look for a cap from MPS or the container, a process that held the \
-                 memory a moment before, or on Windows a full page file."
-            }
-            Self::RaiseFraction => {
-                "Raise or remove the limit of set_per_process_memory_fraction, or per_process_memory_fraction in \
-                 PYTORCH_CUDA_ALLOC_CONF."
-            }
-            Self::FreeTheDevice => {
-                "Find them with nvidia-smi or rocm-smi and stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES. If they are \
-                 ranks of this job, give each its own GPU."
-            }
-            Self::FindHolder => "See in nvidia-smi or rocm-smi which processes hold the GPU, and stop those that need not.",
-            Self::LimitLibraries => {
-                "Look for another library in this process that takes GPU memory, such as JAX, TensorFlow or CuPy, and limit it."
-            }
-            Self::LeaveRoom => {
-                "See in nvidia-smi or rocm-smi whether another process holds the GPU. If none does, use less memory, so that some stays free."
-            }
-            Self::UseExpandableSegmentsOnRocm => {
-                "Set PYTORCH_HIP_ALLOC_CONF=expandable_segments:True, or max_split_size_mb:128 where ROCm does not support that."
-            }
-            Self::LimitSplitting => {
-                "Set PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:128 (PyTorch 1.10 or later), or upgrade to 2.1 or later and set \
-                 expandable_segments:True there."
-            }
-            Self::UseLess => "Use less memory: a smaller batch, checkpointing, lower precision or sharding.",
-            Self::UseLessHostMemory => {
-                "Check the shape of that tensor, keep less data in memory, or give the job more main memory."
-            }
-            Self::ShrinkRequest => {
-                "Shrink that one tensor: check its shape for an unintended broadcast, or compute it in chunks or on a smaller input."
-            }
-            Self::CheckShape => "Check how that tensor's shape is computed: look for a negative, overflowed or uninitialized size.",
-            Self::UseExpandableSegments => "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-            Self::AllocateLongLivedFirst => {
-                "Long-lived blocks pin the cache: allocate them first, or keep tensor sizes steady."
-            }
-            Self::SynchronizeStreams => {
-                "Synchronize the streams before this point, or replace record_stream with stream waits."
-            }
-            Self::SharePools => "Let CUDA graphs share one pool, or delete the graphs and MemPools that are done with.",
-            Self::LowerLargeSegment => "Lower large_segment_size_mb, or shrink the largest rows below.",
-            Self::Shrink => "Shrink the largest rows below: a smaller batch, checkpointing, lower precision or sharding.",
-            Self::AsSaved(words) => words,
-        })
     }
 }

@@ -3,6 +3,7 @@
 use super::facts::{Headline, facts};
 use super::{Caption, findings, gate, oom, prediction, unreadable};
 use crate::analysis::{Breakdown, DeviceSummary, Growth, Note, Reason, Report};
+use crate::model::Metric;
 use crate::model::units::{count, size};
 use crate::render::columns::Columns;
 use crate::render::document::{Document, Section};
@@ -202,13 +203,20 @@ pub fn alerts(report: &Report) -> Vec<Vec<String>> {
     for note in report.notes.iter().filter(|note| is_alert(note)) {
         alerts.push(vec![note.to_string()]);
     }
+    let mut findings = report.findings.iter();
+    let has_findings = findings.any(|finding| finding.metric == Metric::Allocated);
     match (report.oom(), &report.file().prediction) {
         (Some(failure), Some(prediction)) if failure.is_of_first_run => {
-            alerts.push(oom::of_first_run(failure, prediction));
+            alerts.push(oom::of_first_run(failure, prediction, has_findings));
         }
         (Some(failure), _) => {
             let is_shown = breakdown.event == Some(failure.event);
-            alerts.push(oom::paragraphs(failure, &device.ooms, is_shown));
+            alerts.push(oom::paragraphs(
+                failure,
+                &device.ooms,
+                is_shown,
+                has_findings,
+            ));
         }
         (None, _) => {}
     }
