@@ -253,6 +253,51 @@ fn the_trainers_gathered_outputs_get_the_trainers_cure() {
     assert_eq!(found["peak_after"], 100 * MIB);
 }
 
+#[test]
+fn an_evaluation_that_sets_the_peak_of_training_has_steps_of_its_own() {
+    let training = Training {
+        steps: 4,
+        ..Training::default()
+    };
+    let evaluating = |gathers: bool| {
+        let (gpu, _) = training.run(|gpu, step| {
+            let mut outputs = Vec::new();
+            for _ in 0..if step == 2 { 12 } else { 0 } {
+                outputs.push(forward(gpu, MODEL, 200 * MIB));
+                if !gathers {
+                    gpu.free(outputs.remove(0));
+                }
+            }
+            outputs.into_iter().for_each(|output| gpu.free(output));
+        });
+        leaks(&gpu)
+    };
+    let (gathering, clean) = (evaluating(true), evaluating(false));
+    assert_eq!(gathering["steps"], 12);
+    assert_eq!(gathering["leaks"][0]["bytes_per_step"], 200 * MIB);
+    assert_eq!((&clean["steps"], &clean["leaks"]), (&json!(4), &json!([])));
+}
+
+#[test]
+fn the_tokens_that_generate_returns_are_no_leak_but_its_scores_are() {
+    let keeping = |size: u64| {
+        let mut gpu = Allocator::default();
+        let generate = format!("main /p/run.py:9 > generate {LIBRARY}/generation/utils.py");
+        for _ in 0..5 {
+            let model = format!("{generate}:1 > call > forward {LIBRARY}/modeling.py");
+            let output = forward(&mut gpu, &model, 20 * MIB);
+            gpu.at(&format!("{generate}:2")).alloc(size);
+            gpu.free(output);
+        }
+        gpu
+    };
+    assert_eq!(
+        explained(&keeping(1024)),
+        json!([["generated_tokens", 1024]])
+    );
+    assert_eq!(leaks(&keeping(MIB))["shared_site"], "main run.py:9");
+}
+
 /// Each step leaves 30 MiB, and every sixth frees them all, under the next of `freers`.
 fn sawtooth(freers: &[&str], newest_first: bool) -> Allocator {
     let (mut gpu, mut waiting) = (Allocator::default(), Vec::new());
@@ -303,7 +348,7 @@ fn one_long_batch_is_an_outlier() {
     assert_eq!(found["peak_after"], 48 * MIB);
     assert_has!(
         found["advice"].to_string(),
-        "step 4: its tensors are 5.0 times"
+        "step 4: its tensors are about 5 times"
     );
 }
 

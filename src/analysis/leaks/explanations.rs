@@ -1,7 +1,7 @@
 //! The reasons for which a call path grows steadily and does not leak.
 
 use super::survivors::{Survivor, Survivors};
-use super::{Growing, Growth, Reason, StepSource, Steps, sites};
+use super::{Growing, Growth, Reason, Steps, sites};
 use crate::attribute::{Attribution, Clues, Label, Labels, Stage};
 use crate::model::{IndexMap, Map, Moment, StackId};
 
@@ -21,6 +21,8 @@ const BATCH_SLACK: f64 = 1.25;
 const SEVERAL_CALLS: usize = 3;
 /// What grows beside a key-value cache at less than one part in this of its rate is the tokens or their mask.
 const TOKENS_SHARE: u64 = 10;
+/// What `generate` returns is only tokens if it is less than one part in this of the peak. Scores and caches are more.
+const RESULTS_SHARE: u64 = 1000;
 /// One of these is in the name of a function, class or file on the way to a key-value cache.
 const CACHE_WORDS: [&str; 6] = ["cache", "attention", "attn", "kv", "generate", "decode"];
 
@@ -53,6 +55,15 @@ pub(super) fn take_explained(
         !is_generated && !is_tokens
     });
     explained.extend(summed(Reason::KeyValueCache, &cache, labels));
+
+    let least_leak = clues.history.peaks.allocated / RESULTS_SHARE;
+    let results = take(growing, |growing| {
+        let mut blocks = survivors.blocks_of(growing.path);
+        growing.per_step.bytes < least_leak
+            && sites::is_generating(labels, growing.path)
+            && blocks.all(|index| clues.stages().of_traced[index] != Stage::Forward)
+    });
+    explained.extend(summed(Reason::GeneratedTokens, &results, labels));
 
     if let Some(reason) = reason_for_all(clues, steps, survivors, growing) {
         explained.extend(summed(reason, growing, labels));
@@ -182,7 +193,7 @@ fn reason_for_all(
     let (gained, freed_per_step) = (bytes_per_step(growing), drain(clues, survivors));
     if freed_per_step >= gained - gained / NET_SHARE {
         Some(Reason::Replacement { freed_per_step })
-    } else if steps.source == StepSource::Repetition && only_fills(clues, &steps.marks, gained) {
+    } else if steps.source.is_repetition() && only_fills(clues, &steps.marks, gained) {
         Some(Reason::Filling)
     } else {
         None

@@ -11,6 +11,8 @@
 //! One request alone, `e a b a b a b h`, must not be taken for three steps with the anchor `a`. It is told apart
 //! by `e`, which comes before `a` and never again. Such a call is a *prologue*.
 
+use std::ops::Range;
+
 use super::MIN_STEPS;
 use crate::attribute::{Clues, Stage};
 use crate::model::{Map, Moment, Set, StackId};
@@ -58,7 +60,12 @@ pub fn marks(clues: &Clues) -> Vec<Moment> {
     if is_training(&clues.stages().of_traced) {
         return Vec::new();
     }
-    let calls = Calls::new(clues);
+    marks_among(clues, 0..clues.history.traced)
+}
+
+/// The same for the allocations with these indices alone.
+pub fn marks_among(clues: &Clues, places: Range<usize>) -> Vec<Moment> {
+    let calls = Calls::new(clues, places);
     let Some(anchor) = calls.anchor() else {
         return Vec::new();
     };
@@ -88,20 +95,16 @@ struct Calls<'a> {
 }
 
 impl<'a> Calls<'a> {
-    fn new(clues: &'a Clues) -> Self {
+    fn new(clues: &'a Clues, places: Range<usize>) -> Self {
         let mut calls = Self {
             clues,
             recurrences: Map::default(),
             first_in_model: None,
             allocations_after_setup: 0,
         };
-        for (place, (allocation, &stage)) in clues
-            .history
-            .traced()
-            .iter()
-            .zip(&clues.stages().of_traced)
-            .enumerate()
-        {
+        let (traced, stages) = (clues.history.traced(), &clues.stages().of_traced);
+        for place in places {
+            let (allocation, stage) = (&traced[place], stages[place]);
             if stage != Stage::Setup {
                 calls.allocations_after_setup += 1;
             }

@@ -19,6 +19,15 @@ pub enum StepSource {
     BackwardPasses,
     /// A call that recurs evenly.
     Repetition,
+    /// A call that recurs evenly in an evaluation that sets the peak of a training run.
+    Evaluation,
+}
+
+impl StepSource {
+    /// Whether nothing but a recurring call shows the steps.
+    pub(super) fn is_repetition(&self) -> bool {
+        matches!(self, Self::Repetition | Self::Evaluation)
+    }
 }
 
 #[derive(Clone)]
@@ -80,7 +89,7 @@ impl Steps {
     /// The number, from 1, of the step that runs up to mark `mark`. A call that recurs marks the start of a step, and
     /// anything else its end.
     pub fn number_before(&self, mark: usize) -> usize {
-        if self.source == StepSource::Repetition {
+        if self.source.is_repetition() {
             mark
         } else {
             mark + 1

@@ -152,7 +152,7 @@ impl fmt::Display for Finding {
             ),
             Waste::OutlierStep { step, factor } => write!(
                 f,
-                "Cap or split the batch of step {step}: its tensors are {factor:.1} times those of any other step, most at {site}."
+                "Cap or split the batch of step {step}: its tensors are about {factor:.0} times those of any other step, most at {site}."
             ),
             Waste::PlainSegments { options } => {
                 f.write_str(&settings::add(settings::EXPANDABLE_SEGMENTS, options))

@@ -95,6 +95,10 @@ impl fmt::Display for Growth {
                 f,
                 "The key-value cache of {site} grows by {rate} a token. That is no leak."
             ),
+            Reason::GeneratedTokens => write!(
+                f,
+                "The tokens that {site} generates are kept, at {rate} a step."
+            ),
             Reason::LongerBatches => write!(
                 f,
                 "The batches get longer, so what a step holds until the next grows by {rate} a step, most at {site}."
@@ -134,6 +138,7 @@ impl fmt::Display for StepSource {
             Self::Annotation(name) => write!(f, "the annotation {name}"),
             Self::OptimizerSteps => f.write_str("optimizer steps"),
             Self::BackwardPasses => f.write_str("backward passes"),
+            Self::Evaluation => f.write_str("the evaluation at the peak"),
             Self::Repetition => f.write_str("the trace's repetition"),
         }
     }
