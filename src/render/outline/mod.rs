@@ -13,10 +13,11 @@
 //!     save 4
 //! ```
 //!
-//! `chain` finds how far one row runs, this file chooses the rows, and `name` fits a row into its width.
+//! `chain` finds how far one row runs, `scale` lets the trace's own blocks open beside far more older memory, this file chooses the rows, and `name` fits a row into its width.
 
 mod chain;
 mod name;
+mod scale;
 
 pub use name::shorten;
 
@@ -27,6 +28,7 @@ use crate::analysis::{Amount, Node, NodeId, Tree};
 use crate::model::Role;
 use crate::model::units::grouped;
 use chain::Chain;
+use scale::Scale;
 
 /// A chain runs on past branches that together hold less than one part in this of the whole: half a percent is
 /// not worth a level of indentation.
@@ -42,6 +44,7 @@ pub struct Limits {
     smallest: u64,
     /// The most weight that a chain may run past.
     negligible: u64,
+    scale: Scale,
 }
 
 impl Limits {
@@ -51,6 +54,7 @@ impl Limits {
         depth: usize::MAX,
         smallest: 0,
         negligible: 0,
+        scale: Scale::EVEN,
     };
 
     /// `asked` rows if there are as many, or else up to `room` that are worth a line.
@@ -66,6 +70,7 @@ impl Limits {
             depth,
             smallest,
             negligible: whole / NEGLIGIBLE_SHARE,
+            scale: Scale::of(tree),
         }
     }
 }
@@ -92,7 +97,7 @@ pub fn rows<'a>(tree: &'a Tree, limits: &Limits) -> Vec<Row<'a>> {
         tree,
         entries: Vec::new(),
     };
-    outline.add_entry(Chain::root(), 0);
+    outline.add_entry(Chain::root(), 0, false);
     outline.open_largest_first(limits);
     let mut rows = Vec::new();
     outline.list_below(ROOT, "", &mut rows);
@@ -103,6 +108,8 @@ pub fn rows<'a>(tree: &'a Tree, limits: &Limits) -> Vec<Row<'a>> {
 struct Entry {
     chain: Chain,
     depth: usize,
+    /// It is memory from before the recording, or lies below that.
+    is_older: bool,
     /// The children of the chain's last node that have no row yet, heaviest first.
     waiting: VecDeque<NodeId>,
     /// The entries of those that have one.
@@ -127,13 +134,16 @@ struct Candidate {
 }
 
 impl<'a> Outline<'a> {
-    fn add_entry(&mut self, chain: Chain, depth: usize) -> usize {
+    fn add_entry(&mut self, chain: Chain, depth: usize, is_below_older: bool) -> usize {
         let mut waiting: Vec<NodeId> = self.tree.children(chain.last()).collect();
         // Siblings are sorted by net change, but a diff's rows open by how much goes on inside them.
         waiting.sort_by_key(|&id| Reverse(self.tree.node(id).total.weight));
+        let is_older =
+            is_below_older || chain.nodes.iter().any(|&id| scale::is_older(self.tree, id));
         self.entries.push(Entry {
             chain,
             depth,
+            is_older,
             waiting: waiting.into(),
             shown: Vec::new(),
             passed_below: 0,
@@ -143,7 +153,7 @@ impl<'a> Outline<'a> {
 
     fn open_largest_first(&mut self, limits: &Limits) {
         let mut used_rows = usize::from(self.has_closing_row(ROOT));
-        let mut candidates = BinaryHeap::from_iter(self.candidate(ROOT));
+        let mut candidates = BinaryHeap::from_iter(self.candidate(ROOT, limits));
         while let Some(Candidate {
             weight,
             parent: Reverse(parent),
@@ -155,7 +165,7 @@ impl<'a> Outline<'a> {
             let chain = Chain::starting_at(
                 self.tree,
                 self.entries[parent].waiting[0],
-                limits.negligible,
+                limits.negligible / self.magnification(parent, limits),
             );
             let cost = self.rows_to_show(parent, &chain);
             if used_rows + cost > limits.rows {
@@ -163,17 +173,27 @@ impl<'a> Outline<'a> {
             }
             used_rows += cost;
             let child = self.show(parent, chain);
-            candidates.extend(self.candidate(parent));
-            candidates.extend(self.candidate(child));
+            candidates.extend(self.candidate(parent, limits));
+            candidates.extend(self.candidate(child, limits));
         }
     }
 
-    fn candidate(&self, parent: usize) -> Option<Candidate> {
+    fn candidate(&self, parent: usize, limits: &Limits) -> Option<Candidate> {
         let &next = self.entries[parent].waiting.front()?;
+        let weight = self.tree.node(next).total.weight;
         Some(Candidate {
-            weight: self.tree.node(next).total.weight,
+            weight: weight.saturating_mul(self.magnification(parent, limits)),
             parent: Reverse(parent),
         })
+    }
+
+    /// How many times larger the children of `parent` count than they are.
+    fn magnification(&self, parent: usize, limits: &Limits) -> u64 {
+        if self.entries[parent].is_older {
+            1
+        } else {
+            limits.scale.recorded
+        }
     }
 
     /// For the next child of `parent`, which has this `weight`.
@@ -200,7 +220,10 @@ impl<'a> Outline<'a> {
     /// Returns the new entry.
     fn show(&mut self, parent: usize, chain: Chain) -> usize {
         let passed = chain.passed;
-        let child = self.add_entry(chain, self.entries[parent].depth + 1);
+        let Entry {
+            depth, is_older, ..
+        } = self.entries[parent];
+        let child = self.add_entry(chain, depth + 1, is_older);
         let parent = &mut self.entries[parent];
         parent.waiting.pop_front();
         parent.shown.push(child);
