@@ -50,14 +50,14 @@ mod replay;
 
 pub use analysis::{
     Advice, Allowance, Amount, Analysis, At, Breakdown, By, Culprit, DeviceSummary, Diff, DiffSide,
-    Excess, FileSummary, Finding, Gain, Gap, Gate, Growth, Keeper, Lack, Leak, Leaks, Measured,
-    Node, NodeId, Note, Oom, Proviso, Query, QueryError, Reason, Report, Rule, StepSource,
-    StillToCome, Tree, Unjudged, Verdict, Waste,
+    Excess, FileSummary, Finding, Gain, Gap, Gate, Growth, Inferred, Keeper, Lack, Leak, Leaks,
+    Measured, Node, NodeId, Note, Oom, Proviso, Query, QueryError, Reason, Report, Rule,
+    StepSource, StillToCome, Tree, Unjudged, Verdict, Waste,
 };
 pub use attribute::{CategoryRule, Expression, Label, Naming, Pattern};
 pub use model::{
-    Cause, Cluster, DeviceId, Frames, LeftOut, Metric, Overflow, Peaks, Phase, Prediction, Remarks,
-    Role, Shortage, Text,
+    Cause, Cluster, DeviceId, Evidence, Frames, LeftOut, Metric, Overflow, Peaks, Phase,
+    Prediction, Remarks, Role, Shortage, Text,
 };
 pub use read::ReadError;
 pub use render::{Format, Style};

@@ -255,6 +255,68 @@ fn parameters_and_gradients_are_the_models() {
     );
 }
 
+/// The snapshots of which more than 15% is unknown. Each holds tensors that the top level of a script made for no
+/// purpose that the file shows. A profiler trace has its older memory only as one total, so traces are left out.
+const MOSTLY_UNKNOWN: [&str; 2] = ["npu-expandable.pkl", "tiny.pickle"];
+
+fn little_is_unknown_where_there_is_a_history() {
+    let (mut all_unknown, mut all_bytes) = (0, 0);
+    for name in expected_figures()
+        .keys()
+        .map(String::as_str)
+        .chain([INCONSISTENT])
+    {
+        let report = report(&read(name), &[]);
+        if report["breakdown"].is_null() || notes(&report).contains("no history") {
+            continue;
+        }
+        let unknown = report["breakdown"]["categories"]["unknown"]
+            .as_u64()
+            .unwrap_or(0);
+        let bytes = report["breakdown"]["bytes"].as_u64().unwrap();
+        assert_eq!(
+            unknown * 100 > bytes * 15,
+            MOSTLY_UNKNOWN.contains(&name),
+            "{name}"
+        );
+        all_unknown += unknown;
+        all_bytes += bytes;
+    }
+    assert!(
+        all_unknown * 100 < all_bytes,
+        "{all_unknown} of {all_bytes}"
+    );
+}
+
+fn late_recordings_have_the_weights_and_state_of_whole_ones() {
+    let at_end = |input: &[u8], category: &str| {
+        let report = report(input, &["--at", "end", "--metric", "requested"]);
+        report["breakdown"]["categories"][category]
+            .as_f64()
+            .unwrap_or(0.0)
+    };
+    let assert_close =
+        |found: f64, truth: f64| assert!((found / truth - 1.0).abs() < 0.01, "{found} for {truth}");
+    // These are runs of one model.
+    let weights = at_end(&read("known-peak-from-start.pickle"), "parameter");
+    for name in [
+        "known-peak-bf16-ctx128.pickle",
+        "known-peak-bf16-ctx512.pickle",
+    ] {
+        assert_close(at_end(&read(name), "parameter"), weights);
+    }
+
+    let whole = read("training-from-start.pickle");
+    // Each cut leaves at least one whole step of the three.
+    for tenths in 1..=6 {
+        let edit = format!("t = s['device_traces'][0]; del t[:len(t) * {tenths} // 10]");
+        let cut = edited("training-from-start.pickle", &edit);
+        for category in ["parameter", "optimizer"] {
+            assert_close(at_end(&cut, category), at_end(&whole, category));
+        }
+    }
+}
+
 fn untouched_traces_raise_no_false_alarm() {
     each_file(|name, input| {
         let leaks = run(input, &["leaks", "--format", "json"]).json()["leaks"].clone();
@@ -398,6 +460,8 @@ fn main() {
         the_whole_folder_fits_a_screen,
         verdicts_are_right,
         parameters_and_gradients_are_the_models,
+        little_is_unknown_where_there_is_a_history,
+        late_recordings_have_the_weights_and_state_of_whole_ones,
         untouched_traces_raise_no_false_alarm,
         injected_leaks_of_a_thousandth_of_the_peak_are_found,
         other_protocols_and_json_give_the_same_report,

@@ -2,7 +2,7 @@
 
 use super::{Amount, ModuleRow, Note, Reserved, Tree};
 use crate::attribute::{CallPath, describe_tensor};
-use crate::model::{DeviceId, IndexMap, Metric, Moment, Phase, Tensor, Text};
+use crate::model::{DeviceId, Evidence, IndexMap, Metric, Moment, Phase, Tensor, Text};
 use crate::replay::Allocation;
 
 /// The category of reserved bytes that no block holds.
@@ -33,6 +33,8 @@ impl Live {
 pub struct Group {
     pub path: CallPath,
     pub category: Text,
+    /// Set if the category is inferred from sizes and numbers of blocks.
+    pub evidence: Option<Evidence>,
     pub tensor: Option<Tensor>,
     /// The path of the module instance that made them or owns them, such as `layers.3.mlp`.
     pub module: Option<Text>,
@@ -60,6 +62,18 @@ impl Group {
             .and_then(|tensor| tensor.offending_name(site.role));
         name.cloned().unwrap_or_else(|| site.text())
     }
+}
+
+/// Bytes that count under a category although no stack and no name shows it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Inferred {
+    /// The category's name.
+    pub category: Text,
+    /// They are part of the category's total.
+    pub bytes: u64,
+    /// What they were inferred from.
+    pub evidence: Evidence,
 }
 
 /// What kind of moment a breakdown shows.
@@ -96,6 +110,8 @@ pub struct Breakdown {
     pub tree: Tree,
     /// Bytes per category, largest first, without the empty ones.
     pub categories: Vec<(Text, u64)>,
+    /// The parts of those that are inferred, largest first.
+    pub inferred: Vec<Inferred>,
     /// What the program was doing.
     pub phase: Phase,
     /// The GPU that the stand-in played, if the figures are predictions.

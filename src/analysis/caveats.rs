@@ -18,6 +18,9 @@ pub fn of(analysis: &Analysis, attribution: &mut Attribution, breakdown: &Breakd
         }),
         None => notes.extend(of_trace(clues, breakdown).into_iter().flatten()),
     }
+    if !breakdown.inferred.is_empty() {
+        notes.push(Note::Inferred(breakdown.inferred.clone()));
+    }
     notes.extend(peak_outside_trace(analysis, &clues.history, breakdown));
     notes.extend(open_sizes(analysis, breakdown));
     if capabilities.lacks_gpu_memory {
@@ -117,9 +120,6 @@ fn older_memory(clues: &Clues, breakdown: &Breakdown) -> Option<Note> {
         at_start,
         live: older_bytes(breakdown.metric, breakdown.moment),
         total: breakdown.bytes(),
-        copies_per_gradient: clues
-            .older_copies_per_gradient()
-            .filter(|&copies| copies > 1),
     })
 }
 

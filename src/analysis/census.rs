@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use super::grouping::{self, Share};
 use super::{
-    Amount, Analysis, At, Breakdown, By, CACHED, Group, Live, Position, Query, QueryError,
-    Reserved, caveats, modules, phases,
+    Amount, Analysis, At, Breakdown, By, CACHED, Group, Inferred, Live, Position, Query,
+    QueryError, Reserved, caveats, modules, phases,
 };
 use crate::allocator::Rules;
-use crate::attribute::{Attribution, Clues, Origin};
-use crate::model::{Action, IndexMap, IndexSet, Metric, Moment, Text};
+use crate::attribute::{Attribution, Category, Clues, Origin};
+use crate::model::{Action, Evidence, IndexMap, IndexSet, Metric, Moment, Text};
 use crate::replay::History;
 
 impl Analysis {
@@ -69,6 +69,7 @@ impl Analysis {
             event: excerpt.map_or(moment.event(), |excerpt| excerpt.event),
             tree: grouping::tree(attribution, query, &shares, cached, reserved.as_ref()),
             categories: category_totals(attribution, &shares, cached),
+            inferred: inferred_totals(attribution, &shares),
             phase: match excerpt {
                 Some(excerpt) => excerpt.phase.clone(),
                 None => phases::at(&attribution.clues, moment),
@@ -203,6 +204,7 @@ fn group(attribution: &mut Attribution, share: &Share) -> Group {
     Group {
         path: attribution.labels().call_path(share.origin.path),
         category: attribution.category_name(share.origin.category).clone(),
+        evidence: share.origin.evidence,
         tensor: attribution.tensor(&share.origin).cloned(),
         module: attribution.module_path(&share.origin),
         input_shapes: attribution.input_shapes(&share.origin),
@@ -224,4 +226,23 @@ fn category_totals(attribution: &Attribution, shares: &[Share], cached: u64) -> 
         other_bytes.cmp(bytes).then(name.cmp(other_name))
     });
     totals.into_iter().collect()
+}
+
+fn inferred_totals(attribution: &Attribution, shares: &[Share]) -> Vec<Inferred> {
+    let mut totals: IndexMap<(Category, Evidence), u64> = IndexMap::default();
+    for Share { origin, amount, .. } in shares {
+        if let Some(evidence) = origin.evidence {
+            *totals.entry((origin.category, evidence)).or_default() += amount.bytes;
+        }
+    }
+    let mut inferred: Vec<Inferred> = totals
+        .into_iter()
+        .map(|((category, evidence), bytes)| Inferred {
+            category: attribution.category_name(category).clone(),
+            bytes,
+            evidence,
+        })
+        .collect();
+    inferred.sort_by_key(|part| (Reverse(part.bytes), part.category.clone(), part.evidence));
+    inferred
 }

@@ -33,7 +33,7 @@ mod summary;
 mod timeline;
 mod tree;
 
-pub use breakdown::{Breakdown, CACHED, Group, Live, Offender, Position};
+pub use breakdown::{Breakdown, CACHED, Group, Inferred, Live, Offender, Position};
 pub use diff::{Diff, DiffSide};
 pub use explorer::{Explorer, Names, NumberedRow, OtherEvent};
 pub use findings::{AttentionCode, Finding, Gain, Waste};

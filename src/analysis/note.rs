@@ -1,5 +1,6 @@
 //! The kinds of note.
 
+use super::Inferred;
 use crate::model::{Cluster, LeftOut, Metric, Remarks, Text};
 
 /// Something that a reader of an answer should know. `Display` gives the sentences that reports show.
@@ -31,14 +32,14 @@ pub enum Note {
     },
     /// The file has no trace, so only the state at the dump is known.
     NoHistory,
-    /// `at_start` was allocated before the trace. Of the breakdown's `total`, `live` is that old. It holds
-    /// `copies_per_gradient` blocks of each gradient's size, if that is more than one.
+    /// `at_start` was allocated before the trace. Of the breakdown's `total`, `live` is that old.
     OlderMemory {
         at_start: u64,
         live: u64,
         total: u64,
-        copies_per_gradient: Option<usize>,
     },
+    /// These parts of the categories are inferred from the sizes and numbers of blocks.
+    Inferred(Vec<Inferred>),
     /// This many live blocks that are older than the trace may be larger, by `at_most` in all.
     OpenRounding { blocks: usize, at_most: u64 },
     /// If `max_split_size_mb` was set, the peak is up to `excess` higher, at `at_most`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Report;
 use crate::allocator::Rules;
 use crate::attribute::{Attribution, CallPath, Label, Origin};
-use crate::model::{DevicePeaks, Frames, IndexSet, Metric, Stacks, Tensor, Text};
+use crate::model::{DevicePeaks, Evidence, Frames, IndexSet, Metric, Stacks, Tensor, Text};
 use crate::replay::{Layout, SegmentSpan};
 
 pub struct State {
@@ -40,6 +40,7 @@ pub struct StateBlock {
 pub struct BlockNames {
     pub path: CallPath,
     pub category: Text,
+    pub evidence: Option<Evidence>,
     /// Outermost first.
     pub modules: Vec<Arc<Label>>,
     pub tensor: Option<Tensor>,
@@ -100,6 +101,7 @@ fn block_names(attribution: &mut Attribution, origin: &Origin) -> BlockNames {
     BlockNames {
         path: labels.call_path(origin.path),
         category: attribution.category_name(origin.category).clone(),
+        evidence: origin.evidence,
         modules: modules
             .iter()
             .map(|module| labels.get(module.kind).clone())

@@ -4,12 +4,14 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::frames::FrameKinds;
+use super::older::Guesses;
 use super::signs::Readings;
 use super::stages::{StackFacts, Stages, free_stack};
 use super::tensors::Tensors;
+use super::workspaces::HopperWorkspaces;
 use crate::model::names::InstanceId;
 use crate::model::{
-    Context, Device, Event, IndexMap, Map, Moment, Recording, Set, StackId, annotation_kind,
+    Context, Device, Event, IndexMap, Map, Recording, Set, StackId, annotation_kind,
 };
 use crate::replay::{Allocation, Annotation, History};
 
@@ -24,8 +26,7 @@ pub struct Clues {
     stages: OnceCell<Stages>,
     pub(super) readings: OnceCell<Readings>,
     pub(super) weights: Weights,
-    /// The births of the blocks that are taken for cuBLAS's workspace by their size alone.
-    pub(super) hopper_workspaces: OnceCell<Vec<Moment>>,
+    pub(super) hopper_workspaces: OnceCell<HopperWorkspaces>,
 }
 
 impl Clues {
@@ -136,21 +137,12 @@ impl Clues {
     }
 }
 
-/// What `weights.rs` has worked out so far.
+/// What `weights.rs` and `older` have worked out so far.
 #[derive(Default)]
 pub struct Weights {
     /// Of everything made in setup or before the trace.
     pub early_sizes: OnceCell<Set<u64>>,
-    pub older_copies: OnceCell<Option<OlderCopies>>,
     /// The indices of the allocations that hold a parameter at some time.
     pub lineage: OnceCell<Set<usize>>,
-    pub mix_with_state: OnceCell<bool>,
-}
-
-/// How the stackless blocks that outlast the whole trace compare with one backward pass's gradients. With
-/// gradients of 4, 4 and 9 MiB, six such blocks of 4 MiB and three of 9 MiB are three copies of each.
-pub struct OlderCopies {
-    pub per_gradient: usize,
-    /// The sizes for which that holds.
-    pub sizes: Set<u64>,
+    pub guesses: OnceCell<Guesses>,
 }

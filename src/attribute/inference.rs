@@ -5,23 +5,20 @@ use super::clues::Clues;
 use super::marks::Marks;
 use super::stages::{PassesAround, StackFacts, Stage};
 use super::tensors::Held;
-use crate::allocator::MIB;
 use crate::model::{Moment, StackId};
 use crate::replay::Allocation;
 
-/// cuBLAS's default workspace before Hopper: 2 × 4096 KiB + 8 × 16 KiB. No tensor is likely to match it.
-const CUBLAS_WORKSPACE: u64 = 8_519_680;
-/// Its default from Hopper on, which tensors often match.
-const HOPPER_WORKSPACE: u64 = 32 * MIB;
 /// How many allocations before a backward pass stand for the graph that it ran on. That is a few layers,
 /// and keeps the work per pass constant.
 const GRAPH_SAMPLE: usize = 64;
 /// Up to this many of them may outlast an ordinary pass: the loss, the outputs and some metrics.
 const ORDINARY_SURVIVORS: usize = 8;
+/// The few statements of one round of a loop make no more allocations than this.
+const NEARBY_ALLOCATIONS: usize = 32;
 
 /// How long an allocation lives, against the pass that made it.
 #[derive(Clone, Copy, PartialEq)]
-enum Lifespan {
+pub(super) enum Lifespan {
     WithinPass,
     BeyondPass,
     /// The pass was cut short, or the trace does not show where the free was.
@@ -38,17 +35,17 @@ impl Clues {
         let marks = facts
             .marks
             .with(self.stages().annotated_marks(allocation.born));
-        if marks.has(Marks::WORKSPACE) || self.is_workspace_by_size(allocation) {
+        if marks.has(Marks::WORKSPACE) || self.is_workspace_by_size(index) {
             return Category::WORKSPACE;
         }
         let stage = match self.stages().of_traced.get(index) {
             Some(&stage) => stage,
-            None if allocation.stack == StackId::EMPTY => return self.by_free(allocation),
+            None if allocation.stack == StackId::EMPTY => return self.by_free(index),
             None => facts.stage,
         };
         match stage {
             Stage::Optimizer if self.is_replaced_weight(index) => Category::PARAMETER,
-            Stage::Optimizer => self.in_optimizer(allocation, marks),
+            Stage::Optimizer => self.in_optimizer(index, marks),
             _ if marks.has(Marks::GATHERS) => Category::PARAMETER,
             Stage::Backward => self.in_backward(allocation, marks),
             _ if marks.has(Marks::KV_CACHE) && !self.is_before_backward(allocation) => {
@@ -64,54 +61,8 @@ impl Clues {
         }
     }
 
-    /// For stacks that lack the native frames which would name it.
-    fn is_workspace_by_size(&self, allocation: &Allocation) -> bool {
-        if allocation.released != Moment::NEVER {
-            return false;
-        }
-        if allocation.requested == HOPPER_WORKSPACE && self.stages().python_only {
-            let births = self.hopper_workspaces.get_or_init(|| {
-                let stages = [Stage::Forward, Stage::Backward];
-                stages
-                    .into_iter()
-                    .filter_map(|stage| self.hopper_workspace_of(stage))
-                    .collect()
-            });
-            return births.contains(&allocation.born);
-        }
-        allocation.requested == CUBLAS_WORKSPACE
-    }
-
-    /// Each thread makes one workspace at its first matrix product and keeps it, while the rest of that pass goes.
-    /// So it is the only block of its size that is left of the first pass. Returns its birth.
-    fn hopper_workspace_of(&self, stage: Stage) -> Option<Moment> {
-        let second_pass = self
-            .stages()
-            .passes
-            .iter()
-            .filter(|pass| pass.stage == stage)
-            .nth(1)?;
-        let mut kept = Vec::new();
-        for (allocation, &made_in) in self.history.traced().iter().zip(&self.stages().of_traced) {
-            if allocation.born >= second_pass.first {
-                break;
-            }
-            if made_in == stage
-                && allocation.requested == HOPPER_WORKSPACE
-                && allocation.released == Moment::NEVER
-            {
-                kept.push(allocation.born);
-            }
-        }
-        if let [only] = kept[..] {
-            Some(only)
-        } else {
-            None
-        }
-    }
-
     /// `stage` is that of the pass which made the allocation.
-    fn lifespan(&self, allocation: &Allocation, stage: Stage) -> Lifespan {
+    pub(super) fn lifespan(&self, allocation: &Allocation, stage: Stage) -> Lifespan {
         let (pass, next) = match self.stages().passes_around(allocation.born) {
             PassesAround {
                 current: Some(pass),
@@ -147,13 +98,16 @@ impl Clues {
         }
     }
 
-    fn in_optimizer(&self, allocation: &Allocation, marks: Marks) -> Category {
+    fn in_optimizer(&self, index: usize, marks: Marks) -> Category {
+        let allocation = self.allocation(index);
         let makes_state = marks.has(Marks::STATE);
         match self.lifespan(allocation, Stage::Optimizer) {
             Lifespan::BeyondPass if !makes_state && self.weights_mix_with_state() => {
                 Category::UNKNOWN
             }
-            Lifespan::BeyondPass => Category::OPTIMIZER,
+            Lifespan::BeyondPass => self
+                .guess(index)
+                .map_or(Category::OPTIMIZER, |guess| guess.category),
             Lifespan::WithinPass if allocation.is_older() => Category::OPTIMIZER,
             Lifespan::WithinPass => Category::TEMPORARY,
             Lifespan::Unknown if makes_state => Category::OPTIMIZER,
@@ -245,6 +199,11 @@ impl Clues {
         if self.is_fleeting(index) {
             return Category::TEMPORARY;
         }
+        match self.first_stage_in_life(index) {
+            Some(Stage::Other) => return Category::TEMPORARY,
+            Some(Stage::Forward) if marks.has(Marks::FEEDS) => return Category::INPUT,
+            _ => {}
+        }
         let allocation = self.allocation(index);
         let PassesAround {
             current,
@@ -264,6 +223,22 @@ impl Clues {
         }
     }
 
+    /// The stage that begins first while the allocation lives, or `Other` if it is freed before any. `None` if the
+    /// next few allocations do not show that. Passes cannot tell, where one forward follows another.
+    fn first_stage_in_life(&self, index: usize) -> Option<Stage> {
+        let released = self.allocation(index).released;
+        for later in (index + 1..self.history.traced).take(NEARBY_ALLOCATIONS) {
+            if self.allocation(later).born > released {
+                return Some(Stage::Other);
+            }
+            let stage = self.stages().of_traced[later];
+            if stage != Stage::Other {
+                return Some(stage);
+            }
+        }
+        None
+    }
+
     /// Freed before anything else is allocated.
     fn is_fleeting(&self, index: usize) -> bool {
         let traced = self.history.traced();
@@ -273,29 +248,28 @@ impl Clues {
     }
 
     /// For a block with no stack, only its free and its size can tell.
-    fn by_free(&self, allocation: &Allocation) -> Category {
+    fn by_free(&self, index: usize) -> Category {
+        if let Some(guess) = self.guess(index) {
+            return guess.category;
+        }
+        if self.is_older_workspace(index) {
+            return Category::WORKSPACE;
+        }
+        let allocation = self.allocation(index);
+        let passes = &self.stages().passes;
         // A pass that opens the trace may have made the block itself.
-        let opens_trace = |stage| {
-            self.stages()
-                .passes
-                .first()
-                .is_some_and(|pass| pass.stage == stage)
-        };
+        let opens_trace = |stage| passes.first().is_none_or(|pass| pass.stage == stage);
+        // So may a step of which the trace holds only the last frees.
+        let is_before_any_pass = passes
+            .first()
+            .is_none_or(|pass| allocation.released < pass.first);
         let Some(StackFacts { stage, marks }) = self.free_facts(allocation) else {
-            let outlasts_trace =
-                allocation.released == Moment::NEVER && allocation.known_address().is_some();
-            let is_weight = outlasts_trace && self.is_older_weight(allocation);
-            return if is_weight {
-                Category::PARAMETER
-            } else {
-                Category::UNKNOWN
-            };
+            return Category::UNKNOWN;
         };
         match stage {
             _ if marks.has(Marks::ZERO_GRAD) => Category::GRADIENT,
-            Stage::Optimizer if !self.weights_mix_with_state() && !opens_trace(stage) => {
-                Category::OPTIMIZER
-            }
+            Stage::Optimizer if opens_trace(stage) || is_before_any_pass => Category::UNKNOWN,
+            Stage::Optimizer if !self.weights_mix_with_state() => Category::OPTIMIZER,
             Stage::Backward if !opens_trace(stage) => Category::ACTIVATION,
             _ => Category::UNKNOWN,
         }

@@ -84,6 +84,10 @@ impl Marks {
     /// Makes or extends a key-value cache. It counts only in the frame that calls PyTorch, since an engine runs the
     /// whole model while it sizes its cache.
     pub const KV_CACHE: Self = Self(1 << 16);
+    /// One of PyTorch's convolutions.
+    pub const CONVOLVES: Self = Self(1 << 17);
+    /// Looks up embeddings.
+    pub const EMBEDS: Self = Self(1 << 18);
 
     pub const fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)

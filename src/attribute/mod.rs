@@ -13,6 +13,7 @@ mod labeller;
 mod marks;
 mod modules;
 mod native;
+mod older;
 mod paths;
 mod pattern;
 mod places;
@@ -24,6 +25,7 @@ mod stages;
 mod tensors;
 mod traceback;
 mod weights;
+mod workspaces;
 
 pub use category::{Category, CategoryRule};
 pub use clues::Clues;
@@ -42,7 +44,7 @@ use std::cell::OnceCell;
 use std::path::PathBuf;
 
 use crate::model::names::InstanceId;
-use crate::model::{ContextId, Frames, Map, Role, StackId, StrId, Tensor, Text, units};
+use crate::model::{ContextId, Evidence, Frames, Map, Role, StackId, StrId, Tensor, Text, units};
 use crate::replay::Allocation;
 use category::Categories;
 use labeller::Labeller;
@@ -71,6 +73,8 @@ pub struct Naming {
 pub struct Origin {
     pub path: PathId,
     pub category: Category,
+    /// Set if the category is inferred from sizes and numbers of blocks.
+    pub evidence: Option<Evidence>,
     pub stack: StackId,
     pub context: ContextId,
     /// Its id among the [`Tensors`], if something is known of its tensor.
@@ -143,9 +147,11 @@ impl Attribution {
         let path = self.path(index);
         let allocation = self.clues.allocation(index);
         let (stack, context) = (allocation.stack, allocation.context);
+        let (category, evidence) = self.category(index, path);
         Origin {
             path,
-            category: self.category(index, path),
+            category,
+            evidence,
             stack,
             context,
             tensor: self.clues.tensors.id_of(index),
@@ -153,7 +159,7 @@ impl Attribution {
         }
     }
 
-    fn category(&mut self, index: usize, path: PathId) -> Category {
+    fn category(&mut self, index: usize, path: PathId) -> (Category, Option<Evidence>) {
         let allocation = self.clues.allocation(index);
         let matches = |pattern: &Pattern| {
             pattern.matches(
@@ -163,10 +169,16 @@ impl Attribution {
                 allocation.stack,
             )
         };
-        self.categories
-            .by_rule(path, allocation.stack, matches)
-            .or_else(|| self.categories.stated(self.clues.context(allocation)))
-            .unwrap_or_else(|| self.clues.infer_category(index))
+        if let Some(category) = self.categories.by_rule(path, allocation.stack, matches) {
+            return (category, None);
+        }
+        if let Some(category) = self.categories.stated(self.clues.context(allocation)) {
+            let excerpt = self.clues.recording().excerpt.as_ref();
+            let saved = excerpt.and_then(|excerpt| excerpt.inferred.get(&allocation.address));
+            return (category, saved.copied());
+        }
+        let category = self.clues.infer_category(index);
+        (category, self.clues.evidence(index, category))
     }
 
     /// By [`Category`]: the built-in ones, the user's, and those that the file states.

@@ -1,6 +1,6 @@
 //! What a recording of one moment knows of the run that it was cut from.
 
-use super::{Certainty, DeviceId, Metric, Peaks, Prediction, Text};
+use super::{Certainty, DeviceId, Evidence, Map, Metric, Peaks, Prediction, Text};
 
 pub struct Excerpt {
     /// The counter that chose the moment.
@@ -19,6 +19,8 @@ pub struct Excerpt {
     /// The out-of-memory at this moment, or else the device's last.
     pub oom: Option<JudgedOom>,
     pub phase: Phase,
+    /// By the address of a block, what its category was inferred from.
+    pub inferred: Map<u64, Evidence>,
     pub prediction: Option<Prediction>,
 }
 

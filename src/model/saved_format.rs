@@ -42,6 +42,9 @@ pub struct State {
     pub certainty: Vec<(String, Certainty)>,
     #[serde(default)]
     pub lacks_gpu_memory: bool,
+    /// By the name of a kind of evidence, the addresses of the blocks whose category was inferred from it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inferred: Vec<(String, Vec<u64>)>,
     /// Only for a run on the stand-in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prediction: Option<Prediction>,

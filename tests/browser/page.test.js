@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { breakdown, open, tool, total } from "./browser.js";
 import { EXAMPLE, TRACE, browser, folder, withPage } from "./session.js";
+import { writeLateSnapshot } from "./simulated.js";
 
 const REAL_FOLDER = process.env.STORMLOG_PEAK_SNAPSHOTS;
 const VIEWS = [
@@ -260,6 +261,21 @@ test("a block of a segment opens when it is clicked", async () => {
       .locator("canvas");
     await map.click({ position: { x: 1, y: 5 } });
     assert.match(await page.textContent("#detail"), /Allocatedevent 21\b/);
+  });
+});
+
+test("inferred bytes are shown with their reason, as on the command line", async () => {
+  const args = [writeLateSnapshot(folder)];
+  const [{ bytes, reason }] = (await breakdown(...args)).inferred;
+  await withPage({ args }, async (page) => {
+    for (const view of ["Categories", "Summary"]) {
+      await show(page, view);
+      const remark = page.locator(`[data-inferred="${bytes}"]`);
+      assert.equal(
+        await remark.textContent(),
+        `32.0 MiB is inferred, since ${reason}.`,
+      );
+    }
   });
 });
 

@@ -142,6 +142,27 @@ function tensor({ addr, size }, names) {
   return { storage_ptr_int: addr, names, tensors: [view] };
 }
 
+/** Writes a forward pass through layers that are older than the trace. */
+export function writeLateSnapshot(parent) {
+  const layers = [...Array(8).keys()];
+  const weights = layers.map((at) => block(OLDER + at * 4 * MIB, 4 * MIB, []));
+  const outputs = layers.map((at) =>
+    block(LARGE + at * 2 * MIB, 2 * MIB, operator("linear", LINEAR)),
+  );
+  const snapshot = {
+    segments: [
+      segment(OLDER, 32 * MIB, weights),
+      segment(LARGE, 16 * MIB, outputs),
+    ],
+    device_traces: [
+      outputs.map((output) => ({ action: "alloc", stream: 0, ...output })),
+    ],
+  };
+  const path = join(parent, "late.json");
+  writeFileSync(path, JSON.stringify(snapshot));
+  return path;
+}
+
 /** Writes the snapshot and its tensor index, and gives the snapshot's path. */
 export function writeSimulatedSnapshot(parent) {
   const pendingMask = { ...mask, state: "active_pending_free" };

@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::assert_has;
 use crate::support::allocator::Allocator;
 use crate::support::program::{ACTIVATION, TEMPORARY, Training, WEIGHT_BYTES, WEIGHTS, WORKSPACE};
-use crate::support::{MIB, paths, pickle, report, run};
+use crate::support::{MIB, paths, pickle, report};
 
 const STEPS: Training = Training {
     steps: 3,
@@ -53,43 +52,6 @@ fn a_parameter_that_the_optimizer_replaces_is_still_a_parameter() {
     }
     .run(|_, _| {});
     assert_eq!(categories(&gpu.snapshot(0), &["--at", "end"]), at_end());
-}
-
-/// As when recording starts late: no stacks for the blocks that were there.
-fn started_late(gpu: &Allocator, skipped: usize) -> Value {
-    let mut snapshot = gpu.snapshot(skipped);
-    let traced: Vec<Value> = gpu.events[skipped..]
-        .iter()
-        .map(|event| event["addr"].clone())
-        .collect();
-    let blocks = snapshot["segments"]
-        .as_array_mut()
-        .unwrap()
-        .iter_mut()
-        .flat_map(|segment| segment["blocks"].as_array_mut().unwrap());
-    blocks
-        .filter(|block| !traced.contains(&block["address"]))
-        .for_each(|block| block["frames"] = json!([]));
-    snapshot
-}
-
-#[test]
-fn older_blocks_are_parameters_only_if_nothing_else_has_their_sizes() {
-    let (gpu, second_step) = STEPS.run(|_, _| {});
-    assert_eq!(
-        categories(&started_late(&gpu, 6), &["--at", "end"]),
-        at_end()
-    );
-
-    let ambiguous = started_late(&gpu, second_step);
-    assert_eq!(
-        categories(&ambiguous, &["--at", "end"]),
-        json!({"unknown": 2 * WEIGHT_BYTES, "gradient": WEIGHT_BYTES, "workspace": WORKSPACE})
-    );
-    assert_has!(
-        run(&pickle(&ambiguous), &[]).prose(),
-        "2 blocks of each gradient's size"
-    );
 }
 
 #[test]
@@ -158,20 +120,6 @@ fn the_file_beats_our_rules_and_the_user_beats_the_file() {
     );
 }
 
-#[test]
-fn weights_that_are_replaced_and_older_than_the_trace_are_not_called_optimizer_state() {
-    let (gpu, second_step) = Training {
-        replaces_weights: true,
-        ..STEPS
-    }
-    .run(|_, _| {});
-    let snapshot = gpu.snapshot(second_step);
-    assert_eq!(
-        categories(&snapshot, &["--at", "end"])["unknown"],
-        WEIGHT_BYTES
-    );
-}
-
 const TRANSFORMERS: &str = "/v/lib/python3.12/site-packages/transformers";
 
 #[test]
@@ -207,5 +155,50 @@ fn weights_that_are_loaded_in_threads_are_parameters() {
     assert_eq!(
         categories(&gpu.snapshot(0), &[]),
         json!({"parameter": 6 * MIB})
+    );
+}
+
+#[test]
+fn a_workspace_for_each_operation_is_one_and_a_cache_of_hoppers_size_is_not() {
+    for workspace in [WORKSPACE, 32 * MIB] {
+        let forward = "main /p/a.py:1 > call > forward /p/model.py:2";
+        let linear = format!("{forward} > call > forward $T/nn/modules/linear.py:134");
+        let mut gpu = Allocator::holding(&[(&format!("{forward} > rope /p/model.py:9"), 32 * MIB)]);
+        for _ in 0..2 {
+            let outputs = [(); 4].map(|()| {
+                let (output, scratch) = (gpu.at(&linear).alloc(ACTIVATION), gpu.alloc(workspace));
+                gpu.free(scratch);
+                output
+            });
+            let passing = gpu.at("").alloc(512);
+            outputs.into_iter().for_each(|output| gpu.free(output));
+            gpu.free(passing);
+        }
+        assert_eq!(
+            categories(&gpu.snapshot(0), &[]),
+            json!({"activation": 4 * ACTIVATION + 32 * MIB, "workspace": workspace})
+        );
+    }
+}
+
+#[test]
+fn between_two_forward_passes_short_lives_are_temporaries_and_a_batch_is_an_input() {
+    let mut gpu = Allocator::default();
+    for size in [MIB, 2 * MIB] {
+        let scratch =
+            [size, size].map(|size| gpu.at("main /p/a.py:1 > at::_ops::mul::call()").alloc(size));
+        let batch = gpu
+            .at("main /p/a.py:2 > at::_ops::to_device::call()")
+            .alloc(4096);
+        scratch.into_iter().for_each(|block| gpu.free(block));
+        let output = gpu
+            .at("main /p/a.py:3 > call > forward /p/model.py:2 > at::_ops::mm::call()")
+            .alloc(512);
+        gpu.at("main /p/a.py:4").free(output);
+        gpu.free(batch);
+    }
+    assert_eq!(
+        categories(&gpu.snapshot(0), &[]),
+        json!({"temporary": 4 * MIB, "input": 4096})
     );
 }

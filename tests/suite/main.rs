@@ -12,6 +12,7 @@ mod docs;
 mod formats;
 mod gates;
 mod growth;
+mod late_recordings;
 mod leaks;
 mod library;
 mod logs;

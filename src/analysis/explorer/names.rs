@@ -8,7 +8,7 @@ use crate::analysis::modules::{Enclosing, Place, places};
 use crate::analysis::{By, Cache, Query};
 use crate::attribute::{Attribution, Label, LabelId, Labels, ModuleFrame, Origin, PathId};
 use crate::model::names::InstanceId;
-use crate::model::{IndexMap, IndexSet, StackId, StrId, Text};
+use crate::model::{Evidence, IndexMap, IndexSet, StackId, StrId, Text};
 
 pub struct Names {
     /// The steps of call paths, and the headings of rows. Where a field below is a label, it is a position in this.
@@ -47,6 +47,7 @@ pub struct Call {
 pub struct NamedOrigin {
     pub call: usize,
     pub category: usize,
+    pub evidence: Option<Evidence>,
     pub remark: usize,
     /// A label: its tensor's name, or else its site.
     pub offender: usize,
@@ -202,6 +203,7 @@ impl Tables {
         NamedOrigin {
             call,
             category: origin.category.0 as usize,
+            evidence: origin.evidence,
             remark: self
                 .remarks
                 .insert_full([

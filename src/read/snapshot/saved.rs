@@ -2,9 +2,9 @@
 
 use crate::model::saved_format::{self as format, State};
 use crate::model::{
-    Capabilities, Cause, Certainty, Cluster, Device, DeviceId, DevicePeaks, Excerpt, Frames,
-    JudgedOom, LeftOut, Map, Metric, Overflow, Peaks, Phase, Prediction, Recording, Remarks, Set,
-    Shortage, StackId, Stacks, Tables, Tensor, Text, is_absolute,
+    Capabilities, Cause, Certainty, Cluster, Device, DeviceId, DevicePeaks, Evidence, Excerpt,
+    Frames, JudgedOom, LeftOut, Map, Metric, Overflow, Peaks, Phase, Prediction, Recording,
+    Remarks, Set, Shortage, StackId, Stacks, Tables, Tensor, Text, is_absolute,
 };
 
 /// No run has more guessed shapes, or leaves out more. The rest of a forged list is dropped.
@@ -93,8 +93,20 @@ fn excerpt(state: &State, device: Option<DeviceId>) -> Result<Excerpt, String> {
         },
         oom: state.oom.as_ref().map(oom),
         phase: phase(&state.phase),
+        inferred: inferred(state),
         prediction: state.prediction.as_ref().map(prediction),
     })
+}
+
+/// Evidence of a kind that only a later release knows is dropped.
+fn inferred(state: &State) -> Map<u64, Evidence> {
+    let mut by_address = Map::default();
+    for (name, addresses) in &state.inferred {
+        if let Some(evidence) = Evidence::ALL.into_iter().find(|known| known.name() == name) {
+            by_address.extend(addresses.iter().map(|&address| (address, evidence)));
+        }
+    }
+    by_address
 }
 
 /// The peaks of `held`, and then those of the run's other devices.

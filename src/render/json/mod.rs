@@ -59,6 +59,7 @@ struct Breakdown<'a, Allocations> {
     reserved: Option<Reserved>,
     modules: Option<Vec<Module<'a>>>,
     categories: Entries<'a, u64>,
+    inferred: Vec<parts::Inferred<'a>>,
     tree: Branch<'a>,
     allocations: Allocations,
 }
@@ -149,6 +150,11 @@ fn breakdown<'a>(path: &'a str, breakdown: &'a analysis::Breakdown) -> impl Seri
             Some(modules)
         },
         categories: Entries(categories),
+        inferred: breakdown
+            .inferred
+            .iter()
+            .map(parts::Inferred::new)
+            .collect(),
         tree: Branch::of_breakdown(&breakdown.tree),
         allocations: Items(
             breakdown

@@ -212,10 +212,31 @@ impl Instances {
 }
 
 #[derive(Serialize)]
+pub struct Inferred<'a> {
+    category: &'a str,
+    bytes: u64,
+    evidence: &'static str,
+    reason: String,
+}
+
+impl<'a> Inferred<'a> {
+    pub fn new(part: &'a analysis::Inferred) -> Self {
+        Self {
+            category: &part.category,
+            bytes: part.bytes,
+            evidence: part.evidence.name(),
+            reason: part.evidence.to_string(),
+        }
+    }
+}
+
+#[derive(Serialize)]
 pub struct Allocation<'a> {
     address: Option<Address>,
     bytes: u64,
     category: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence: Option<&'static str>,
     tensor: Option<Tensor<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     input_shapes: Option<&'a str>,
@@ -229,6 +250,7 @@ impl<'a> Allocation<'a> {
             address: live.address().map(Address),
             bytes: live.bytes,
             category: &group.category,
+            evidence: group.evidence.map(model::Evidence::name),
             tensor: group.tensor.as_ref().map(Tensor::new),
             input_shapes: group.input_shapes.as_deref(),
             module: group.module.as_deref(),

@@ -220,6 +220,10 @@ fn add_origins(packer: &mut Packer, names: &Names) {
     let origins = || names.origins.iter();
     packer.add_indices("call", origins().map(|origin| origin.call));
     packer.add_indices("category", origins().map(|origin| origin.category));
+    packer.add_indices(
+        "evidence",
+        origins().map(|origin| optional(origin.evidence.map(|evidence| evidence as usize))),
+    );
     packer.add_indices("remark", origins().map(|origin| origin.remark));
     packer.add_indices("offender", origins().map(|origin| origin.offender));
     packer.add_indices(

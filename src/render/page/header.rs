@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::columns::Keys;
 use crate::analysis::{Breakdown, DeviceSummary, Explorer, Note, Report};
 use crate::attribute::Label;
-use crate::model::{Action, Metric, Text};
+use crate::model::{Action, Evidence, Metric, Text};
 use crate::render::document::{Fact, Table};
 use crate::render::source::{SourceLines, Sources};
 use crate::render::{Style, json, tables, wording};
@@ -51,6 +51,7 @@ pub struct Header<'a> {
     instance_modules: &'a [usize],
     categories: &'a [Text],
     category_labels: &'a [usize],
+    reasons: [String; Evidence::ALL.len()],
     cached_label: usize,
     cache_labels: &'a [usize],
 }
@@ -160,6 +161,7 @@ impl<'a> Header<'a> {
             instance_modules: &names.instance_modules,
             categories: &names.categories,
             category_labels: &names.category_labels,
+            reasons: Evidence::ALL.map(|evidence| evidence.to_string()),
             cached_label: names.cached_label,
             cache_labels: &names.cache_labels,
         }

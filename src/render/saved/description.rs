@@ -2,7 +2,7 @@
 
 use crate::analysis::{Breakdown, DeviceSummary, Oom, Position, Report, State};
 use crate::model::saved_format as format;
-use crate::model::{Certainty, LeftOut, Metric, Peaks, Phase, Prediction, Tensor, Text};
+use crate::model::{Certainty, Evidence, LeftOut, Metric, Peaks, Phase, Prediction, Tensor, Text};
 use crate::render::wording;
 
 /// For a file with no device.
@@ -59,8 +59,25 @@ pub fn of(
             .map(|each| (each.device.to_string(), certainty(each.certainty)))
             .collect(),
         lacks_gpu_memory: state.lacks_gpu_memory,
+        inferred: inferred(state),
         prediction: report.prediction().map(prediction),
     }
+}
+
+fn inferred(state: &State) -> Vec<(String, Vec<u64>)> {
+    let mut kinds = Vec::new();
+    for evidence in Evidence::ALL {
+        let addresses: Vec<u64> = state
+            .blocks
+            .iter()
+            .filter(|block| state.names[block.names].evidence == Some(evidence))
+            .map(|block| block.address)
+            .collect();
+        if !addresses.is_empty() {
+            kinds.push((evidence.name().into(), addresses));
+        }
+    }
+    kinds
 }
 
 fn peaks(

@@ -1,6 +1,6 @@
 //! The lines at the head of a report.
 
-use super::{capitalized, one_line};
+use super::{capitalized, categories};
 use crate::analysis::{Breakdown, DeviceSummary, Note, Position, Report};
 use crate::model::units::{count, grouped, size};
 use crate::model::{Metric, Phase};
@@ -67,15 +67,7 @@ pub fn facts(report: &Report, breakdown: &Breakdown, device: &DeviceSummary) -> 
         facts.push(Fact::words("Metadata", metadata));
     }
     if !breakdown.categories.is_empty() {
-        let parts: Vec<_> = breakdown
-            .categories
-            .iter()
-            .map(|(name, bytes)| (name.as_str(), *bytes as i64))
-            .collect();
-        facts.push(Fact::words(
-            "Categories",
-            &one_line(&parts, |bytes| size(bytes as u64)),
-        ));
+        facts.push(Fact::words("Categories", &categories::line(breakdown)));
     }
     facts
 }

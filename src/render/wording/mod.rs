@@ -1,6 +1,7 @@
 //! What each answer says, in the words that all readable formats share.
 
 mod advice;
+mod categories;
 pub mod diff;
 mod facts;
 pub mod findings;

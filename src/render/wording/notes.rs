@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{and_more, prediction};
+use super::{and_more, categories, prediction};
 use crate::analysis::Note;
 use crate::model::Cluster;
 use crate::model::units::{count, grouped, share, size};
@@ -37,10 +37,11 @@ impl fmt::Display for Note {
                 f,
                 "This file has no history, so this is the state at the dump, not a peak. To record one, {HOW_TO_RECORD}."
             ),
-            Self::OlderMemory { at_start, live, total, copies_per_gradient } => {
+            Self::OlderMemory { at_start, live, total } => {
                 let amount = if live == 0 { size(at_start) } else { format!("{} ({})", size(live), share(live, total)) };
-                older_memory(f, &amount, copies_per_gradient)
+                write!(f, "{amount} was allocated before recording began; an earlier peak may lie outside the trace.")
             }
+            Self::Inferred(ref parts) => f.write_str(&categories::inferred(parts)),
             Self::OpenRounding { blocks, at_most } => write!(
                 f,
                 "The file leaves the rounding of {} open: at most {} more, and nearly always none.",
@@ -149,22 +150,4 @@ fn inconsistent(f: &mut fmt::Formatter<'_>, counts: &[(usize, &str)], order: boo
         "The file is inconsistent: its trace and final state disagree on {}. Figures may be off.",
         parts.join(", ")
     )
-}
-
-fn older_memory(
-    f: &mut fmt::Formatter<'_>,
-    amount: &str,
-    copies_per_gradient: Option<usize>,
-) -> fmt::Result {
-    write!(
-        f,
-        "{amount} was allocated before recording began; an earlier peak may lie outside the trace."
-    )?;
-    if let Some(copies) = copies_per_gradient {
-        write!(
-            f,
-            " It holds {copies} blocks of each gradient's size, as weights and optimizer state would."
-        )?;
-    }
-    Ok(())
 }

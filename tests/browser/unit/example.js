@@ -77,6 +77,7 @@ export function exampleDevice({
 
     call: [...origins.keys()],
     category: origins.map(() => 0),
+    evidence: origins.map(() => 0),
     offender: origins.map(({ offender }) => id(offender)),
     pendingHeading: origins.map(() => id("[pending]") + 1),
     paths: lists(origins.map(({ path }) => path.map(id))),

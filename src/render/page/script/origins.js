@@ -37,6 +37,7 @@ export class Origins {
     // These are indexed by origin.
     this.call = columns.call;
     this.category = columns.category;
+    this.evidence = columns.evidence;
     this.remark = columns.remark;
     this.offender = columns.offender;
     this.pendingHeading = columns.pendingHeading;
@@ -113,6 +114,15 @@ export class Origins {
     const [shapes, compileContext, metadata] =
       this.remarks[this.remark[origin]];
     return { shapes, compileContext, metadata };
+  }
+
+  /**
+   * Tells why an origin's category is inferred, if it is.
+   * @param {number} origin
+   * @returns {number | undefined} An index into the header's `reasons`.
+   */
+  reasonOf(origin) {
+    return optionalId(this.evidence[origin]);
   }
 
   /**

@@ -90,6 +90,7 @@
  * @property {[shapes: string, compileContext: string, metadata: string][]} remarks
  * @property {string[]} categories
  * @property {number[]} categoryLabels The label id of each category.
+ * @property {string[]} reasons Why a category may be inferred, as clauses.
  * @property {number} cachedLabel It names reserved bytes that no block holds.
  * @property {number[]} cacheLabels They name the parts of those bytes.
  * @property {ModuleType[]} modules

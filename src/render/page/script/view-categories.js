@@ -8,7 +8,7 @@ import { formatShare, formatSize, plural } from "./format.js";
 import { sumBy } from "./live.js";
 import { categoryColor } from "./palette.js";
 import { refreshView, state, sumByCategory, update } from "./state.js";
-import { categoryTag } from "./swatches.js";
+import { categoryTag, inferredRemarks } from "./swatches.js";
 
 /**
  * @import { Child } from "./dom.js"
@@ -100,6 +100,7 @@ function categoryCard(group) {
       class: "meter",
       style: `width:${share};background:${categoryColor(category)}`,
     }),
+    inferredRemarks(group.holdings),
     siteRows(group),
   );
   acceptSites(card, category);

@@ -4,7 +4,7 @@ import { choice } from "./controls.js";
 import { h } from "./dom.js";
 import { formatCount, formatShare, formatSize } from "./format.js";
 import { state, sumByCategory, update } from "./state.js";
-import { categoryBar, categoryTag } from "./swatches.js";
+import { categoryBar, categoryTag, inferredRemarks } from "./swatches.js";
 import { factList, table } from "./tables.js";
 
 /**
@@ -80,8 +80,12 @@ function categoriesSection() {
   const { holdings, cached, total } = state.live;
   const parts = sumByCategory(holdings).filter(({ bytes }) => bytes > 0);
   /** @type {TableRow[]} */
-  const rows = parts.map(({ key, bytes }) => ({
-    cells: [formatSize(bytes), formatShare(bytes, total), categoryTag(key)],
+  const rows = parts.map(({ key, bytes, holdings: held }) => ({
+    cells: [
+      formatSize(bytes),
+      formatShare(bytes, total),
+      h("div", {}, categoryTag(key), inferredRemarks(held)),
+    ],
   }));
   if (cached > 0) {
     rows.push({
