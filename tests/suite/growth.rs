@@ -158,6 +158,17 @@ fn a_conversion_that_replaces_each_block_is_no_leak() {
 }
 
 #[test]
+fn a_queue_that_is_used_up_hides_no_leak() {
+    let mut gpu = Allocator::default();
+    let queue = [(); 8].map(|()| gpu.at("main /p/run.py:5").alloc(20 * MIB));
+    for batch in queue {
+        forward(&mut gpu, MODEL, MIB);
+        gpu.free(batch);
+    }
+    assert_eq!(leaks(&gpu)["leaks"][0]["bytes_per_step"], MIB);
+}
+
+#[test]
 fn a_window_that_was_full_before_the_recording_is_no_leak() {
     let mut window = std::collections::VecDeque::new();
     let mut start = 0;

@@ -14,6 +14,9 @@ const KEPT_SHARE: u64 = 10;
 /// Growth is a replacement if at most one part in this is left of it once the older blocks' frees are taken off.
 /// Padding or scales add less than that to converted weights.
 const NET_SHARE: u64 = 4;
+/// Floats that become four bits shrink by this factor. Older blocks that go still faster are being used up, as a queue
+/// of batches is, and a leak beside them will outlast them.
+const MOST_SHRINKING: u64 = 8;
 /// A tensor that follows the batch grows by at most this factor more than the model's own tensors do. One that
 /// gathers outputs doubles in the second step already.
 const BATCH_SLACK: f64 = 1.25;
@@ -191,7 +194,9 @@ fn reason_for_all(
         return None;
     }
     let (gained, freed_per_step) = (bytes_per_step(growing), drain(clues, survivors));
-    if freed_per_step >= gained - gained / NET_SHARE {
+    let replaces_them =
+        freed_per_step >= gained - gained / NET_SHARE && freed_per_step / MOST_SHRINKING <= gained;
+    if replaces_them {
         Some(Reason::Replacement { freed_per_step })
     } else if steps.source.is_repetition() && only_fills(clues, &steps.marks, gained) {
         Some(Reason::Filling)
