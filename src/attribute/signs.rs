@@ -51,6 +51,8 @@ impl Signs {
     /// The two halves of a softmax that is written out.
     pub const EXPONENTIAL: Self = Self(1 << 17);
     pub const DIVISION: Self = Self(1 << 18);
+    /// `torch.utils.checkpoint` is running.
+    pub const CHECKPOINTED: Self = Self(1 << 19);
 
     pub const fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
@@ -90,6 +92,7 @@ const PYTHON_FILES: &[(&str, &str, Signs)] = &[
     ("torch/nn/modules/linear.py", "forward", Signs::LINEAR),
     ("amp/autocast_mode.py", "__exit__", Signs::LEAVES_AUTOCAST),
     ("transformers/models/", "", Signs::TRANSFORMERS),
+    ("torch/utils/checkpoint.py", "", Signs::CHECKPOINTED),
     ("torch/optim/", "", Signs::IN_OPTIMIZER),
     ("torch/optim/", "_multi_tensor_", Signs::FOREACH),
     ("torch/optim/adam.py", "step", Signs::CAN_FUSE),

@@ -5,9 +5,9 @@
 use super::change::Change;
 use super::finding::Waste;
 use super::proposal::{Cost, Proposal};
-use super::scene::Scene;
+use super::scene::{Call, Scene};
 use crate::attribute::{Category, Signs};
-use crate::model::{Map, StackId};
+use crate::model::{Map, Moment, StackId};
 
 /// An operator converts its input and a bias besides its weight, and may get a workspace.
 const MAX_OPERATOR_BLOCKS: usize = 6;
@@ -80,7 +80,10 @@ fn made_its_copy(scene: &Scene, index: usize) -> bool {
         .any(|earlier| scene.is(earlier, Category::AUTOCAST))
 }
 
-/// Whether a block that a graph keeps is probably a weight's copy, which the cache would keep without the graph.
-pub fn may_be_cached(scene: &Scene, index: usize) -> bool {
-    scene.shows(index, Signs::CASTS) && scene.clues.is_half_a_weight(scene.block(index))
+/// When a block of `call` goes that would go at `end` if no graph held it. The cache keeps a weight's copy for longer.
+pub fn end_with_cache(scene: &Scene, call: &Call, index: usize, end: Moment) -> Moment {
+    if scene.shows(index, Signs::CASTS) && scene.clues.is_half_a_weight(scene.block(index)) {
+        return end.max(scene.just_after(call.blocks.end - 1));
+    }
+    end
 }

@@ -48,22 +48,24 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
         live.map(|block| block.size).sum()
     };
     let model = scene.calls().iter().max_by_key(held_at_peak)?;
-    let is_trained = model
-        .blocks
-        .clone()
-        .any(|index| scene.is_freed_by_backward(index));
-    if !is_trained && !no_grad::keeps_graph(scene, model) {
+    if !scene.is_trained(model) && !no_grad::keeps_graph(scene, model) {
         return None;
     }
-    let repeated = most_costly(scene, model, Source::Instances)
-        .or_else(|| most_costly(scene, model, Source::Frames))?;
+    let by_instances = most_costly(scene, model, Source::Instances);
+    // Stacks show functions too, but instances are exact, and have a name.
+    let least = by_instances.as_ref().map_or(0, |module| module.bytes * 2);
+    let by_frames = most_costly(scene, model, Source::Frames).filter(|found| found.bytes > least);
+    let repeated = by_frames.or(by_instances)?;
 
     let mut change = Change::default();
     for call in scene.calls() {
         let mut parts = repeated::parts(scene, call, repeated.source, repeated.depth);
         parts.retain(|part| part.kind == repeated.kind);
+        // Each call's input is the output of the one before.
+        let mut input = None;
         for part in &parts {
-            checkpoint(scene, call, part, &mut change);
+            checkpoint(scene, call, part, input, &mut change);
+            input = Some(graphless::result_of(scene, part.blocks.clone()));
         }
     }
     let code = scene.code(repeated.first_block);
@@ -105,7 +107,12 @@ fn most_costly(scene: &Scene, model: &Call, source: Source) -> Option<Repeated> 
         for (kind, parts) in by_kind {
             let each: Vec<u64> = parts
                 .iter()
-                .map(|part| avoidable_bytes(scene, part))
+                .map(|part| {
+                    avoidable(scene, part)
+                        .iter()
+                        .map(|&index| scene.block(index).size)
+                        .sum()
+                })
                 .collect();
             let bytes = each.iter().sum::<u64>() - each.iter().max()?;
             if parts.len() >= MIN_CALLS && bytes > best.as_ref().map_or(0, |best| best.bytes) {
@@ -123,48 +130,42 @@ fn most_costly(scene: &Scene, model: &Call, source: Source) -> Option<Repeated> 
     best
 }
 
-fn avoidable_bytes(scene: &Scene, part: &Part) -> u64 {
+/// The blocks that a checkpoint would spare: all that the call saves but its output. One checkpoint around others
+/// spares little, and computes everything three times.
+fn avoidable(scene: &Scene, part: &Part) -> Vec<usize> {
     let output = graphless::result_of(scene, part.blocks.clone());
+    if scene.shows(output, Signs::CHECKPOINTED) {
+        return Vec::new();
+    }
     let inner = part.blocks.clone().filter(|&index| index != output);
-    let saved = inner.filter(|&index| is_saved(scene, index));
-    saved.map(|index| scene.block(index).size).sum()
+    inner.filter(|&index| is_saved(scene, index)).collect()
 }
 
-fn checkpoint(scene: &Scene, call: &Call, part: &Part, change: &mut Change) {
-    let output = graphless::result_of(scene, part.blocks.clone());
-    let saved: Vec<usize> = part
-        .blocks
-        .clone()
-        .filter(|&index| index != output && is_saved(scene, index))
-        .collect();
-    let frees = saved.iter().map(|&index| scene.block(index).released);
-    let Some(first_free) = frees.min() else {
-        return;
-    };
+fn checkpoint(scene: &Scene, call: &Call, part: &Part, input: Option<usize>, change: &mut Change) {
+    let saved = avoidable(scene, part);
     let returned = scene.just_after(part.blocks.end - 1);
     let mut ends: IndexMap<usize, Moment> = saved.iter().map(|&index| (index, returned)).collect();
     graphless::ends(scene, part.blocks.clone(), 0, |index, end| {
         ends.entry(index).and_modify(|known| *known = end);
     });
-    let is_backward_known = saved.iter().any(|&index| scene.is_freed_by_backward(index));
     for (index, end) in ends {
-        let is_cached = autocast::may_be_cached(scene, index);
-        change.end_at(
-            index,
-            if is_cached {
-                scene.just_after(call.blocks.end - 1)
-            } else {
-                end
-            },
-        );
-        if is_backward_known {
-            let again = scene.block(scene.born_by(first_free) - 1).born;
-            change.add_copy(index, again, scene.block(index).released);
-        }
+        change.end_at(index, autocast::end_with_cache(scene, call, index, end));
     }
-    // The next call's checkpoint keeps this output until backward is done with that call, even if the graph did not.
-    if is_backward_known {
-        change.add_copy(output, scene.block(output).released, first_free);
+
+    let in_backward = saved
+        .iter()
+        .filter(|&&index| scene.is_freed_by_backward(index));
+    let frees = in_backward.map(|&index| scene.block(index).released);
+    let (Some(first_free), Some(last_free)) = (frees.clone().min(), frees.max()) else {
+        return;
+    };
+    let again = scene.block(scene.born_by(first_free) - 1).born;
+    for &index in &saved {
+        change.add_copy(index, again, scene.block(index).released);
+    }
+    // A checkpoint keeps its input, even where the graph did not.
+    if let Some(input) = input {
+        change.add_copy(input, scene.block(input).released, last_free);
     }
 }
 

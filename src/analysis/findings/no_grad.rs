@@ -4,15 +4,18 @@ use std::ops::Range;
 
 use super::change::Change;
 use super::finding::Waste;
-use super::graphless;
 use super::proposal::{Cost, Proposal};
 use super::scene::{Call, Scene};
+use super::{autocast, graphless};
 use crate::attribute::{Category, Signs, Stage};
-use crate::model::{Ending, FrameId, Moment, Set};
+use crate::model::{Ending, FrameId, Moment, Set, StackId};
 
-/// Where no free shows a graph's destructors, it must hold this part of a call's blocks and bytes. A graph holds
-/// about half of them, and a key-value cache or a list of hidden states less than a fifth.
-const GRAPH_SHARE: u64 = 4;
+/// A graph holds about half of a call's blocks and bytes, and a key-value cache or a list of hidden states less than
+/// a fifth. One part in this tells them apart.
+const GRAPH_SHARE: usize = 4;
+/// So does this many different stacks, where temporaries thin the share out. Keys, values, hidden states and
+/// attention weights have four, and as many again in a first layer that differs.
+const GRAPH_STACKS: usize = 12;
 /// Fewer blocks than this may simply be what the call returns.
 const MIN_GRAPH_BLOCKS: usize = 3;
 /// The calls that follow a model's, such as its loss, add to its graph. There are seldom more than this.
@@ -71,11 +74,7 @@ struct Graph {
 impl Graph {
     /// `None` if the call keeps none, or if a backward pass frees it.
     fn of(scene: &Scene, call: &Call) -> Option<Self> {
-        if call
-            .blocks
-            .clone()
-            .any(|index| scene.is_freed_by_backward(index))
-        {
+        if scene.is_trained(call) {
             return None;
         }
         let mut kept = Vec::new();
@@ -89,9 +88,8 @@ impl Graph {
                 }
             },
         );
-        let bytes_of = |index: usize| scene.block(index).size;
         let graph = Self {
-            bytes: kept.iter().copied().map(bytes_of).sum(),
+            bytes: kept.iter().map(|&index| scene.block(index).size).sum(),
             dropped: kept
                 .iter()
                 .map(|&index| scene.block(index).released)
@@ -104,16 +102,8 @@ impl Graph {
         let shows_graph = frees
             .clone()
             .any(|(stack, _)| scene.clues.signs(stack).has(Signs::DROPS_GRAPH));
-        let made: u64 = call.blocks.clone().map(bytes_of).sum();
-        // The decorator is `@torch.no_grad()` nearly always, but an optimizer's closure has `@torch.enable_grad()`.
-        let is_without_grad = scene.shows(call.blocks.start, Signs::SETS_GRAD_MODE)
-            && !scene.shows(call.blocks.start, Signs::IN_OPTIMIZER);
-        let looks_like_graph = !is_without_grad
-            && kept.len() >= MIN_GRAPH_BLOCKS
-            && kept.len() as u64 >= call.blocks.len() as u64 / GRAPH_SHARE
-            && graph.bytes >= made / GRAPH_SHARE;
         let frees_would_show = scene.has_operators() && frees.count() > 0;
-        if shows_graph || looks_like_graph && !frees_would_show {
+        if shows_graph || !frees_would_show && looks_like_graph(scene, call, &kept) {
             Some(graph)
         } else {
             None
@@ -136,6 +126,22 @@ impl Graph {
         let run = scene.clues.recording().run.as_ref();
         backward.min(oom) == Moment::NEVER && run.is_some_and(|run| run.ending == Ending::Finished)
     }
+}
+
+/// Judges the blocks that a call `kept` where no free shows a graph's destructors.
+fn looks_like_graph(scene: &Scene, call: &Call, kept: &[usize]) -> bool {
+    // The decorator is nearly always `@torch.no_grad()`, but an optimizer's closure has `@torch.enable_grad()`.
+    let first = call.blocks.start;
+    if scene.shows(first, Signs::SETS_GRAD_MODE) && !scene.shows(first, Signs::IN_OPTIMIZER) {
+        return false;
+    }
+    let bytes_of = |index: usize| scene.block(index).size;
+    let kept_bytes: u64 = kept.iter().copied().map(bytes_of).sum();
+    let made_bytes: u64 = call.blocks.clone().map(bytes_of).sum();
+    let is_much = kept.len() >= MIN_GRAPH_BLOCKS.max(call.blocks.len() / GRAPH_SHARE)
+        && kept_bytes >= made_bytes / GRAPH_SHARE as u64;
+    let stacks: Set<StackId> = kept.iter().map(|&index| scene.block(index).stack).collect();
+    is_much || stacks.len() >= GRAPH_STACKS
 }
 
 /// Whether a block that would have ended at `end` is instead held until after the model's call.
@@ -164,21 +170,16 @@ fn with_followers(scene: &Scene, calls: &[Call]) -> Range<usize> {
     let follows = |call: &&Call| {
         call.caller != first.caller
             && scene.block(call.blocks.start).born < backward
-            && !call
-                .blocks
-                .clone()
-                .any(|index| scene.is_freed_by_backward(index))
+            && !scene.is_trained(call)
     };
     let followers = calls[1..].iter().take(MAX_FOLLOWERS).take_while(follows);
     first.blocks.start..followers.last().unwrap_or(first).blocks.end
 }
 
 fn drop_graph(scene: &Scene, call: &Call, blocks: Range<usize>, change: &mut Change) {
-    let last = scene.just_after(call.blocks.end - 1);
     graphless::ends(scene, blocks, call.caller.len(), |index, end| {
         if scene.stage(index) == Stage::Forward && is_saved(scene, index, end) {
-            let is_cached = super::autocast::may_be_cached(scene, index);
-            change.end_at(index, if is_cached { end.max(last) } else { end });
+            change.end_at(index, autocast::end_with_cache(scene, call, index, end));
         }
     });
 }

@@ -140,6 +140,13 @@ impl<'a> Scene<'a> {
         }
     }
 
+    /// Whether a backward pass frees anything that the call made.
+    pub fn is_trained(&self, call: &Call) -> bool {
+        call.blocks
+            .clone()
+            .any(|index| self.is_freed_by_backward(index))
+    }
+
     /// The first out-of-memory after `moment`, or [`Moment::NEVER`].
     pub fn next_oom(&self, moment: Moment) -> Moment {
         let ooms = &self.clues.history.ooms;
