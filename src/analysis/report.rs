@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use super::{
-    Analysis, Breakdown, DeviceSummary, FileSummary, Finding, Gate, Leaks, Note, Oom, PhaseRow,
-    Query, QueryError, Rank, Ranks, caveats, phases,
+    Analysis, Breakdown, DeviceSummary, FileSummary, Finding, Gain, Gate, Leaks, Note, Oom,
+    PhaseRow, Query, QueryError, Rank, Ranks, caveats, phases,
 };
 use crate::model::Text;
 
@@ -22,6 +22,8 @@ pub struct Report {
     pub leaks: Option<Leaks>,
     /// What would lower the peaks of the breakdown's device, the largest saving first.
     pub findings: Vec<Finding>,
+    /// What all those that change tensors would do at once, if that is more than the best does alone.
+    pub findings_together: Option<Gain>,
     /// What the files cannot settle.
     pub notes: Vec<Note>,
     /// The verdict of [`Gate::budget`], to be shown with the report.
@@ -64,6 +66,7 @@ impl Analysis {
             breakdown: None,
             leaks: None,
             findings: Vec::new(),
+            findings_together: None,
             notes: Vec::new(),
             gate: None,
             phases: None,
@@ -85,7 +88,9 @@ impl Analysis {
             report.phases = Some(table);
         }
         let leaks = self.leaks_of(device, query);
-        report.findings = self.findings_of(device, query, &leaks);
+        let findings = self.findings_of(device, query, &leaks);
+        report.findings = findings.each;
+        report.findings_together = findings.together;
         report.leaks = Some(leaks);
         report.notes = breakdown.notes.clone();
         report.breakdown = Some(breakdown);

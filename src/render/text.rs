@@ -30,6 +30,8 @@ const LEVEL_WIDTH: usize = 3;
 const MIN_CELL_WIDTH: usize = 12;
 /// More changes than this are not made at once.
 const MAX_ADVICE_ROWS: usize = 4;
+/// Advice gives way until the tree has this many rows.
+const TREE_ROWS_BESIDE_ADVICE: usize = 8;
 /// Between columns.
 const GAP: &str = "  ";
 
@@ -39,8 +41,8 @@ const DIM: Ink = Ink::new().dimmed();
 const ALERT: Ink = AnsiColor::Red.on_default().bold();
 
 pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Result<()> {
-    let printer = Printer::new(style);
-    let room = tree_room(document, style).max(MIN_TREE_ROWS);
+    let printer = Printer::for_screen(document, style);
+    let room = printer.tree_room(document).max(MIN_TREE_ROWS);
     writeln!(
         out,
         "{}",
@@ -60,21 +62,14 @@ pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Re
 
 /// The rows that one screen has left for the tree.
 pub fn tree_room(document: &Document, style: &Style) -> usize {
-    let mut used = LINES_AROUND_TREE;
-    for section in &document.sections {
-        let lines = Printer::new(style).section(section).len();
-        if lines > 0 {
-            // With the blank line before it.
-            used += lines + 1;
-        }
-    }
-    SCREEN_LINES.saturating_sub(used)
+    Printer::for_screen(document, style).tree_room(document)
 }
 
 pub struct Printer<'a> {
     style: &'a Style,
     /// Where names are cut. Paragraphs wrap at the style's own width, even if nothing is cut.
     width: usize,
+    advice_rows: usize,
 }
 
 impl<'a> Printer<'a> {
@@ -86,7 +81,36 @@ impl<'a> Printer<'a> {
             } else {
                 style.width.max(MIN_WIDTH)
             },
+            advice_rows: if style.full {
+                usize::MAX
+            } else {
+                MAX_ADVICE_ROWS
+            },
         }
+    }
+
+    /// One that shows only as much advice as leaves the tree a share of the screen.
+    fn for_screen(document: &Document, style: &'a Style) -> Self {
+        let mut printer = Self::new(style);
+        while !style.full
+            && printer.advice_rows > 1
+            && printer.tree_room(document) < TREE_ROWS_BESIDE_ADVICE
+        {
+            printer.advice_rows -= 1;
+        }
+        printer
+    }
+
+    fn tree_room(&self, document: &Document) -> usize {
+        let mut used = LINES_AROUND_TREE;
+        for section in &document.sections {
+            let lines = self.section(section).len();
+            if lines > 0 {
+                // With the blank line before it.
+                used += lines + 1;
+            }
+        }
+        SCREEN_LINES.saturating_sub(used)
     }
 
     fn paint(&self, text: &str, ink: Ink) -> String {
@@ -194,11 +218,7 @@ impl<'a> Printer<'a> {
 
     /// The sentences come first, under the caption, and the figures stand beside the first line of each.
     fn advice(&self, table: &Table) -> Vec<String> {
-        let limit = if self.style.full {
-            usize::MAX
-        } else {
-            MAX_ADVICE_ROWS
-        };
+        let limit = self.advice_rows;
         let widths: Vec<usize> = (0..table.figures)
             .map(|column| column_width(table, column))
             .collect();

@@ -9,6 +9,7 @@ mod confinement;
 mod cuda_captures;
 mod diff;
 mod docs;
+mod findings;
 mod formats;
 mod gates;
 mod growth;

@@ -15,7 +15,7 @@ use super::proposal::{Cost, Proposal};
 use super::scene::Scene;
 use crate::allocator::MIB;
 use crate::attribute::Signs;
-use crate::model::FrameId;
+use crate::model::{FrameId, Set, StackId};
 
 /// Smaller scores do not add up to a saving, in any number of layers.
 const MIN_SCORES: u64 = MIB / 4;
@@ -33,7 +33,12 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
     let mut change = Change::default();
     let mut largest: Option<Scores> = None;
     let mut searched = 0;
+    // A call that an out-of-memory cut short has no softmax, but its scores are like the other calls'.
+    let mut alike: Set<(StackId, u64)> = Set::default();
     for (index, block) in scene.blocks.iter().enumerate() {
+        if block.size >= MIN_SCORES && alike.contains(&(block.stack, block.size)) {
+            change.remove(index);
+        }
         if index < searched
             || block.size < MIN_SCORES
             || !scene.shows(index, Signs::SOFTMAX.with(Signs::EXPONENTIAL))
@@ -43,6 +48,8 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
         let Some(scores) = scores_around(scene, index) else {
             continue;
         };
+        let blocks = scores.blocks.iter().map(|&score| scene.block(score));
+        alike.extend(blocks.map(|score| (score.stack, score.size)));
         searched = scores.blocks.last()? + 1;
         for &score in scores
             .blocks

@@ -114,6 +114,9 @@ impl Change {
 
     /// The cured program's peak of allocated bytes.
     pub fn peak(&self, history: &History) -> u64 {
+        if self.is_empty() {
+            return history.peaks.allocated;
+        }
         let levels = history.levels(Metric::Allocated);
         // The spare entry takes the ends of whatever outlives the trace.
         let mut steps = vec![0i64; levels.len() + 1];

@@ -115,12 +115,13 @@ fn most_costly(scene: &Scene, model: &Call, source: Source) -> Option<Repeated> 
                 })
                 .collect();
             let bytes = each.iter().sum::<u64>() - each.iter().max()?;
-            if parts.len() >= MIN_CALLS && bytes > best.as_ref().map_or(0, |best| best.bytes) {
+            let calls = each.iter().filter(|&&bytes| bytes > 0).count();
+            if calls >= MIN_CALLS && bytes > best.as_ref().map_or(0, |best| best.bytes) {
                 best = Some(Repeated {
                     source,
                     depth,
                     kind,
-                    calls: parts.len(),
+                    calls,
                     bytes,
                     first_block: parts[0].blocks.start,
                 });

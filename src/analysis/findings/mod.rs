@@ -1,7 +1,7 @@
 //! The changes that would lower a device's peak, each with what it saves.
 //!
 //! Each file here knows one kind of waste. It finds the blocks, and proposes what the cure would do to them. The trace
-//! is then replayed with that [`Change`](change::Change), and a proposal that saves too little is dropped.
+//! is then replayed with that [`Change`], and a proposal that saves too little is dropped.
 
 mod attention;
 mod autocast;
@@ -32,33 +32,79 @@ use std::cmp::Reverse;
 
 use super::{Analysis, Leaks, Query};
 use crate::attribute::Attribution;
-use proposal::Proposal;
+use change::Change;
+use proposal::{Cost, Proposal};
 use scene::Scene;
 
+/// What would help on one device. It is of the whole trace, whichever moment a report shows.
+#[derive(Default)]
+pub struct Findings {
+    /// Largest first, and then those without a figure.
+    pub each: Vec<Finding>,
+    /// Of all changes to tensors at once, if that is worth more than the best of them alone.
+    pub together: Option<Gain>,
+}
+
 impl Analysis {
-    /// Largest first, and then those without a figure. They are of the whole trace, whichever moment a report shows.
-    pub(super) fn findings_of(&self, device: usize, query: &Query, leaks: &Leaks) -> Vec<Finding> {
+    pub(super) fn findings_of(&self, device: usize, query: &Query, leaks: &Leaks) -> Findings {
         let history = &self.histories[device];
+        let mut findings = Findings::default();
         if !history.has_history() {
-            return Vec::new();
+            return findings;
         }
         let proposals = self.with_attribution(device, &query.naming, |attribution| {
             propose(attribution, leaks)
         });
-        let mut findings = Vec::new();
-        for proposal in &proposals {
-            let Some(mut finding) = proposal.replay(history) else {
-                continue;
-            };
-            if let Some(gain) = &mut finding.gain {
-                gain.fits = capacity::fits(self, device, &proposal.change);
+        let mut worthwhile = Vec::new();
+        for proposal in proposals {
+            let peak = history.peaks.allocated;
+            let peak_after = proposal.change.peak(history);
+            if peak.saturating_sub(peak_after) >= proposal.cost.least_saving(peak) {
+                let gain = self.gain(device, &proposal.change, peak_after, proposal.is_exact);
+                findings.each.push(proposal.finding(gain));
+                worthwhile.push(proposal);
             }
-            findings.push(finding);
         }
-        findings.extend(settings::find(self, device, &query.naming));
-        findings.extend(devices::uneven(self, device));
-        findings.sort_by_key(|finding| Reverse(finding.gain.map(|gain| gain.saves)));
+        findings.together = self.together(device, &worthwhile, &findings.each);
         findings
+            .each
+            .extend(settings::find(self, device, &query.naming));
+        findings.each.extend(devices::uneven(self, device));
+        findings
+            .each
+            .sort_by_key(|finding| Reverse(finding.gain.map(|gain| gain.saves)));
+        findings
+    }
+
+    fn gain(&self, device: usize, change: &Change, peak_after: u64, is_exact: bool) -> Gain {
+        Gain {
+            saves: self.histories[device].peaks.allocated - peak_after,
+            peak_after,
+            is_exact,
+            fits: capacity::fits(self, device, change),
+        }
+    }
+
+    /// `alone` has the finding of each of the `proposals`.
+    fn together(&self, device: usize, proposals: &[Proposal], alone: &[Finding]) -> Option<Gain> {
+        if proposals.len() < 2 {
+            return None;
+        }
+        let history = &self.histories[device];
+        let mut all = Change::default();
+        for proposal in proposals {
+            all.join(&proposal.change);
+        }
+        let peak_after = all.peak(history);
+        let best = alone
+            .iter()
+            .filter_map(|finding| Some(finding.gain?.peak_after))
+            .min()?;
+        if best.saturating_sub(peak_after) < Cost::OneLine.least_saving(history.peaks.allocated) {
+            return None;
+        }
+        let is_exact = proposals.iter().all(|proposal| proposal.is_exact);
+        Some(self.gain(device, &all, peak_after, is_exact))
     }
 }
 

@@ -102,7 +102,7 @@ impl Graph {
         let shows_graph = frees
             .clone()
             .any(|(stack, _)| scene.clues.signs(stack).has(Signs::DROPS_GRAPH));
-        let frees_would_show = scene.has_operators() && frees.count() > 0;
+        let frees_would_show = scene.has_operators() && frees.count() > kept.len() / 2;
         if shows_graph || !frees_would_show && looks_like_graph(scene, call, &kept) {
             Some(graph)
         } else {

@@ -21,6 +21,9 @@ const GRAPH_BLOCKS: usize = 16;
 /// loss makes a few after them.
 const LAST_BLOCKS: usize = 12;
 
+/// A loop makes fewer blocks than this between two calls of its model. It bounds the search for the next.
+const MAX_BETWEEN_CALLS: usize = 1024;
+
 /// One block that could go sooner.
 struct LeftOver {
     index: usize,
@@ -176,8 +179,9 @@ fn in_inference(scene: &Scene) -> Vec<LeftOver> {
         }
         let line = scene.clues.code(free);
         let last_finished = freed_before - (successor - index);
-        let again =
-            (last_finished..=successor).find(|&later| scene.code(later).starts_with(line))?;
+        let again = (last_finished..=successor)
+            .take(MAX_BETWEEN_CALLS)
+            .find(|&later| scene.code(later).starts_with(line))?;
         Some(LeftOver {
             index,
             end: scene.block(again).born,

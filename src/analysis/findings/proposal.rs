@@ -4,7 +4,6 @@ use super::change::Change;
 use super::finding::{Finding, Gain, Waste};
 use crate::allocator::MIB;
 use crate::model::{Metric, Text};
-use crate::replay::History;
 
 /// Less than this is within what a GPU's context varies by, and nobody edits a program for it.
 const MIN_SAVING: u64 = 8 * MIB;
@@ -43,26 +42,12 @@ impl Cost {
 }
 
 impl Proposal {
-    /// `None` if it saves too little.
-    pub fn replay(&self, history: &History) -> Option<Finding> {
-        if self.change.is_empty() {
-            return None;
-        }
-        let (peak, peak_after) = (history.peaks.allocated, self.change.peak(history));
-        let saves = peak.saturating_sub(peak_after);
-        if saves < self.cost.least_saving(peak) {
-            return None;
-        }
-        Some(Finding {
+    pub fn finding(&self, gain: Gain) -> Finding {
+        Finding {
             waste: self.waste.clone(),
             metric: Metric::Allocated,
             site: self.site.clone(),
-            gain: Some(Gain {
-                saves,
-                peak_after,
-                is_exact: self.is_exact,
-                fits: None,
-            }),
-        })
+            gain: Some(gain),
+        }
     }
 }

@@ -69,6 +69,7 @@ pub fn write(report: &LogReport, out: &mut impl Write) -> io::Result<()> {
         phases: None,
         leaks: None,
         findings: Vec::new(),
+        findings_together: None,
         ranks: None,
         budget: None,
         unreadable: &report.unreadable,

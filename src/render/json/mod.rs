@@ -21,7 +21,7 @@ use super::wording;
 use crate::analysis::{self, Note};
 use crate::attribute::Category;
 use crate::model::Text;
-use findings::Finding;
+use findings::{Finding, Gain};
 use parts::{
     Allocation, Budget, Change, File, Growth, Leak, Module, Phase, PhaseRow, Ranks, Reserved,
     SetBy, Side,
@@ -39,6 +39,7 @@ struct Report<'a, F, B> {
     phases: Option<Vec<PhaseRow<'a>>>,
     leaks: Option<Vec<Leak<'a>>>,
     findings: Vec<Finding<'a>>,
+    findings_together: Option<Gain>,
     ranks: Option<Ranks<'a>>,
     budget: Option<Budget<'a>>,
     unreadable: &'a [Text],
@@ -110,6 +111,7 @@ pub fn write_report(report: &analysis::Report, out: &mut impl Write) -> io::Resu
             .as_ref()
             .map(|found| found.leaks.iter().map(Leak::new).collect()),
         findings: report.findings.iter().map(Finding::new).collect(),
+        findings_together: report.findings_together.map(Gain::new),
         ranks: report.ranks.as_ref().map(|ranks| Ranks::new(report, ranks)),
         budget: report.gate.as_ref().map(Budget::new),
         unreadable: &report.unreadable,

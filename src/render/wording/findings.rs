@@ -1,10 +1,7 @@
 //! What would help, and by how much.
 
-use std::fmt;
-
 use super::leaks;
-use super::settings;
-use crate::analysis::{AttentionCode, Finding, Gain, Report, Waste};
+use crate::analysis::{Finding, Gain, Report, Waste};
 use crate::model::Metric;
 use crate::model::units::size;
 use crate::render::document::Table;
@@ -23,6 +20,7 @@ pub fn table(report: &Report) -> Option<Table> {
         };
         table.rows.push(vec![saves, peak, advice(finding)]);
     }
+    table.footer = footer(report);
     Some(table)
 }
 
@@ -51,136 +49,33 @@ fn figures(gain: Gain, metric: Metric) -> [String; 2] {
     [format!("{about}{}", size(gain.saves)), peak]
 }
 
-/// `train.py:20` for `main train.py:20`.
-fn place(site: &str) -> &str {
-    site.split_once(' ')
-        .map_or(site, |(_function, place)| place)
-}
-
-fn fused_kernel(code: AttentionCode) -> &'static str {
-    match code {
-        AttentionCode::Own => "Use F.scaled_dot_product_attention",
-        AttentionCode::Transformers => "Load the model with attn_implementation=\"sdpa\"",
-        AttentionCode::MultiheadAttention => "Pass need_weights=False to MultiheadAttention",
-        AttentionCode::Fallback => {
-            "Let scaled_dot_product_attention use a fused kernel (check dtype, head size and mask)"
-        }
+/// What the changes come to, and what the figures leave out.
+fn footer(report: &Report) -> String {
+    let mut sentences = Vec::new();
+    if let Some(together) = report.findings_together {
+        let about = if together.is_exact { "" } else { "about " };
+        let verdict = match together.fits {
+            Some(true) => ", which should fit",
+            Some(false) => ", which does not fit",
+            None => "",
+        };
+        let peak = size(together.peak_after);
+        sentences.push(format!(
+            "Together these changes leave a peak of {about}{peak}{verdict}."
+        ));
     }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let site = self.site.as_deref().unwrap_or_default();
-        let at = self
-            .site
-            .as_ref()
-            .map_or(String::new(), |site| format!(" at {}", place(site)));
-        match &self.waste {
-            Waste::UnusedGraph => write!(
-                f,
-                "Put the call{at} under torch.no_grad(): it keeps a graph, and no backward follows."
-            ),
-            Waste::OldOutputs {
-                has_graph,
-                is_training,
-                is_free_known,
-            } => {
-                let what = if *has_graph { "outputs and graph" } else { "outputs" };
-                let held = if *is_free_known {
-                    format!("they are held until the next step lets go of them{at}")
-                } else {
-                    format!("those made{at} are still held in the next step")
-                };
-                let unless = if *is_training { "" } else { ", unless the next reads them" };
-                write!(f, "Delete each step's {what} at its end{unless}: {held}.")
-            }
-            Waste::OldGradients { are_zeroed: false } => write!(
-                f,
-                "Call zero_grad() right after the optimizer's step: old gradients are held through the next forward pass{}.",
-                at.replace(" at ", ", until ")
-            ),
-            Waste::OldGradients { are_zeroed: true } => f.write_str(
-                "Call zero_grad(set_to_none=True) right after the optimizer's step: the gradients are never freed."
-            ),
-            Waste::AutocastCache => write!(
-                f,
-                "Pass cache_enabled=False to autocast{at}: it keeps a copy of every weight, whatever the batch size."
-            ),
-            Waste::OptimizerTemporaries { can_fuse } => write!(
-                f,
-                "Pass {} to the optimizer: its step{at} makes a temporary for every weight at once.",
-                if *can_fuse { "fused=True" } else { "foreach=False" }
-            ),
-            Waste::OptimizerState { is_precision_known } => write!(
-                f,
-                "Keep the optimizer's state in 8 bits{}, as bitsandbytes' AdamW8bit does.",
-                if *is_precision_known { "" } else { " in place of 32" }
-            ),
-            Waste::Attention(code) => write!(f, "{}: attention's scores are stored{at}.", fused_kernel(*code)),
-            Waste::Logits {
-                chunks,
-                is_transformers,
-            } => write!(
-                f,
-                "Compute the logits and the loss{at} in {chunks} checkpointed chunks, or {}.",
-                if *is_transformers { "use Liger Kernel" } else { "with a fused linear cross-entropy" }
-            ),
-            Waste::Checkpointing {
-                module,
-                calls,
-                is_transformers,
-            } => write!(
-                f,
-                "Checkpoint {} ({calls} calls{at}) with {}.",
-                module.as_deref().unwrap_or("the repeated module"),
-                if *is_transformers { "model.gradient_checkpointing_enable()" } else { "torch.utils.checkpoint" }
-            ),
-            Waste::Leak {
-                bytes_per_step,
-                keeper,
-            } => {
-                let (cure, rate) = (leaks::cure(*keeper, site), size(*bytes_per_step));
-                write!(f, "{cure}: memory grows by {rate} a step.")
-            }
-            Waste::Cycle {
-                bytes_per_step,
-                steps_at_once,
-            } => write!(
-                f,
-                "Break the reference cycle that holds {} a step from {site}: Python's collector frees {steps_at_once} steps' worth at once.",
-                size(*bytes_per_step)
-            ),
-            Waste::OutlierStep { step, factor } => write!(
-                f,
-                "Cap or split the batch of step {step}: its tensors are about {factor:.0} times those of any other step, most at {site}."
-            ),
-            Waste::PlainSegments { options } => {
-                f.write_str(&settings::add(settings::EXPANDABLE_SEGMENTS, options))
-            }
-            Waste::CreepingSizes { steps, options } => {
-                let setting = format!("roundup_power2_divisions:{steps}");
-                f.write_str(&settings::add(&setting, options))
-            }
-            Waste::SplitBlocks { limit_mib, options } => {
-                let setting = format!("max_split_size_mb:{limit_mib}");
-                f.write_str(&settings::add(&setting, options))
-            }
-            Waste::UnevenDevices {
-                next,
-                next_peak,
-                uses_data_parallel,
-            } => {
-                let cure = if *uses_data_parallel {
-                    "Use DistributedDataParallel in place of DataParallel, and give each rank an equal share"
-                } else {
-                    "Move layers or data from this device to the others"
-                };
-                write!(
-                    f,
-                    "{cure}: the next fullest device, {next}, peaks at only {}.",
-                    size(*next_peak)
-                )
-            }
-        }
+    let gains = report.findings.iter().filter_map(|finding| finding.gain);
+    let verdicts: Vec<bool> = gains
+        .chain(report.findings_together)
+        .filter_map(|gain| gain.fits)
+        .collect();
+    if !verdicts.is_empty() && !verdicts.contains(&true) {
+        sentences.push(
+            "The batch must shrink too: `stormlog-peak fit` finds the largest that fits.".into(),
+        );
     }
+    if report.oom().is_some_and(|oom| !oom.is_of_first_run) {
+        sentences.push("The figures cover only what the job got to run.".into());
+    }
+    sentences.join(" ")
 }

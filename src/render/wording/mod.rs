@@ -2,6 +2,7 @@
 
 mod advice;
 mod categories;
+mod cures;
 pub mod diff;
 mod facts;
 pub mod findings;

@@ -5,10 +5,11 @@ import { button, menu } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { formatCount, formatSize, plural } from "./format.js";
 import { onUpdate, state, update } from "./state.js";
+import { table } from "./tables.js";
 
 /**
  * @import { Child } from "./dom.js"
- * @import { Metric } from "./schema.js"
+ * @import { Metric, WordedTable } from "./schema.js"
  */
 
 /**
@@ -25,6 +26,7 @@ import { onUpdate, state, update } from "./state.js";
 export function createHeader(parts, onChoice) {
   const menus = h("div", { class: "bar" });
   const alerts = h("div", { id: "alerts" });
+  const findings = h("div", { id: "findings" });
   const readout = h("div", { class: "bar" });
   onUpdate((changed) => {
     if (changed.has("metric")) {
@@ -38,12 +40,13 @@ export function createHeader(parts, onChoice) {
     }
     if (changed.has("device")) {
       fill(alerts, state.device.header.alerts.map(alertBox));
+      fill(findings, findingsBox(state.device.header.findings));
     }
     if (changed.has("metric") || changed.has("moment")) {
       fill(readout, momentReadout(), state.device.end > 0 && momentControls());
     }
   });
-  return h("header", {}, menus, alerts, readout);
+  return h("header", {}, menus, alerts, findings, readout);
 }
 
 /**
@@ -133,6 +136,27 @@ function chooseMetric(metric) {
 function alertBox(lines) {
   const paragraphs = lines.map((line) => h("p", {}, line));
   return h("div", { class: "alert" }, paragraphs);
+}
+
+/**
+ * @param {WordedTable | null} findings
+ * @returns {Child}
+ */
+function findingsBox(findings) {
+  if (!findings) {
+    return null;
+  }
+  const { caption, headings, figures, footer } = findings;
+  const rows = findings.rows.map(([saves, peak, change]) => ({
+    cells: [saves, peak, h("div", { class: "prose" }, change)],
+  }));
+  return h(
+    "details",
+    { open: "" },
+    h("summary", {}, caption),
+    table({ headings, figures, rows }),
+    footer && h("p", {}, footer),
+  );
 }
 
 /**

@@ -77,6 +77,7 @@
  * @property {Record<Metric, {bytes: number, moment: number} | null>} peaks
  * @property {{label: string, figure: string, detail: string}[]} facts
  * @property {string[][]} alerts
+ * @property {WordedTable | null} findings What would help. The last cell of a row is a sentence.
  * @property {string[]} notes
  * @property {WordedTable[]} tables
  * @property {Oom[]} ooms The last thousand.
