@@ -35,7 +35,7 @@ enum Cure {
     MaxSplitSize(u64),
 }
 
-/// Where expandable segments are not to be had, or do not help.
+/// Where expandable segments are not to be had. Elsewhere these seldom do better, and each costs a run of the model.
 const OTHER_CURES: [Cure; 3] = [
     Cure::Divisions(4),
     Cure::MaxSplitSize(128),
@@ -82,10 +82,8 @@ pub fn find(analysis: &Analysis, device: usize, naming: &Naming) -> Option<Findi
 
 fn best_setting(analysis: &Analysis, device: usize) -> Option<Finding> {
     let trial = Trial::new(analysis, device)?;
-    if analysis.recording.can_expand_segments()
-        && let Some(finding) = trial.finding(Cure::ExpandableSegments)
-    {
-        return Some(finding);
+    if analysis.recording.can_expand_segments() {
+        return trial.finding(Cure::ExpandableSegments);
     }
     let findings = OTHER_CURES.iter().filter_map(|&cure| trial.finding(cure));
     findings.min_by_key(|finding| finding.gain.map(|gain| gain.peak_after))

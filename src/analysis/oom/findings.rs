@@ -1,5 +1,6 @@
 //! The verdicts and the advice that a failed request can get.
 
+use crate::analysis::Keeper;
 use crate::model::{Recording, Text};
 
 /// Why a request failed. `Display` gives the sentence that reports show.
@@ -167,10 +168,17 @@ pub enum Advice {
     ReuseInCapture,
     /// Empty the cache before a capture.
     EmptyCacheBeforeCapture,
-    /// Stop keeping what this site allocates.
-    StopGrowth(Text),
-    /// Keep transformers' `Trainer` from gathering all evaluation outputs on the device.
-    StopGatheringOutputs,
+    /// Stop a leak.
+    StopLeak {
+        /// The user's line through which most of it was made.
+        site: Text,
+        /// How it is kept.
+        keeper: Keeper,
+    },
+    /// Keep what this site allocates from waiting for the cycle collector.
+    BreakCycle(Text),
+    /// Generate less at once.
+    ShrinkKeyValueCache,
     /// Have fewer parameters, gradients or optimizer state on the device.
     ShrinkModelState,
     /// Have fewer private pools.

@@ -5,7 +5,7 @@
 
 use super::findings::{Advice, Proviso, Verdict};
 use super::{Oom, fatal_event, first_step};
-use crate::analysis::{Analysis, Query};
+use crate::analysis::{Analysis, Leaks, Query, Reason};
 use crate::attribute::Naming;
 use crate::model::Cause;
 
@@ -59,28 +59,22 @@ impl Analysis {
         }
     }
 
-    /// Returns whether a leak is what filled the device.
+    /// Returns whether growth from step to step is what filled the device.
     fn blame_growth(&self, device: usize, naming: &Naming, oom: &mut Oom) -> bool {
         let query = Query {
             naming: naming.clone(),
             ..Query::default()
         };
         let leaks = self.leaks_of(device, &query);
-        let Some(fastest) = leaks.leaks.first() else {
+        let Some((per_step, advice)) = fastest_growth(&leaks) else {
             return false;
         };
-        let per_step = leaks.tree.total().bytes;
         if per_step.saturating_mul(leaks.steps as u64) < oom.shortage.allocated / GROWN_ONE_IN {
             return false;
         }
-        let mut calls = fastest.stack.iter();
         oom.cause = Cause::Capacity;
         oom.verdict = Verdict::Growth { per_step };
-        oom.advice = if calls.any(|call| call.starts_with("nested_concat ")) {
-            Advice::StopGatheringOutputs
-        } else {
-            Advice::StopGrowth(fastest.site.clone())
-        };
+        oom.advice = advice;
         true
     }
 
@@ -108,4 +102,25 @@ impl Analysis {
         }
         oom.provisos.extend(to_come.map(Proviso::StillToCome));
     }
+}
+
+/// Its bytes per step, and how to stop it. Longer batches, conversions and loops that fill a list may be about to end, so they do not count.
+fn fastest_growth(leaks: &Leaks) -> Option<(u64, Advice)> {
+    let mut candidates = Vec::new();
+    if let Some(culprit) = &leaks.culprit {
+        let advice = Advice::StopLeak {
+            site: culprit.site.clone(),
+            keeper: culprit.keeper,
+        };
+        candidates.push((leaks.tree.total().bytes, advice));
+    }
+    for growth in &leaks.other_growth {
+        let advice = match growth.reason {
+            Reason::Cycle { .. } => Advice::BreakCycle(growth.site.clone()),
+            Reason::KeyValueCache | Reason::GeneratedTokens => Advice::ShrinkKeyValueCache,
+            Reason::LongerBatches | Reason::Replacement { .. } | Reason::Filling => continue,
+        };
+        candidates.push((growth.bytes_per_step, advice));
+    }
+    candidates.into_iter().max_by_key(|&(per_step, _)| per_step)
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::leaks;
 use super::settings::{self, EXPANDABLE_SEGMENTS};
 use crate::analysis::{Advice, Proviso, StillToCome};
 use crate::model::units::size;
@@ -37,9 +38,9 @@ impl fmt::Display for Proviso {
 
 fn still_to_come(to_come: &StillToCome) -> String {
     let when = if to_come.surely_trains {
-        "The first optimizer step was not done, so"
+        "The first optimizer step was not done, so more was still to come:"
     } else {
-        "If this job trains,"
+        "If this job trains, more was still to come:"
     };
     let gradients = match to_come.gradients {
         0 => String::new(),
@@ -51,7 +52,7 @@ fn still_to_come(to_come: &StillToCome) -> String {
         " (assuming Adam)"
     };
     format!(
-        "{when} {gradients}about {} of optimizer state{assumed} were still to come.",
+        "{when} {gradients}about {} of optimizer state{assumed}.",
         size(to_come.optimizer_state)
     )
 }
@@ -119,10 +120,12 @@ impl fmt::Display for Advice {
                  allocator's settings (PyTorch 2.9 or later), or replace record_stream with stream waits."
             }
             Self::EmptyCacheBeforeCapture => "Call torch.cuda.empty_cache() before the capture begins, or before entering the MemPool.",
-            Self::StopGrowth(site) => return write!(f, "Stop that growth: free, detach or move to the CPU what is kept from {site}."),
-            Self::StopGatheringOutputs => {
-                "Stop that growth: the Trainer's nested_concat gathers every evaluation output on the GPU. Set \
-                 eval_accumulation_steps, or shrink the outputs with preprocess_logits_for_metrics."
+            Self::StopLeak { site, keeper } => return write!(f, "{}.", leaks::cure(*keeper, site)),
+            Self::BreakCycle(site) => {
+                return write!(f, "Break the reference cycle that holds what comes from {site}, or call gc.collect() in each step.");
+            }
+            Self::ShrinkKeyValueCache => {
+                "Generate fewer tokens or sequences at once, or offload or quantize the key-value cache."
             }
             Self::ShrinkModelState => {
                 "No batch is small enough, since parameters, gradients and optimizer state alone do not fit. Shard them \
