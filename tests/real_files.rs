@@ -232,11 +232,11 @@ fn verdicts_are_right() {
         ("oom-misnamed.json", "capacity"),
     ] {
         let text = run(&read(name), &[]).prose();
-        assert_eq!(
-            text.contains("expandable_segments:True"),
-            cause == "fragmentation",
-            "{name}"
-        );
+        // No setting would save the first, which has its optimizer's state still to come.
+        assert!(!text.contains("expandable_segments"), "{name}");
+        if cause == "fragmentation" {
+            assert_has!(text, "about 7.48 GiB of optimizer state");
+        }
         assert_has!(
             report(&read(name), &[])["files"].to_string(),
             format!("\"cause\":\"{cause}\"")

@@ -20,7 +20,7 @@ use crate::replay::History;
 const WORTHWHILE_ONE_IN: u64 = 10;
 /// Less than a few segments of 20 MiB is no gap, however small the job.
 const MIN_SAVING: u64 = 64 * MIB;
-/// The model serves this many requests in about 3 ms. Of a longer trace, it gets those around the peak.
+/// The model serves this many requests in a few milliseconds. Of a longer trace, it gets those around the peak.
 const MAX_REQUESTS: usize = 30_000;
 /// A trace starts in time if less than this part of the reserved peak is older.
 const NEGLIGIBLE_ONE_IN: u64 = 100;
@@ -123,7 +123,13 @@ impl<'a> Trial<'a> {
 
         let blocks = history.allocations.iter().copied();
         let mut workload = Workload::new(analysis, device, blocks, window.clone());
-        let (ties, modelled) = nearest_model(&workload, &recording.settings, reserved)?;
+        // Part of a job gives an estimate in any case, so one way of breaking ties will do.
+        let ways = if is_whole {
+            &Ties::ALL[..]
+        } else {
+            &Ties::ALL[..1]
+        };
+        let (ties, modelled) = nearest_model(&workload, &recording.settings, ways, reserved)?;
         let mut capacity = if workload.met_full_device() {
             reserved
         } else {
@@ -224,9 +230,14 @@ fn window(history: &History) -> Range<Moment> {
 }
 
 /// The file does not say how ties were broken. Returns the way that comes nearest to the `recorded` peak, and its own.
-fn nearest_model(workload: &Workload, settings: &Settings, recorded: u64) -> Option<(Ties, u64)> {
+fn nearest_model(
+    workload: &Workload,
+    settings: &Settings,
+    ways: &[Ties],
+    recorded: u64,
+) -> Option<(Ties, u64)> {
     let mut tried = Vec::new();
-    for ties in Ties::ALL {
+    for &ties in ways {
         let peak = workload.serve_as_recorded(settings, ties).peak()?;
         tried.push((ties, peak));
         if peak == recorded {

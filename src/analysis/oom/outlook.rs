@@ -117,8 +117,11 @@ fn fastest_growth(leaks: &Leaks) -> Option<(u64, Advice)> {
     for growth in &leaks.other_growth {
         let advice = match growth.reason {
             Reason::Cycle { .. } => Advice::BreakCycle(growth.site.clone()),
-            Reason::KeyValueCache | Reason::GeneratedTokens => Advice::ShrinkKeyValueCache,
-            Reason::LongerBatches | Reason::Replacement { .. } | Reason::Filling => continue,
+            Reason::KeyValueCache => Advice::ShrinkKeyValueCache,
+            Reason::GeneratedTokens
+            | Reason::LongerBatches
+            | Reason::Replacement { .. }
+            | Reason::Filling => continue,
         };
         candidates.push((growth.bytes_per_step, advice));
     }
