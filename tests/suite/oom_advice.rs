@@ -120,16 +120,20 @@ fn the_advice_keeps_the_users_settings_and_knows_when_they_were_refused() {
 
 #[test]
 fn a_capture_cannot_use_the_cache_so_it_must_be_emptied_first() {
-    let mut gpu = full();
-    let cached = gpu.alloc(8 * GIB);
-    gpu.free(cached);
-    // Older releases show the pool only by the stream's other blocks.
-    (gpu.stream, gpu.pool) = (7, 1);
-    gpu.alloc(20 * MIB);
-    gpu.oom(GIB, 100 * MIB);
-    let oom = failure_in(&gpu.pickle());
-    assert_eq!(oom["cause"], "private_pools");
-    assert_has!(words(&oom), "empty_cache() before the capture");
+    // As in older releases, the event does not name its pool.
+    for blocks_in_capture in [0, 1] {
+        let mut gpu = full();
+        let cached = gpu.alloc(8 * GIB);
+        gpu.free(cached);
+        (gpu.stream, gpu.pool) = (7, 1);
+        for _ in 0..blocks_in_capture {
+            gpu.alloc(20 * MIB);
+        }
+        gpu.oom(GIB, 100 * MIB);
+        let oom = failure_in(&gpu.pickle());
+        assert_eq!(oom["cause"], "private_pools");
+        assert_has!(words(&oom), "empty_cache() before the capture");
+    }
 }
 
 #[test]

@@ -11,6 +11,8 @@ const EFFORT_PER_EVENT: usize = 4;
 const MIN_EFFORT: usize = 1 << 20;
 /// The last failures are the ones that reports show, so they are laid out whatever it costs.
 const ALWAYS_LAID_OUT: usize = 8;
+/// Stands for a private pool that has no segment yet.
+const NEW_POOL: Pool = Pool(u64::MAX, 0);
 
 /// Free bytes in segments, as one request saw them.
 #[derive(Clone, Copy, Default)]
@@ -32,7 +34,7 @@ impl FreeSpace {
     fn of(layout: &Layout, size: u64, request: &Context) -> Self {
         let pool = request
             .pool
-            .unwrap_or_else(|| latest_pool(layout, request.stream));
+            .unwrap_or_else(|| inferred_pool(layout, request.stream));
         let mut space = Self {
             is_for_private_pool: pool.is_private(),
             ..Self::default()
@@ -63,18 +65,31 @@ impl FreeSpace {
     }
 }
 
-/// Older releases do not name a request's pool. A capture runs on a stream of its own, never the default one, so the
-/// pool is that of the stream's latest block.
-fn latest_pool(layout: &Layout, stream: i64) -> Pool {
+/// Older releases do not name a request's pool. A capture never runs on the default stream, and on its own stream the
+/// pool is that of the latest block. Before its first block, it shows in a cache that the failure did not flush.
+fn inferred_pool(layout: &Layout, stream: i64) -> Pool {
+    if stream == 0 {
+        return Pool::default();
+    }
     let mut latest = (Moment::START, Pool::default());
+    let mut was_flushed = true;
     for segment in &layout.segments {
-        if stream != 0 && segment.span.stream == stream {
-            for block in layout.blocks_of(segment) {
-                latest = latest.max((block.allocation.born, segment.span.pool));
+        let (span, blocks) = (&segment.span, layout.blocks_of(segment));
+        if blocks.is_empty() && !span.pool.is_private() {
+            was_flushed = false;
+        }
+        if span.stream == stream {
+            for block in blocks {
+                latest = latest.max((block.allocation.born, span.pool));
             }
         }
     }
-    latest.1
+    let (_, pool) = latest;
+    if pool.is_private() || was_flushed {
+        pool
+    } else {
+        NEW_POOL
+    }
 }
 
 /// Visits the failures of one device in order.
