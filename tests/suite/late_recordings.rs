@@ -222,6 +222,30 @@ fn repeated_layers_are_weights_and_a_dataset_or_a_cache_is_not() {
 }
 
 #[test]
+fn a_model_of_one_size_is_told_from_a_cache_and_from_its_kept_gradients() {
+    let (weight, cache) = (4 * MIB, 3000 * WIDTH);
+    let forward = |job: &mut Job| [(); 8].map(|()| job.gpu.at(FORWARD).alloc(TOKENS * WIDTH));
+
+    let mut job = Job::holding(0, &[weight, cache].repeat(8));
+    forward(&mut job);
+    let found = job.categories("end");
+    assert_eq!(
+        [&found["parameter"], &found["unknown"]],
+        [8 * weight, 8 * cache]
+    );
+
+    let mut job = Job::holding(0, &[weight; 16]);
+    for saved in forward(&mut job) {
+        let added = job.gpu.at(BACKWARD).alloc(weight);
+        job.free(BACKWARD, vec![saved, added]);
+    }
+    assert_eq!(
+        job.categories("end"),
+        json!({"parameter": 8 * weight, "gradient": 8 * weight})
+    );
+}
+
+#[test]
 fn forward_alone_does_not_make_weights_of_the_moments() {
     assert_eq!(
         Job::holding(3, &[]).infer().categories("end"),

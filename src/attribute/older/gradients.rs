@@ -140,8 +140,10 @@ fn added_in_place(clues: &Clues, pass: &Pass, kept: &Counts) -> Option<Counts> {
         let fits =
             |size, count: u64| count.is_multiple_of(copies) && count / copies <= made.of(size);
         let exact = repeated.only(|size, count| count == copies * made.of(size));
-        // One size alone could agree by chance.
-        if exact.distinct() < 2 || !repeated.mostly(fits) {
+        // One size among many could agree by chance.
+        let is_beyond_chance =
+            exact.distinct() > 1 || repeated.mostly(|size, _| exact.of(size) > 0);
+        if !is_beyond_chance || !repeated.mostly(fits) {
             return None;
         }
         Some(kept.only(fits).one_of(copies))

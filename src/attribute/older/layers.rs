@@ -72,8 +72,16 @@ pub fn weights(clues: &Clues, kept: &Counts, has_weights: bool) -> Counts {
     if found.distinct() == 0 {
         found = fitting_widths(kept, &matrices, &forward);
     }
-    if found.distinct() == 0 && !has_weights {
-        found = matrices.only(|_, count| count >= PLAINLY_REPEATED);
+    // A job that runs backward holds gradients too, which have the weights' sizes.
+    let trains = || {
+        clues
+            .stages()
+            .passes
+            .iter()
+            .any(|pass| pass.stage == Stage::Backward)
+    };
+    if found.distinct() == 0 && !has_weights && !trains() {
+        found = plainly_repeated(&matrices);
     }
     if forward.embeds
         && let Some(size) = embedding(kept, &found)
@@ -180,6 +188,19 @@ fn fitting_widths(kept: &Counts, matrices: &Counts, forward: &Forward) -> Counts
         found = matrices.only(|size, _| found.of(size) > 0 || fitting.of(size) > 0);
     }
     found
+}
+
+/// For a model with too few sizes to show a ratio. Like layers that follow each other are square, so if some of the
+/// repeated blocks can be, the others are something else.
+fn plainly_repeated(matrices: &Counts) -> Counts {
+    let is_square = |elements: u64| elements.isqrt().pow(2) == elements;
+    let repeated = matrices.only(|_, count| count >= PLAINLY_REPEATED);
+    let square = repeated.only(|size, _| is_square(size / 2) || is_square(size / 4));
+    if square.distinct() > 0 {
+        square
+    } else {
+        repeated
+    }
 }
 
 /// Sizes with their counts, most bytes first.
