@@ -91,8 +91,19 @@ class Settings(Case):
         )
 
     def test_a_cure_that_is_said_to_make_a_job_fit_does(self):
-        report, _ = self.record("kept_outputs.py", memory="1GiB", exit_code=DOES_NOT_FIT)
-        self.assertEqual([finding["fits"] for finding in report["findings"] if finding["kind"] == "leak"], [True])
-        self.assertIn("kept_outputs.py", report["files"][0]["devices"][0]["ooms"][0]["advice"])
+        report, _ = self.record(
+            "kept_outputs.py", memory="1GiB", exit_code=DOES_NOT_FIT
+        )
+        self.assertEqual(
+            [
+                finding["fits"]
+                for finding in report["findings"]
+                if finding["kind"] == "leak"
+            ],
+            [True],
+        )
+        self.assertIn(
+            "kept_outputs.py", report["files"][0]["devices"][0]["ooms"][0]["advice"]
+        )
         cured, _ = self.record("kept_outputs.py", "cured", memory="1GiB")
         self.assertIs(cured["prediction"]["fits"], True)

@@ -13,4 +13,6 @@ for _ in range(12):
     output.mean().backward()
     optimizer.step()
     optimizer.zero_grad()
-    history.append(output.detach().mean().item() if "cured" in sys.argv else output.detach())
+    history.append(
+        output.detach().mean().item() if "cured" in sys.argv else output.detach()
+    )
