@@ -86,7 +86,7 @@ class Lifetimes(FindingsCase):
 
     def test_autocast_caches_the_weights(self):
         self.check(
-            "autocast_cache", "autocast_cache.py", tolerance=EXACT, at="torch.autocast"
+            "autocast_cache", "autocast_cache.py", tolerance=EXACT, at=", autocast:"
         )
 
 

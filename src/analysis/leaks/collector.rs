@@ -138,7 +138,7 @@ fn is_collected(
         if freer == Freer::Collector {
             return true;
         }
-        if tooth.is_newest_first() || !tooth.is_freed_at_once(clues) {
+        if tooth.is_newest_first() || !tooth.is_freed_at_once(clues) || tooth.is_replaced(clues) {
             continue;
         }
         lines.insert(attribution.path_of_stack(tooth.stack, StackId::EMPTY));
@@ -174,6 +174,12 @@ impl Tooth {
     /// That of its oldest block.
     fn age(&self) -> usize {
         self.blocks.iter().map(Survivor::age).max().unwrap_or(0)
+    }
+
+    /// Whether the line that made its blocks frees them, as `y = model(x)` frees the last graph with all its layers.
+    fn is_replaced(&self, clues: &Clues) -> bool {
+        let made_by = clues.code(clues.allocation(self.blocks[0].index).stack);
+        made_by.starts_with(clues.code(self.stack))
     }
 
     /// How many steps' worth the collection frees. The step in which it runs counts if its own block goes too.

@@ -4,7 +4,7 @@ import gpt
 import torch
 
 model = gpt.build(width=1024)
-with torch.no_grad():
-    with torch.autocast("cuda", torch.bfloat16, cache_enabled=not gpt.CURED):
-        for _ in range(2):
-            model(gpt.batch_for(model, 2, 256))
+autocast = torch.autocast("cuda", torch.bfloat16, cache_enabled=not gpt.CURED)
+with torch.no_grad(), autocast:
+    for _ in range(2):
+        model(gpt.batch_for(model, 2, 256))
