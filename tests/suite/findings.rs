@@ -10,9 +10,12 @@ use crate::support::{MIB, example, pickle, report, run};
 const LOOP: &str = "main /p/serve.py:20";
 const MODEL: &str = "main /p/serve.py:20 > call > forward /p/net.py:77";
 
+/// Those about tensors.
 fn findings(gpu: &Allocator) -> Vec<Value> {
     let report = report(&gpu.pickle(), &[]);
-    report["findings"].as_array().unwrap().clone()
+    let mut all = report["findings"].as_array().unwrap().clone();
+    all.retain(|found| found["metric"] == "allocated");
+    all
 }
 
 fn kinds(findings: &[Value]) -> Vec<&str> {
@@ -62,22 +65,39 @@ fn a_layers_input_is_not_left_over() {
     assert!(findings(&gpu).is_empty());
 }
 
-/// Six layers, each of which allocates on two lines and keeps both blocks.
+/// An embedding and six layers, each of which allocates on two lines and keeps both blocks.
 fn forward_with_graph(gpu: &mut Allocator) -> Vec<u64> {
+    let embedding = gpu
+        .at(&format!("{LOOP} > call > forward /p/net.py:75"))
+        .alloc(MIB);
+    gpu.free(embedding);
     let lines = [12, 14].repeat(6).into_iter();
     let layers = lines.map(|line| format!("{MODEL} > call > forward /p/net.py:{line}"));
     layers.map(|at| gpu.at(&at).alloc(50 * MIB)).collect()
 }
 
 #[test]
-fn a_graph_is_unused_only_once_it_is_dropped_without_a_backward_pass() {
+fn a_graph_that_no_backward_pass_follows_is_unused() {
     let mut gpu = Allocator::default();
     let graph = forward_with_graph(&mut gpu);
-    assert!(findings(&gpu).is_empty());
+    assert_eq!(kinds(&findings(&gpu)), ["no_grad"]);
     for block in graph {
         gpu.at("main /p/serve.py:21").free(block);
     }
     assert_eq!(kinds(&findings(&gpu)), ["no_grad"]);
+}
+
+#[test]
+fn a_dump_between_forward_and_backward_shows_no_unused_graph() {
+    let mut gpu = Allocator::default();
+    let graph = forward_with_graph(&mut gpu);
+    gpu.at("").alloc(MIB);
+    for block in graph {
+        gpu.free(block);
+    }
+    forward_with_graph(&mut gpu);
+    gpu.alloc(100 * MIB);
+    assert!(!kinds(&findings(&gpu)).contains(&"no_grad"));
 }
 
 #[test]
@@ -93,7 +113,7 @@ fn a_forward_pass_that_ran_out_is_taken_for_training() {
     assert_has!(found[0]["advice"].to_string(), "6 calls at net.py:77");
     assert_eq!(found[0]["fits"], Value::Null);
     let text = run(&gpu.pickle(), &[]).prose();
-    assert_has!(text, "cover only what the job got to run");
+    assert_has!(text, "MiB or more");
 }
 
 #[test]
@@ -143,7 +163,7 @@ fn the_text_ends_with_findings_within_one_screen_and_other_formats_have_them_all
     );
     let all = report(&example(), &[])["findings"].take();
     let markdown = run(&example(), &["--format", "markdown"]).text();
-    let (_, table) = markdown.split_once("What would help").unwrap();
+    let (_, table) = markdown.rsplit_once("What would help").unwrap();
     let rows = table.lines().filter(|line| line.contains("iB |"));
     assert_eq!(rows.count(), all.as_array().unwrap().len());
 }

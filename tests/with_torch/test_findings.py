@@ -28,7 +28,9 @@ class FindingsCase(Case):
         blocks = [block for each in plain["segments"] for block in each["blocks"]]
         for entry in events + blocks:
             frames = entry["frames"]
-            entry["frames"] = [each for each in frames if each["filename"][-3:] == ".py"]
+            entry["frames"] = [
+                each for each in frames if each["filename"][-3:] == ".py"
+            ]
         path = snapshot.with_suffix(".python-only")
         path.write_bytes(pickle.dumps(plain))
         return path

@@ -23,7 +23,7 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
     for (index, block) in scene.blocks.iter().enumerate() {
         if scene.is(index, Category::AUTOCAST) {
             let result = result_of(scene, index);
-            change.end_at(index, scene.just_after(result));
+            change.end_at(index, end_of_operator(scene, result));
             let key = (scene.block(result).stack, scene.block(result).size);
             let largest = copies.entry(key).or_insert(index);
             if block.size > scene.block(*largest).size
@@ -36,7 +36,7 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
             && block.born < scene.block(copy).released
             && !made_its_copy(scene, index)
         {
-            change.add_copy(copy, block.born, scene.just_after(index));
+            change.add_copy(copy, block.born, end_of_operator(scene, index));
         }
     }
     let site = site?;
@@ -70,6 +70,13 @@ fn result_of(scene: &Scene, index: usize) -> usize {
         }
     }
     result
+}
+
+/// cuBLAS may get a workspace once the block for its `result` is there.
+fn end_of_operator(scene: &Scene, result: usize) -> Moment {
+    let next = result + 1;
+    let has_workspace = next < scene.blocks.len() && scene.is(next, Category::WORKSPACE);
+    scene.just_after(if has_workspace { next } else { result })
 }
 
 /// Whether the operator whose result is at `index` had to convert a weight itself.

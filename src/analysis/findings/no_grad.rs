@@ -8,7 +8,7 @@ use super::proposal::{Cost, Proposal};
 use super::scene::{Call, Scene};
 use super::{autocast, graphless};
 use crate::attribute::{Category, Signs, Stage};
-use crate::model::{Ending, FrameId, Moment, Set, StackId};
+use crate::model::{Ending, FrameId, Map, Moment, Set, StackId};
 
 /// A graph holds about half of a call's blocks and bytes, and a key-value cache or a list of hidden states less than
 /// a fifth. One part in this tells them apart.
@@ -29,17 +29,22 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
     }
     let calls = scene.calls();
     let mut change = Change::default();
-    let mut idle_callers: Set<&[FrameId]> = Set::default();
+    // For each line that calls a model, whether its last graph was used.
+    let mut was_used: Map<&[FrameId], bool> = Map::default();
     // The call with the largest graph, and its bytes.
     let mut largest: Option<(&Call, u64)> = None;
     for (place, call) in calls.iter().enumerate() {
+        if scene.is_trained(call) {
+            was_used.insert(call.caller, true);
+            continue;
+        }
         let Some(graph) = Graph::of(scene, call) else {
             continue;
         };
-        if !graph.is_unused(scene, call, idle_callers.contains(call.caller)) {
+        if !graph.is_unused(scene, call, was_used.get(call.caller).copied()) {
             continue;
         }
-        idle_callers.insert(call.caller);
+        was_used.insert(call.caller, false);
         drop_graph(
             scene,
             call,
@@ -59,7 +64,7 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
     })
 }
 
-/// Whether the call keeps a graph that no backward pass has freed.
+/// Whether the call keeps a graph.
 pub fn keeps_graph(scene: &Scene, call: &Call) -> bool {
     Graph::of(scene, call).is_some()
 }
@@ -72,11 +77,8 @@ struct Graph {
 }
 
 impl Graph {
-    /// `None` if the call keeps none, or if a backward pass frees it.
+    /// `None` if the call keeps none.
     fn of(scene: &Scene, call: &Call) -> Option<Self> {
-        if scene.is_trained(call) {
-            return None;
-        }
         let mut kept = Vec::new();
         graphless::ends(
             scene,
@@ -110,28 +112,30 @@ impl Graph {
         }
     }
 
-    /// A graph that no backward pass frees may still have been meant for one. `was_unused_before` tells that an
-    /// earlier graph of the same line was not.
-    fn is_unused(&self, scene: &Scene, call: &Call, was_unused_before: bool) -> bool {
+    /// A graph that no backward pass frees may still have been meant for one: with `retain_graph=True` backward frees
+    /// nothing, and a trace may end before it begins. `was_used` is of the same line's previous graph.
+    fn is_unused(&self, scene: &Scene, call: &Call, was_used: Option<bool>) -> bool {
         let start = scene.block(call.blocks.start).born;
         let backward = scene.next_pass(Stage::Backward, start);
         let oom = scene.next_oom(start);
-        if self.dropped < backward.min(oom)
-            || was_unused_before
-            || scene.shows(call.blocks.start, Signs::EVALUATES) && backward == Moment::NEVER
-        {
+        if self.dropped < backward.min(oom) || was_used == Some(false) {
             return true;
         }
-        // With `retain_graph=True` a backward pass uses it and frees nothing, and a trace may end before one begins.
-        let run = scene.clues.recording().run.as_ref();
-        backward.min(oom) == Moment::NEVER && run.is_some_and(|run| run.ending == Ending::Finished)
+        if backward != Moment::NEVER {
+            return false;
+        }
+        let came_to_an_end = match &scene.clues.recording().run {
+            Some(run) => run.ending == Ending::Finished,
+            None => was_used.is_none(),
+        };
+        came_to_an_end && oom == Moment::NEVER || scene.shows(call.blocks.start, Signs::EVALUATES)
     }
 }
 
-/// Judges the blocks that a call `kept` where no free shows a graph's destructors.
+/// Judges the blocks that a call `kept` where no free shows a graph's destructors. There is at least one.
 fn looks_like_graph(scene: &Scene, call: &Call, kept: &[usize]) -> bool {
     // The decorator is nearly always `@torch.no_grad()`, but an optimizer's closure has `@torch.enable_grad()`.
-    let first = call.blocks.start;
+    let first = kept[0];
     if scene.shows(first, Signs::SETS_GRAD_MODE) && !scene.shows(first, Signs::IN_OPTIMIZER) {
         return false;
     }

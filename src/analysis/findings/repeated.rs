@@ -50,16 +50,17 @@ fn by_instances(scene: &Scene, call: &Call, depth: usize) -> Vec<Part> {
     let mut parts: Vec<Part> = Vec::new();
     let mut previous: Option<InstanceId> = None;
     for index in call.blocks.clone() {
-        let instance = at_depth(index);
-        match (instance, parts.last_mut()) {
-            (None, _) => {}
-            (_, Some(part)) if instance == previous => part.blocks.end = index + 1,
-            (Some(instance), _) => parts.push(Part {
+        let Some(instance) = at_depth(index) else {
+            continue;
+        };
+        match parts.last_mut() {
+            Some(part) if previous == Some(instance) => part.blocks.end = index + 1,
+            _ => parts.push(Part {
                 kind: Kind::Class(names.instance(instance).class.clone()),
                 blocks: index..index + 1,
             }),
         }
-        previous = instance;
+        previous = Some(instance);
     }
     parts
 }

@@ -69,12 +69,16 @@ pub fn marks_among(clues: &Clues, places: Range<usize>) -> Vec<Moment> {
     let Some(anchor) = calls.anchor() else {
         return Vec::new();
     };
-    let stretch = &clues.history.traced()[anchor.first..=anchor.last];
-    let occurrences = stretch
-        .iter()
-        .filter(|allocation| Call::of(allocation) == Call::of(&stretch[0]));
-    occurrences
-        .map(|allocation| allocation.born.previous())
+    let traced = clues.history.traced();
+    // Identical layers have one stack, but the recorder tells them apart.
+    let identity = |place: usize| (Call::of(&traced[place]), clues.module_of(place));
+    let is_like_anchor = |&place: &usize| {
+        traced[place].stack == traced[anchor.first].stack
+            && identity(place) == identity(anchor.first)
+    };
+    (anchor.first..=anchor.last)
+        .filter(is_like_anchor)
+        .map(|place| traced[place].born.previous())
         .collect()
 }
 

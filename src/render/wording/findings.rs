@@ -15,13 +15,18 @@ pub fn table(report: &Report) -> Option<Table> {
     table.caption = "What would help".into();
     for finding in &report.findings {
         let [saves, peak] = match finding.gain {
-            Some(gain) => figures(gain, finding.metric),
+            Some(gain) => figures(gain, finding.metric, is_cut_short(report)),
             None => Default::default(),
         };
         table.rows.push(vec![saves, peak, advice(finding)]);
     }
     table.footer = footer(report);
     Some(table)
+}
+
+/// Whether the job ran out of memory in this very trace, and so never reached its real peak.
+fn is_cut_short(report: &Report) -> bool {
+    report.oom().is_some_and(|oom| !oom.is_of_first_run)
 }
 
 /// The report's alert has said how fast a leak grows.
@@ -33,11 +38,14 @@ fn advice(finding: &Finding) -> String {
 }
 
 /// `about 21.0 GiB` and `24.2 GiB, fits`.
-fn figures(gain: Gain, metric: Metric) -> [String; 2] {
+fn figures(gain: Gain, metric: Metric, is_cut_short: bool) -> [String; 2] {
     let about = if gain.is_exact { "" } else { "about " };
     let mut peak = size(gain.peak_after);
     if metric != Metric::Allocated {
         peak += &format!(" {}", metric.name());
+    }
+    if is_cut_short {
+        peak += " or more";
     }
     if gain.fits == Some(true) {
         peak += if gain.is_exact {
@@ -57,6 +65,7 @@ fn footer(report: &Report) -> String {
         let verdict = match together.fits {
             Some(true) => ", which should fit",
             Some(false) => ", which does not fit",
+            None if is_cut_short(report) => " or more",
             None => "",
         };
         let peak = size(together.peak_after);
@@ -74,8 +83,8 @@ fn footer(report: &Report) -> String {
             "The batch must shrink too: `stormlog-peak fit` finds the largest that fits.".into(),
         );
     }
-    if report.oom().is_some_and(|oom| !oom.is_of_first_run) {
-        sentences.push("The figures cover only what the job got to run.".into());
+    if is_cut_short(report) {
+        sentences.push("The trace lacks what would have followed the failure.".into());
     }
     sentences.join(" ")
 }
