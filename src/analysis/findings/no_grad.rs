@@ -7,7 +7,7 @@ use super::finding::Waste;
 use super::proposal::{Cost, Proposal};
 use super::scene::{Call, Scene};
 use super::{autocast, graphless};
-use crate::attribute::{Category, Signs, Stage};
+use crate::attribute::{Signs, Stage};
 use crate::model::{Ending, FrameId, Map, Moment, Set, StackId};
 
 /// A graph holds about half of a call's blocks and bytes, and a key-value cache or a list of hidden states less than
@@ -163,8 +163,7 @@ fn is_saved(scene: &Scene, index: usize, end: Moment) -> bool {
     {
         return false;
     }
-    let category = scene.clues.own_category(index);
-    [Category::ACTIVATION, Category::TEMPORARY, Category::UNKNOWN].contains(&category)
+    scene.is_intermediate(index)
 }
 
 /// The blocks from the first of `calls` up to the next call of a model from the same line, or of one that trains.

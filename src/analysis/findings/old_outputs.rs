@@ -12,7 +12,7 @@ use super::change::Change;
 use super::finding::Waste;
 use super::proposal::{Cost, Proposal};
 use super::scene::Scene;
-use crate::attribute::{Category, Stage};
+use crate::attribute::Stage;
 use crate::model::{IndexMap, Map, Moment, Set, StackId};
 
 /// A model returns fewer tensors than this. More that are left of one step are its graph.
@@ -38,7 +38,8 @@ pub fn propose(scene: &Scene, has_unused_graph: bool) -> Option<Proposal> {
     }
     let mut found = in_training(scene);
     let is_training = !found.is_empty();
-    if !is_training && !has_unused_graph {
+    let is_replaced = |index| is_replaced_by_its_line(scene, index);
+    if !is_training && !has_unused_graph && scene.could_save(Cost::OneLine, is_replaced) {
         found = in_inference(scene);
     }
 
@@ -88,8 +89,7 @@ fn is_output(scene: &Scene, index: usize) -> bool {
         }
         _ => false,
     };
-    let kinds = [Category::ACTIVATION, Category::TEMPORARY, Category::UNKNOWN];
-    is_of_model && kinds.contains(&scene.clues.own_category(index))
+    is_of_model && scene.is_intermediate(index)
 }
 
 /// Whether the loop around the model frees the block. What a module frees may be state that it reads first.

@@ -1,6 +1,6 @@
 //! One device's trace, with the questions that every kind of finding asks of it.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use super::proposal::Cost;
@@ -14,6 +14,8 @@ pub struct Scene<'a> {
     pub blocks: &'a [Allocation],
     /// The indices of all that is allocated at the peak.
     pub at_peak: Vec<usize>,
+    /// By index, filled on demand. Every search asks about the blocks at the peak.
+    categories: Vec<Cell<Option<Category>>>,
     names: FrameNames<'a>,
     calls: OnceCell<Vec<Call<'a>>>,
 }
@@ -36,6 +38,7 @@ impl<'a> Scene<'a> {
             clues,
             blocks: history.traced(),
             at_peak: (0..history.allocations.len()).filter(is_live).collect(),
+            categories: vec![Cell::new(None); history.allocations.len()],
             names,
             calls: OnceCell::new(),
         }
@@ -63,7 +66,22 @@ impl<'a> Scene<'a> {
     }
 
     pub fn is(&self, index: usize, category: Category) -> bool {
-        self.clues.own_category(index) == category
+        self.category(index) == category
+    }
+
+    /// Whether it is none of the kinds of memory that are meant to last, such as weights, workspaces and caches.
+    pub fn is_intermediate(&self, index: usize) -> bool {
+        [Category::ACTIVATION, Category::TEMPORARY, Category::UNKNOWN]
+            .contains(&self.category(index))
+    }
+
+    fn category(&self, index: usize) -> Category {
+        let known = &self.categories[index];
+        let category = known
+            .get()
+            .unwrap_or_else(|| self.clues.own_category(index));
+        known.set(Some(category));
+        category
     }
 
     pub fn shows(&self, index: usize, signs: Signs) -> bool {
