@@ -51,8 +51,8 @@ mod replay;
 pub use analysis::{
     Advice, Allowance, Amount, Analysis, At, Breakdown, By, Culprit, DeviceSummary, Diff, DiffSide,
     Excess, FileSummary, Finding, Gain, Gap, Gate, Growth, Inferred, Keeper, Lack, Leak, Leaks,
-    Measured, Node, NodeId, Note, Oom, Proviso, Query, QueryError, Reason, Report, Rule,
-    StepSource, StillToCome, Tree, Unjudged, Verdict, Waste,
+    Measured, ModelLibrary, Node, NodeId, Note, Oom, Proviso, Query, QueryError, Reason, Report,
+    Rule, StepSource, StillToCome, Tree, Unjudged, Verdict, Waste,
 };
 pub use attribute::{CategoryRule, Expression, Label, Naming, Pattern};
 pub use model::{

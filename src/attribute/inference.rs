@@ -3,6 +3,7 @@
 use super::category::Category;
 use super::clues::Clues;
 use super::marks::Marks;
+use super::signs::Signs;
 use super::stages::{PassesAround, StackFacts, Stage};
 use super::tensors::Held;
 use crate::model::{Moment, StackId};
@@ -187,7 +188,12 @@ impl Clues {
             Some(next) if next.stage == Stage::Backward => allocation.released > next.first,
             _ => !self.is_fleeting(index),
         };
-        if is_kept || allocation.is_older() {
+        // An evaluation's graph may be gone again before the next backward pass.
+        let is_of_graph = || {
+            let free = self.free_stack(allocation);
+            free.is_some_and(|stack| self.signs(stack).has(Signs::DROPS_GRAPH))
+        };
+        if is_kept || allocation.is_older() || is_of_graph() {
             Category::ACTIVATION
         } else {
             Category::TEMPORARY

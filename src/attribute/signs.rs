@@ -53,6 +53,8 @@ impl Signs {
     pub const DIVISION: Self = Self(1 << 18);
     /// `torch.utils.checkpoint` is running.
     pub const CHECKPOINTED: Self = Self(1 << 19);
+    /// A model of the timm library.
+    pub const TIMM: Self = Self(1 << 20);
 
     pub const fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
@@ -92,6 +94,7 @@ const PYTHON_FILES: &[(&str, &str, Signs)] = &[
     ("torch/nn/modules/linear.py", "forward", Signs::LINEAR),
     ("amp/autocast_mode.py", "__exit__", Signs::LEAVES_AUTOCAST),
     ("transformers/models/", "", Signs::TRANSFORMERS),
+    ("timm/models/", "", Signs::TIMM),
     ("torch/utils/checkpoint.py", "", Signs::CHECKPOINTED),
     ("torch/optim/", "", Signs::IN_OPTIMIZER),
     ("torch/optim/", "_multi_tensor_", Signs::FOREACH),

@@ -101,6 +101,19 @@ fn a_dump_between_forward_and_backward_shows_no_unused_graph() {
 }
 
 #[test]
+fn a_graph_that_outlasts_the_backward_pass_of_another_is_unused() {
+    let mut gpu = Allocator::default();
+    forward_with_graph(&mut gpu);
+    let trained = gpu
+        .at("main /p/serve.py:9 > call > forward /p/net.py:75")
+        .alloc(MIB);
+    gpu.at("").alloc(MIB);
+    gpu.free(trained);
+    assert_eq!(findings(&gpu)[0]["site"], "main serve.py:20");
+    assert_eq!(kinds(&findings(&gpu)), ["no_grad"]);
+}
+
+#[test]
 fn a_forward_pass_that_ran_out_is_taken_for_training() {
     let mut gpu = Allocator::default();
     let graph = forward_with_graph(&mut gpu);

@@ -113,6 +113,20 @@ class Layers(FindingsCase):
         finding = self.check(kind, f"{kind}.py", tolerance=ESTIMATE, at="x = block(x)")
         self.assertIn("Block (8 calls", finding["advice"])
 
+    def test_blocks_that_the_loop_itself_calls_are_named_by_their_paths(self):
+        wasteful, cured = (
+            self.record("residual.py"),
+            self.record("residual.py", "cured"),
+        )
+        before, after = self.report(wasteful), self.report(cured)
+        finding = before["findings"][0]
+        self.assertIn("the submodules 0 to 7", finding["advice"])
+        self.assertAlmostEqual(
+            finding["peak_after"],
+            after["breakdown"]["bytes"],
+            delta=ESTIMATE * before["breakdown"]["bytes"],
+        )
+
     def test_a_transformers_model_is_told_its_own_switches(self):
         wasteful = self.record("llama.py")
         for kind, switch in [

@@ -5,7 +5,7 @@
 use super::change::Change;
 use super::finding::Waste;
 use super::proposal::{Cost, Proposal};
-use super::scene::{Call, Scene};
+use super::scene::Scene;
 use crate::attribute::{Category, Signs};
 use crate::model::{Map, Moment, StackId};
 
@@ -87,10 +87,11 @@ fn made_its_copy(scene: &Scene, index: usize) -> bool {
         .any(|earlier| scene.is(earlier, Category::AUTOCAST))
 }
 
-/// When a block of `call` goes that would go at `end` if no graph held it. The cache keeps a weight's copy for longer.
-pub fn end_with_cache(scene: &Scene, call: &Call, index: usize, end: Moment) -> Moment {
+/// When a block goes that would go at `end` if no graph held it. The cache keeps a weight's copy until the whole
+/// forward pass has `returned`.
+pub fn end_with_cache(scene: &Scene, index: usize, end: Moment, returned: Moment) -> Moment {
     if scene.shows(index, Signs::CASTS) && scene.clues.is_half_a_weight(scene.block(index)) {
-        return end.max(scene.just_after(call.blocks.end - 1));
+        return end.max(returned);
     }
     end
 }

@@ -11,14 +11,16 @@
 //!                      [==]          [===]
 //! ```
 
+use std::ops::Range;
+
 use super::change::Change;
-use super::finding::Waste;
+use super::finding::{ModelLibrary, Waste};
 use super::proposal::{Cost, Proposal};
 use super::repeated::{self, Kind, Part, Source};
 use super::scene::{Call, Scene};
 use super::{autocast, graphless, no_grad};
 use crate::attribute::{Category, Signs, Stage};
-use crate::model::{IndexMap, Metric, Moment};
+use crate::model::{IndexMap, Metric, Moment, Text};
 
 /// With fewer calls, the one that is computed again holds most of what was saved.
 const MIN_CALLS: usize = 2;
@@ -34,6 +36,7 @@ struct Repeated {
     /// What the calls keep, less the most that one of them does.
     bytes: u64,
     first_block: usize,
+    last_block: usize,
 }
 
 pub fn propose(scene: &Scene) -> Option<Proposal> {
@@ -51,25 +54,31 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
     if !scene.is_trained(model) && !no_grad::keeps_graph(scene, model) {
         return None;
     }
-    let by_instances = most_costly(scene, model, Source::Instances);
+    let pass = scene
+        .forward_passes()
+        .find(|pass| pass.contains(&model.blocks.start))?;
+    let by_instances = most_costly(scene, &pass, Source::Instances, 0);
     // Stacks show functions too, but instances are exact, and have a name.
     let least = by_instances.as_ref().map_or(0, |module| module.bytes * 2);
-    let by_frames = most_costly(scene, model, Source::Frames).filter(|found| found.bytes > least);
+    let by_frames = most_costly(scene, &pass, Source::Frames, model.caller.len())
+        .filter(|found| found.bytes > least);
     let repeated = by_frames.or(by_instances)?;
 
     let mut change = Change::default();
-    for call in scene.calls() {
-        let mut parts = repeated::parts(scene, call, repeated.source, repeated.depth);
+    for pass in scene.forward_passes() {
+        let mut parts = repeated::parts(scene, pass.clone(), repeated.source, repeated.depth);
         parts.retain(|part| part.kind == repeated.kind);
-        // Each call's input is the output of the one before.
-        let mut input = None;
+        let mut previous_start = None;
         for part in &parts {
-            checkpoint(scene, call, part, input, &mut change);
-            input = Some(graphless::result_of(scene, part.blocks.clone()));
+            // Its input is the last thing that was made before it.
+            let input =
+                previous_start.map(|start| graphless::result_of(scene, start..part.blocks.start));
+            checkpoint(scene, &pass, part, input, &mut change);
+            previous_start = Some(part.blocks.start);
         }
     }
     let code = scene.code(repeated.first_block);
-    let outside = calling_line(scene, model, &repeated);
+    let outside = calling_line(scene, &repeated);
     Some(Proposal {
         waste: Waste::Checkpointing {
             module: match &repeated.kind {
@@ -77,7 +86,8 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
                 Kind::Function { .. } => scene.callee_name(code[outside]),
             },
             calls: repeated.calls,
-            is_transformers: scene.shows(repeated.first_block, Signs::TRANSFORMERS),
+            paths: paths_of_torchs(scene, &repeated),
+            library: library_of(scene, repeated.first_block),
         },
         site: scene.site(&code[..outside]),
         change,
@@ -97,11 +107,16 @@ fn is_saved(scene: &Scene, index: usize) -> bool {
     (was_cut_short || scene.is_freed_by_backward(index)) && scene.is(index, Category::ACTIVATION)
 }
 
-fn most_costly(scene: &Scene, model: &Call, source: Source) -> Option<Repeated> {
+fn most_costly(
+    scene: &Scene,
+    pass: &Range<usize>,
+    source: Source,
+    least_depth: usize,
+) -> Option<Repeated> {
     let mut best: Option<Repeated> = None;
-    for depth in 1..=MAX_DEPTH {
+    for depth in least_depth..least_depth + MAX_DEPTH {
         let mut by_kind: IndexMap<Kind, Vec<Part>> = IndexMap::default();
-        for part in repeated::parts(scene, model, source, depth) {
+        for part in repeated::parts(scene, pass.clone(), source, depth) {
             by_kind.entry(part.kind.clone()).or_default().push(part);
         }
         for (kind, parts) in by_kind {
@@ -124,6 +139,7 @@ fn most_costly(scene: &Scene, model: &Call, source: Source) -> Option<Repeated> 
                     calls,
                     bytes,
                     first_block: parts[0].blocks.start,
+                    last_block: parts[parts.len() - 1].blocks.start,
                 });
             }
         }
@@ -142,7 +158,13 @@ fn avoidable(scene: &Scene, part: &Part) -> Vec<usize> {
     inner.filter(|&index| is_saved(scene, index)).collect()
 }
 
-fn checkpoint(scene: &Scene, call: &Call, part: &Part, input: Option<usize>, change: &mut Change) {
+fn checkpoint(
+    scene: &Scene,
+    pass: &Range<usize>,
+    part: &Part,
+    input: Option<usize>,
+    change: &mut Change,
+) {
     let saved = avoidable(scene, part);
     let returned = scene.just_after(part.blocks.end - 1);
     let mut ends: IndexMap<usize, Moment> = saved.iter().map(|&index| (index, returned)).collect();
@@ -150,7 +172,8 @@ fn checkpoint(scene: &Scene, call: &Call, part: &Part, input: Option<usize>, cha
         ends.entry(index).and_modify(|known| *known = end);
     });
     for (index, end) in ends {
-        change.end_at(index, autocast::end_with_cache(scene, call, index, end));
+        let pass_end = scene.just_after(pass.end - 1);
+        change.end_at(index, autocast::end_with_cache(scene, index, end, pass_end));
     }
 
     let in_backward = saved
@@ -170,11 +193,41 @@ fn checkpoint(scene: &Scene, call: &Call, part: &Part, input: Option<usize>, cha
     }
 }
 
+fn library_of(scene: &Scene, index: usize) -> Option<ModelLibrary> {
+    if scene.shows(index, Signs::TRANSFORMERS) {
+        Some(ModelLibrary::Transformers)
+    } else if scene.shows(index, Signs::TIMM) {
+        Some(ModelLibrary::Timm)
+    } else {
+        None
+    }
+}
+
+/// Those of the first and the last instance. A class such as `Sequential` does not tell which modules are meant.
+fn paths_of_torchs(scene: &Scene, repeated: &Repeated) -> Option<[Text; 2]> {
+    let recording = scene.clues.recording();
+    let path_at = |index| {
+        let instance =
+            recording
+                .names
+                .instance(repeated::instance_at(scene, index, repeated.depth)?);
+        let path = recording.tables.text(instance.path);
+        Some(path).filter(|path| instance.is_torchs && !path.is_empty())
+    };
+    if repeated.source == Source::Frames {
+        return None;
+    }
+    Some([
+        path_at(repeated.first_block)?,
+        path_at(repeated.last_block)?,
+    ])
+}
+
 /// How many frames of the first call's code lie outside the repeated module.
-fn calling_line(scene: &Scene, model: &Call, repeated: &Repeated) -> usize {
+fn calling_line(scene: &Scene, repeated: &Repeated) -> usize {
     let code = scene.code(repeated.first_block);
     if repeated.source == Source::Frames {
-        return model.caller.len() + repeated.depth;
+        return repeated.depth;
     }
     let modules = code
         .iter()
@@ -184,5 +237,6 @@ fn calling_line(scene: &Scene, model: &Call, repeated: &Repeated) -> usize {
     let innermost = scene.clues.module_of(repeated.first_block);
     let inner_levels = innermost.map_or(0, |id| names.outwards(id).count() - 1 - repeated.depth);
     let own_forward = modules.rev().nth(inner_levels);
-    own_forward.map_or(model.caller.len(), |(position, _)| position)
+    let outermost = scene.caller(repeated.first_block).len();
+    own_forward.map_or(outermost, |(position, _)| position)
 }

@@ -58,11 +58,12 @@ pub enum Waste {
     /// The logits and their copies could be made in this many `chunks`.
     Logits { chunks: u64, is_transformers: bool },
     /// The activations of a module or function that the model `calls` repeatedly could be computed again in backward.
-    /// `module` is its name, if that is known.
+    /// `module` is its name, if that is known. One of PyTorch's own classes has the `paths` of its first and last instance.
     Checkpointing {
         module: Option<Text>,
         calls: usize,
-        is_transformers: bool,
+        paths: Option<[Text; 2]>,
+        library: Option<ModelLibrary>,
     },
     /// Each step leaves `bytes_per_step` behind, in the way that `keeper` says.
     Leak { bytes_per_step: u64, keeper: Keeper },
@@ -85,6 +86,16 @@ pub enum Waste {
         next_peak: u64,
         uses_data_parallel: bool,
     },
+}
+
+/// A library whose models have a switch for checkpointing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ModelLibrary {
+    /// Hugging Face's transformers.
+    Transformers,
+    /// PyTorch Image Models.
+    Timm,
 }
 
 /// Whose code makes attention's scores, which decides how to get a fused kernel.

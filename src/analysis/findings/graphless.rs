@@ -95,6 +95,11 @@ fn is_by_product(scene: &Scene, result: usize, later: usize) -> bool {
     (is_scratch || is_small) && scene.code(later) == scene.code(result)
 }
 
+/// Whether the `earlier` code is above the `later` in the innermost function that they share.
+pub fn is_above(scene: &Scene, earlier: &[FrameId], later: &[FrameId]) -> bool {
+    break_between(scene, earlier, later).is_next_line
+}
+
 fn break_between(scene: &Scene, before: &[FrameId], after: &[FrameId]) -> Break {
     let depth = before.iter().zip(after).take_while(|(a, b)| a == b).count();
     let is_next_line = match (before.get(depth), after.get(depth)) {

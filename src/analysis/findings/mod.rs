@@ -26,7 +26,7 @@ mod scene;
 mod settings;
 mod workload;
 
-pub use finding::{AttentionCode, Finding, Gain, Waste};
+pub use finding::{AttentionCode, Finding, Gain, ModelLibrary, Waste};
 
 use std::cmp::Reverse;
 

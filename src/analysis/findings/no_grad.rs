@@ -17,9 +17,11 @@ const GRAPH_SHARE: usize = 4;
 /// attention weights have four, and as many again in a first layer that differs.
 const GRAPH_STACKS: usize = 12;
 /// Fewer blocks than this may simply be what the call returns.
-const MIN_GRAPH_BLOCKS: usize = 3;
+const MIN_GRAPH_BLOCKS: usize = 2;
 /// The calls that follow a model's, such as its loss, add to its graph. There are seldom more than this.
 const MAX_FOLLOWERS: usize = 8;
+/// A batch has no more tensors than this.
+const MAX_INPUTS: usize = 4;
 
 pub fn propose(scene: &Scene) -> Option<Proposal> {
     let is_unused =
@@ -31,20 +33,31 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
     let mut change = Change::default();
     // For each line that calls a model, whether its last graph was used.
     let mut was_used: Map<&[FrameId], bool> = Map::default();
+    let mut previous_calls: Map<&[FrameId], &Call> = Map::default();
     // The call with the largest graph, and its bytes.
     let mut largest: Option<(&Call, u64)> = None;
+    let trained: Vec<usize> = (0..calls.len())
+        .filter(|&place| scene.is_trained(&calls[place]))
+        .collect();
     for (place, call) in calls.iter().enumerate() {
-        if scene.is_trained(call) {
+        let next_trained = trained.get(trained.partition_point(|&other| other < place));
+        if next_trained == Some(&place) {
             was_used.insert(call.caller, true);
             continue;
         }
         let Some(graph) = Graph::of(scene, call) else {
             continue;
         };
-        if !graph.is_unused(scene, call, was_used.get(call.caller).copied()) {
+        let training = next_trained.map_or(Moment::NEVER, |&other| {
+            scene.block(calls[other].blocks.start).born
+        });
+        if !graph.is_unused(scene, call, was_used.get(call.caller).copied(), training) {
             continue;
         }
         was_used.insert(call.caller, false);
+        if let Some(previous) = previous_calls.insert(call.caller, call) {
+            drop_inputs(scene, previous, call, &mut change);
+        }
         drop_graph(
             scene,
             call,
@@ -113,8 +126,15 @@ impl Graph {
     }
 
     /// A graph that no backward pass frees may still have been meant for one: with `retain_graph=True` backward frees
-    /// nothing, and a trace may end before it begins. `was_used` is of the same line's previous graph.
-    fn is_unused(&self, scene: &Scene, call: &Call, was_used: Option<bool>) -> bool {
+    /// nothing, and a trace may end before it begins. `was_used` is of the same line's previous graph, and `training` is
+    /// the start of the next call whose graph a backward pass does free.
+    fn is_unused(
+        &self,
+        scene: &Scene,
+        call: &Call,
+        was_used: Option<bool>,
+        training: Moment,
+    ) -> bool {
         let start = scene.block(call.blocks.start).born;
         let backward = scene.next_pass(Stage::Backward, start);
         let oom = scene.next_oom(start);
@@ -122,7 +142,7 @@ impl Graph {
             return true;
         }
         if backward != Moment::NEVER {
-            return false;
+            return training < backward && was_used.is_none();
         }
         let came_to_an_end = match &scene.clues.recording().run {
             Some(run) => run.ending == Ending::Finished,
@@ -179,10 +199,32 @@ fn with_followers(scene: &Scene, calls: &[Call]) -> Range<usize> {
     first.blocks.start..followers.last().unwrap_or(first).blocks.end
 }
 
+/// A graph also keeps the batch that the loop made just above the `call`. Without it, the `next` batch replaces that.
+fn drop_inputs(scene: &Scene, call: &Call, next: &Call, change: &mut Change) {
+    let is_input = |&index: &usize| {
+        scene.stage(index) == Stage::Other
+            && graphless::is_above(scene, scene.code(index), call.caller)
+    };
+    let is_made_again = |&index: &usize| {
+        let next_inputs = scene.blocks[..next.blocks.start].iter().rev();
+        next_inputs
+            .take(MAX_INPUTS)
+            .any(|other| other.stack == scene.block(index).stack)
+    };
+    let inputs = (0..call.blocks.start)
+        .rev()
+        .take(MAX_INPUTS)
+        .take_while(is_input);
+    for index in inputs.filter(is_made_again) {
+        change.end_at(index, scene.block(next.blocks.start).born);
+    }
+}
+
 fn drop_graph(scene: &Scene, call: &Call, blocks: Range<usize>, change: &mut Change) {
+    let returned = scene.just_after(call.blocks.end - 1);
     graphless::ends(scene, blocks, call.caller.len(), |index, end| {
         if scene.stage(index) == Stage::Forward && is_saved(scene, index, end) {
-            change.end_at(index, autocast::end_with_cache(scene, call, index, end));
+            change.end_at(index, autocast::end_with_cache(scene, index, end, returned));
         }
     });
 }

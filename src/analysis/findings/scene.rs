@@ -172,6 +172,14 @@ impl<'a> Scene<'a> {
         later.map_or(Moment::NEVER, |&oom| Moment::after(oom))
     }
 
+    /// The blocks from the first to the last of each forward pass. A pass may call several models.
+    pub fn forward_passes(&self) -> impl Iterator<Item = Range<usize>> {
+        let passes = self.clues.stages().passes.iter();
+        passes
+            .filter(|pass| pass.stage == Stage::Forward)
+            .map(|pass| self.born_by(pass.first) - 1..self.born_by(pass.last))
+    }
+
     /// In order.
     pub fn calls(&self) -> &[Call<'a>] {
         self.calls.get_or_init(|| {

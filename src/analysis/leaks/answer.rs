@@ -136,6 +136,21 @@ impl Leaks {
         self.steps >= MIN_STEPS && self.growth_by(Reason::Filling).is_none()
     }
 
+    /// Whether the leaks are worth a headline in a report on a device with this `peak`. Where only repetition marks
+    /// steps, as in inference, a slow one is mostly results that the loop collects on purpose.
+    pub(crate) fn is_serious(&self, peak: u64) -> bool {
+        /// This much a step is a gibibyte in a thousand steps, which is a short run.
+        const SERIOUS_RATE: u64 = 1 << 20;
+        /// So is doubling the peak in as many.
+        const STEPS: u64 = 1000;
+        /// A slower leak counts once it has grown to one part in this of the peak.
+        const GROWN_SHARE: u64 = 20;
+        let per_step = self.tree.total().bytes;
+        self.steps_from != Some(StepSource::Repetition)
+            || per_step >= SERIOUS_RATE.min(peak / STEPS)
+            || per_step.saturating_mul(self.steps as u64) >= peak / GROWN_SHARE
+    }
+
     pub(super) fn count(&mut self, steps: &Steps) {
         self.steps = steps.marks.len();
         self.steps_from = Some(steps.source.clone());

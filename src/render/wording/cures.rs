@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{leaks, settings};
-use crate::analysis::{AttentionCode, Finding, Waste};
+use crate::analysis::{AttentionCode, Finding, ModelLibrary, Waste};
 use crate::model::units::size;
 
 /// `train.py:20` for `main train.py:20`.
@@ -87,23 +87,31 @@ impl fmt::Display for Finding {
             }
             Waste::Logits {
                 chunks,
-                is_transformers,
-            } => {
-                let library = if *is_transformers { "use Liger Kernel" } else { "fuse the two" };
-                write!(f, "Compute the logits and the loss{at} in {chunks} checkpointed chunks, or {library}.")
-            }
+                is_transformers: true,
+            } => write!(
+                f,
+                "Use Liger Kernel (use_liger_kernel=True in Trainer), or take the logits and the loss in {chunks} checkpointed chunks."
+            ),
+            Waste::Logits { chunks, .. } => write!(
+                f,
+                "Compute the logits and the loss{at} in {chunks} checkpointed chunks, or fuse the two."
+            ),
             Waste::Checkpointing {
                 module,
                 calls,
-                is_transformers,
+                paths,
+                library,
             } => {
                 let module = module.as_deref().unwrap_or("the repeated module");
-                let means = if *is_transformers {
-                    "model.gradient_checkpointing_enable()"
-                } else {
-                    "torch.utils.checkpoint"
+                let which = paths.as_ref().map_or(String::new(), |[first, last]| {
+                    format!(", the submodules {first} to {last}")
+                });
+                let means = match library {
+                    Some(ModelLibrary::Transformers) => "model.gradient_checkpointing_enable()",
+                    Some(ModelLibrary::Timm) => "model.set_grad_checkpointing()",
+                    None => "torch.utils.checkpoint",
                 };
-                write!(f, "Checkpoint {module} ({calls} calls{at}) with {means}.")
+                write!(f, "Checkpoint {module} ({calls} calls{at}{which}) with {means}.")
             }
             Waste::Leak {
                 bytes_per_step,

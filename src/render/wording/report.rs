@@ -233,6 +233,7 @@ pub fn alerts(report: &Report) -> Vec<Vec<String>> {
     }
     if let Some(leaks) = &report.leaks
         && let Some(culprit) = &leaks.culprit
+        && leaks.is_serious(device.peaks.allocated)
     {
         let (growth, site) = (
             size(leaks.tree.total().bytes),

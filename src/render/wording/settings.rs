@@ -13,8 +13,8 @@ pub fn add(setting: &str, options: &str) -> String {
         .collect();
     if kept.is_empty() {
         return format!(
-            "Add {setting} to PYTORCH_CUDA_ALLOC_CONF, or to PYTORCH_ALLOC_CONF if you use that: \
-             the first silences the second."
+            "Add {setting} to PYTORCH_CUDA_ALLOC_CONF. If you set PYTORCH_ALLOC_CONF, add it there: \
+             PyTorch reads only one."
         );
     }
     let value = format!("{},{setting}", kept.join(","));
