@@ -17,6 +17,8 @@ use crate::model::{Map, Role};
 
 /// The row of reserved bytes that no block holds.
 pub const CACHED_ROW: &str = "[cached]";
+/// The row of all that `--focus` does not match.
+pub const NOT_IN_FOCUS: &str = "[not in focus]";
 
 /// The live allocations that have one origin, and are all pending or all not.
 #[derive(Clone, Copy)]
@@ -53,7 +55,7 @@ impl<'a> Filter<'a> {
             && !attribution.matches(focus, origin)
         {
             return Filtered {
-                steps: vec![attribution.group("[not in focus]")],
+                steps: vec![attribution.group(NOT_IN_FOCUS)],
                 in_focus: false,
             };
         }
@@ -169,7 +171,9 @@ pub fn tree(
         paths.push((path, share.amount));
     }
     add_cache(attribution, cached, reserved, &mut paths);
-    Tree::fold("all", attribution.labels(), paths)
+    let mut tree = Tree::fold("all", attribution.labels(), paths);
+    tree.is_inverted = query.by == By::Site;
+    tree
 }
 
 /// In an inconsistent file the split may not add up to `cached`, which is what the tree must hold.

@@ -38,7 +38,7 @@ pub use diff::{Diff, DiffSide};
 pub use explorer::{Explorer, Names, NumberedRow, OtherEvent};
 pub use findings::{AttentionCode, Finding, Gain, ModelLibrary, Waste};
 pub use gate::{Allowance, Excess, Gate, Rule, Unjudged};
-pub use grouping::CACHED_ROW;
+pub use grouping::{CACHED_ROW, NOT_IN_FOCUS};
 pub use job::{Job, Limits, Rank, Ranks, Recordings, Refusal, compare_jobs, report_on_job};
 pub use leaks::{Culprit, Growth, Keeper, Leak, Leaks, Reason, StepSource};
 pub use load::{Content, Loader, Piece};

@@ -107,6 +107,8 @@ pub struct Tree {
     children: Vec<NodeId>,
     /// The children of node `i` lie in `children` from entry `i` of this to entry `i + 1`.
     first_child: Vec<u32>,
+    /// Sites are at the top, and a node's children are its callers.
+    pub(crate) is_inverted: bool,
 }
 
 impl Tree {
@@ -266,6 +268,7 @@ impl Builder {
             nodes,
             children,
             first_child,
+            is_inverted: false,
         }
     }
 }

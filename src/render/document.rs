@@ -5,6 +5,9 @@ use serde::Serialize;
 use super::columns::Columns;
 use crate::analysis::Tree;
 
+/// Between the items of a list.
+pub const LIST_JOINER: &str = ", ";
+
 pub struct Document<'a> {
     pub title: String,
     pub sections: Vec<Section<'a>>,
@@ -33,6 +36,9 @@ pub struct Fact {
     /// Empty if the detail says it all.
     pub figure: String,
     pub detail: String,
+    /// The detail is a list, which goes on in further lines where any other would be cut.
+    #[serde(skip)]
+    pub is_list: bool,
 }
 
 impl Fact {
@@ -45,12 +51,20 @@ impl Fact {
             label: label.into(),
             figure: figure.into(),
             detail: detail.into(),
+            is_list: false,
         }
     }
 
     /// One with no figure.
     pub fn words(label: &str, detail: &str) -> Self {
         Self::new(label, "", detail)
+    }
+
+    pub fn list(label: &str, items: &[String]) -> Self {
+        Self {
+            is_list: true,
+            ..Self::words(label, &items.join(LIST_JOINER))
+        }
     }
 }
 

@@ -36,7 +36,9 @@ pub fn ranks(report: &Report, ranks: &Ranks, limit: usize) -> Table {
         table.rows.push(vec![
             size(device.peaks.allocated),
             size_or_none(device.peaks.reserved),
-            if rank == ranks.median {
+            if ranks.are_identical() && above_median == 0 {
+                "same".into()
+            } else if rank == ranks.median {
                 "median".into()
             } else {
                 signed_size(above_median)
@@ -82,6 +84,9 @@ fn shown_rows(report: &Report, ranks: &Ranks, limit: usize) -> Vec<bool> {
 
 /// The sites at which the worst rank holds more than the median one.
 pub fn surplus(report: &Report, ranks: &Ranks) -> Option<Section<'static>> {
+    if ranks.are_identical() {
+        return None;
+    }
     let sites = &ranks.surplus.as_ref()?.sites;
     let (file, device) = report.rank(ranks.median);
     let median = format!("the median rank ({}, device {})", file.path, device.device);

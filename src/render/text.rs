@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Style;
 use super::columns::Columns;
-use super::document::{Document, Fact, Section, Table};
+use super::document::{Document, Fact, LIST_JOINER, Section, Table};
 use super::outline::{self, Limits, Row, shorten};
 use crate::analysis::{Amount, Tree};
 use crate::model::Role;
@@ -176,10 +176,15 @@ impl<'a> Printer<'a> {
                 cells.push(self.paint(&format!("{:>figure_width$}", fact.figure), BOLD));
                 used += figure_width + GAP.len();
             }
-            if !fact.detail.is_empty() {
-                cells.push(shorten(&fact.detail, self.width.saturating_sub(used)));
-            }
-            lines.push(cells.join(GAP));
+            let room = self.width.saturating_sub(used);
+            let mut details = if fact.is_list {
+                list_lines(&fact.detail, room)
+            } else {
+                vec![shorten(&fact.detail, room)]
+            };
+            cells.push(details.remove(0));
+            lines.push(cells.join(GAP).trim_end().into());
+            lines.extend(details.iter().map(|line| format!("{:used$}{line}", "")));
         }
         lines
     }
@@ -281,6 +286,22 @@ impl<'a> Printer<'a> {
         }
         name
     }
+}
+
+/// At least one line. They break only between the list's items.
+fn list_lines(list: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for item in list.split_inclusive(LIST_JOINER) {
+        match lines.last_mut() {
+            Some(line) if line.width() + item.trim_end().width() <= width => *line += item,
+            _ => lines.push(item.into()),
+        }
+    }
+    lines.resize(lines.len().max(1), String::new());
+    lines
+        .iter()
+        .map(|line| shorten(line.trim_end(), width))
+        .collect()
 }
 
 /// `indent` starts each line but the first.

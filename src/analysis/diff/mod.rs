@@ -160,5 +160,7 @@ pub fn compare(before: &Tree, after: &Tree) -> Tree {
             ));
         }
     }
-    builder.finish(|node| format!("blocks of {}", node.label.name))
+    let mut tree = builder.finish(|node| format!("blocks of {}", node.label.name));
+    tree.is_inverted = after.is_inverted;
+    tree
 }

@@ -64,6 +64,8 @@ pub struct Ranks {
     pub median: Rank,
     /// `None` if the median is the worst.
     pub surplus: Option<Surplus>,
+    /// There are several peers, and they are alike in every peak and in whether they ran out.
+    has_equal_peaks: bool,
 }
 
 impl Ranks {
@@ -84,13 +86,25 @@ impl Ranks {
         let mut peers: Vec<Rank> = rows.iter().copied().filter(is_peer).collect();
         peers.sort_by_key(|rank| (severity(rank).peak, *rank == worst));
         let median = peers[(peers.len() - 1) / 2];
+        let outcome = |rank: &Rank| {
+            let device = &files[rank.file].devices[rank.device];
+            (device.peaks, device.ooms.is_empty())
+        };
+        let is_like_worst = |rank| outcome(rank) == outcome(&worst);
         Some(Self {
+            has_equal_peaks: peers.len() > 1 && peers.iter().all(is_like_worst),
             metric,
             rows,
             worst,
             median,
             surplus: None,
         })
+    }
+
+    /// Whether nothing tells the devices apart. `worst` is then only the first of them.
+    pub fn are_identical(&self) -> bool {
+        let surplus = self.surplus.as_ref();
+        self.has_equal_peaks && surplus.is_none_or(|surplus| surplus.sites.is_empty())
     }
 }
 

@@ -340,6 +340,7 @@ impl<'a> Leak<'a> {
 pub struct Ranks<'a> {
     worst: Rank<'a>,
     median: Rank<'a>,
+    identical: bool,
     excess: Option<Branch<'a>>,
 }
 
@@ -348,6 +349,7 @@ impl<'a> Ranks<'a> {
         Self {
             worst: Rank::new(report.rank(ranks.worst)),
             median: Rank::new(report.rank(ranks.median)),
+            identical: ranks.are_identical(),
             excess: ranks
                 .surplus
                 .as_ref()

@@ -20,6 +20,15 @@ pub struct Chain {
     pub nodes: Vec<NodeId>,
     /// How many branches it ran past. A node's own memory counts as one.
     pub passed: usize,
+    first_passed: Option<Branch>,
+}
+
+#[derive(Clone, Copy)]
+struct Branch {
+    /// How many of the chain's nodes lead to it.
+    after: usize,
+    /// `None` for the own memory of the last of those.
+    child: Option<NodeId>,
 }
 
 impl Chain {
@@ -27,6 +36,7 @@ impl Chain {
         Self {
             nodes: vec![Tree::root()],
             passed: 0,
+            first_passed: None,
         }
     }
 
@@ -36,6 +46,7 @@ impl Chain {
         let mut chain = Self {
             nodes: vec![first],
             passed: 0,
+            first_passed: None,
         };
         while let Some(next) = tree
             .children(chain.last())
@@ -54,9 +65,25 @@ impl Chain {
             }
             let other_children = tree.children(chain.last()).len() - 1;
             chain.passed += other_children + usize::from(!last.own.is_nothing());
+            if chain.passed > 0 && chain.first_passed.is_none() {
+                chain.first_passed = Some(Branch {
+                    after: chain.nodes.len(),
+                    child: tree.children(chain.last()).find(|&child| child != next),
+                });
+            }
             chain.nodes.push(next);
         }
         chain
+    }
+
+    /// The nodes from its first one down into the first branch that it ran past.
+    pub fn to_first_passed(&self, tree: &Tree) -> Option<Vec<NodeId>> {
+        let branch = self.first_passed?;
+        let mut nodes = self.nodes[..branch.after].to_vec();
+        if let Some(child) = branch.child {
+            nodes.extend(Self::starting_at(tree, child, 0).nodes);
+        }
+        Some(nodes)
     }
 
     pub fn last(&self) -> NodeId {

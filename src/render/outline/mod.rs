@@ -13,7 +13,8 @@
 //!     save 4
 //! ```
 //!
-//! `chain` finds how far one row runs, `scale` lets the trace's own blocks open beside far more older memory, this file chooses the rows, and `name` fits a row into its width.
+//! `chain` finds how far one row runs, `scale` lets the trace's own blocks open beside far more older memory, this file
+//! chooses the rows, and `name` fits a row into its width.
 
 mod chain;
 mod name;
@@ -36,6 +37,9 @@ const NEGLIGIBLE_SHARE: u64 = 200;
 /// A row below one part in this of the whole is not worth a line, unless a number of rows is asked for.
 const SMALLEST_SHARE: u64 = 400;
 
+/// The sizes of stackless blocks tell little beyond the first few, and would crowd out lines of code.
+const SIZE_ROWS: usize = 3;
+
 /// How much of a tree to show. Weights are those of [`Amount`]: bytes, or in a diff the bytes that changed.
 pub struct Limits {
     rows: usize,
@@ -44,6 +48,8 @@ pub struct Limits {
     smallest: u64,
     /// The most weight that a chain may run past.
     negligible: u64,
+    /// How many rows below one row may be blocks of one size.
+    sizes: usize,
     scale: Scale,
 }
 
@@ -54,6 +60,7 @@ impl Limits {
         depth: usize::MAX,
         smallest: 0,
         negligible: 0,
+        sizes: usize::MAX,
         scale: Scale::EVEN,
     };
 
@@ -70,6 +77,7 @@ impl Limits {
             depth,
             smallest,
             negligible: whole / NEGLIGIBLE_SHARE,
+            sizes: asked.unwrap_or(SIZE_ROWS),
             scale: Scale::of(tree),
         }
     }
@@ -84,10 +92,9 @@ pub struct Row<'a> {
 
 enum Content<'a> {
     Chain {
-        /// Outermost first; never empty.
+        /// From the top of the tree down; never empty.
         nodes: Vec<&'a Node>,
-        /// It calls more of the user's code, and no row shows that.
-        goes_on: bool,
+        is_inverted: bool,
     },
     Closing(String),
 }
@@ -108,8 +115,8 @@ pub fn rows<'a>(tree: &'a Tree, limits: &Limits) -> Vec<Row<'a>> {
 struct Entry {
     chain: Chain,
     depth: usize,
-    /// It is memory from before the recording, or lies below that.
-    is_older: bool,
+    /// It is memory from before the recording or out of focus, or lies below that.
+    is_background: bool,
     /// The children of the chain's last node that have no row yet, heaviest first.
     waiting: VecDeque<NodeId>,
     /// The entries of those that have one.
@@ -134,16 +141,19 @@ struct Candidate {
 }
 
 impl<'a> Outline<'a> {
-    fn add_entry(&mut self, chain: Chain, depth: usize, is_below_older: bool) -> usize {
+    fn add_entry(&mut self, chain: Chain, depth: usize, is_below_background: bool) -> usize {
         let mut waiting: Vec<NodeId> = self.tree.children(chain.last()).collect();
         // Siblings are sorted by net change, but a diff's rows open by how much goes on inside them.
         waiting.sort_by_key(|&id| Reverse(self.tree.node(id).total.weight));
-        let is_older =
-            is_below_older || chain.nodes.iter().any(|&id| scale::is_older(self.tree, id));
+        let is_background = is_below_background
+            || chain
+                .nodes
+                .iter()
+                .any(|&id| scale::is_background(self.tree, id));
         self.entries.push(Entry {
             chain,
             depth,
-            is_older,
+            is_background,
             waiting: waiting.into(),
             shown: Vec::new(),
             passed_below: 0,
@@ -189,7 +199,7 @@ impl<'a> Outline<'a> {
 
     /// How many times larger the children of `parent` count than they are.
     fn magnification(&self, parent: usize, limits: &Limits) -> u64 {
-        if self.entries[parent].is_older {
+        if self.entries[parent].is_background {
             1
         } else {
             limits.scale.recorded
@@ -201,6 +211,10 @@ impl<'a> Outline<'a> {
         let entry = &self.entries[parent];
         // However small it is, the last child gets a row, which mostly takes the place of one that says "1 more".
         let is_last_child = entry.waiting.len() == 1 && !entry.shown.is_empty() && weight > 0;
+        let is_size = self.tree.node(entry.waiting[0]).label.role == Role::Size;
+        if is_size && entry.shown.len() >= limits.sizes && !is_last_child {
+            return false;
+        }
         entry.depth < limits.depth && (weight >= limits.smallest || is_last_child)
     }
 
@@ -221,9 +235,11 @@ impl<'a> Outline<'a> {
     fn show(&mut self, parent: usize, chain: Chain) -> usize {
         let passed = chain.passed;
         let Entry {
-            depth, is_older, ..
+            depth,
+            is_background,
+            ..
         } = self.entries[parent];
-        let child = self.add_entry(chain, depth + 1, is_older);
+        let child = self.add_entry(chain, depth + 1, is_background);
         let parent = &mut self.entries[parent];
         parent.waiting.pop_front();
         parent.shown.push(child);
@@ -261,13 +277,16 @@ impl<'a> Outline<'a> {
             rows.push(Row {
                 guide: own,
                 amount,
-                content: self.chain_content(child),
+                content: self.content(&self.entries[child].chain.nodes),
             });
             self.list_below(child, &below, rows);
             rest = rest - amount;
         }
         if self.has_closing_row(parent) {
-            let content = Content::Closing(self.closing_name(parent, rest));
+            let content = match self.only_one_left(parent) {
+                Some(nodes) if rest.weight > 0 => self.content(&nodes),
+                _ => Content::Closing(self.closing_name(parent, rest)),
+            };
             rows.push(Row {
                 guide: guide(children.len()).own,
                 amount: rest,
@@ -276,18 +295,24 @@ impl<'a> Outline<'a> {
         }
     }
 
-    fn chain_content(&self, entry: usize) -> Content<'a> {
-        let entry = &self.entries[entry];
-        let is_users = |&id: &NodeId| self.tree.node(id).label.role == Role::User;
+    fn content(&self, nodes: &[NodeId]) -> Content<'a> {
         Content::Chain {
-            nodes: entry
-                .chain
-                .nodes
-                .iter()
-                .map(|&id| self.tree.node(id))
-                .collect(),
-            goes_on: entry.shown.is_empty() && entry.waiting.iter().any(is_users),
+            nodes: nodes.iter().map(|&id| self.tree.node(id)).collect(),
+            is_inverted: self.tree.is_inverted,
         }
+    }
+
+    /// Its nodes, if the closing row of `parent` stands for a single branch. Its name takes no more room than `1 more`.
+    fn only_one_left(&self, parent: usize) -> Option<Vec<NodeId>> {
+        let entry = &self.entries[parent];
+        if entry.waiting.len() + entry.passed_below != 1 || self.has_own(parent) {
+            return None;
+        }
+        if let Some(&child) = entry.waiting.front() {
+            return Some(Chain::starting_at(self.tree, child, 0).nodes);
+        }
+        let mut chains = entry.shown.iter().map(|&shown| &self.entries[shown].chain);
+        chains.find_map(|chain| chain.to_first_passed(self.tree))
     }
 
     /// `rest` is what the closing row holds.

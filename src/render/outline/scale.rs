@@ -1,7 +1,7 @@
-//! Where memory from before the recording dwarfs the rest, the rest is magnified when rows are chosen. A server
-//! that holds 180 GiB and records 600 MiB would otherwise show those in one row.
+//! Where memory from before the recording, or out of focus, dwarfs the rest, the rest is magnified when rows are chosen.
+//! A server that holds 180 GiB and records 600 MiB would otherwise show those in one row.
 
-use crate::analysis::{NodeId, Tree};
+use crate::analysis::{NOT_IN_FOCUS, NodeId, Tree};
 use crate::attribute::BEFORE_RECORDING;
 use crate::model::Role;
 
@@ -23,7 +23,7 @@ impl Scale {
         let top = || tree.children(Tree::root());
         let older: u64 = top()
             .chain(top().flat_map(|id| tree.children(id)))
-            .filter(|&id| is_older(tree, id))
+            .filter(|&id| is_background(tree, id))
             .map(|id| tree.node(id).total.weight)
             .sum();
         let whole = tree.total().weight;
@@ -37,7 +37,7 @@ impl Scale {
     }
 }
 
-pub fn is_older(tree: &Tree, id: NodeId) -> bool {
+pub fn is_background(tree: &Tree, id: NodeId) -> bool {
     let label = &tree.node(id).label;
-    label.role == Role::Group && label.name.as_str() == BEFORE_RECORDING
+    label.role == Role::Group && [BEFORE_RECORDING, NOT_IN_FOCUS].contains(&label.name.as_str())
 }

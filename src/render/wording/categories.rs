@@ -2,27 +2,33 @@
 
 use std::fmt;
 
-use super::one_line;
 use crate::analysis::{Breakdown, Inferred};
 use crate::model::Evidence;
 use crate::model::units::size;
 
 /// Follows the name of a category that is inferred, wholly or in part.
 const MARK: &str = "~";
+/// All the built-in categories, and the cache. Only the user's own can be more.
+const MAX_PARTS: usize = 12;
 
-/// Such as `optimizer~ 2.00 GiB, parameter~ 1.00 GiB, activation 512 MiB`.
-pub fn line(breakdown: &Breakdown) -> String {
-    let mut names = Vec::new();
-    for (name, _) in &breakdown.categories {
+/// Such as `optimizer~ 2.00 GiB` and `activation 512 MiB`, largest first.
+pub fn parts(breakdown: &Breakdown) -> Vec<String> {
+    let (listed, rest) = breakdown
+        .categories
+        .split_at(breakdown.categories.len().min(MAX_PARTS));
+    let mut parts = Vec::new();
+    for (name, bytes) in listed {
         let is_inferred = breakdown.inferred.iter().any(|part| part.category == *name);
-        names.push(format!("{name}{}", if is_inferred { MARK } else { "" }));
+        let mark = if is_inferred { MARK } else { "" };
+        parts.push(format!("{name}{mark} {}", size(*bytes)));
     }
-    let parts: Vec<(&str, i64)> = names
-        .iter()
-        .zip(&breakdown.categories)
-        .map(|(name, (_, bytes))| (name.as_str(), *bytes as i64))
-        .collect();
-    one_line(&parts, |bytes| size(bytes as u64))
+    if !rest.is_empty() {
+        parts.push(format!(
+            "rest {}",
+            size(rest.iter().map(|(_, bytes)| bytes).sum())
+        ));
+    }
+    parts
 }
 
 /// The note that explains the mark.

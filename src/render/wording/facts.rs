@@ -1,10 +1,13 @@
 //! The lines at the head of a report.
 
 use super::{capitalized, categories};
-use crate::analysis::{Breakdown, DeviceSummary, Note, Position, Report};
+use crate::analysis::{Breakdown, DeviceSummary, Live, Note, Position, Report};
 use crate::model::units::{count, grouped, size};
 use crate::model::{Metric, Phase};
 use crate::render::document::Fact;
+
+/// The allocation that reaches a peak explains it only if it is one part in this of it. A smaller one is the last straw.
+const TELLING_SHARE: u64 = 10;
 
 /// What a breakdown's figure is, and when: `Peak allocated`, `at event 420`.
 pub struct Headline {
@@ -44,7 +47,10 @@ pub fn facts(report: &Report, breakdown: &Breakdown, device: &DeviceSummary) -> 
     for metric in [Metric::Allocated, Metric::Active, Metric::Reserved] {
         facts.extend(other_peak(report, breakdown, device, metric));
     }
-    if let Some(live) = &breakdown.set_by {
+    let explains = |live: &Live| {
+        breakdown.position == Position::Chosen || live.bytes >= breakdown.bytes() / TELLING_SHARE
+    };
+    if let Some(live) = &breakdown.set_by.filter(explains) {
         let group = breakdown.group(live);
         let label = if breakdown.position == Position::Chosen {
             "Just allocated"
@@ -67,9 +73,24 @@ pub fn facts(report: &Report, breakdown: &Breakdown, device: &DeviceSummary) -> 
         facts.push(Fact::words("Metadata", metadata));
     }
     if !breakdown.categories.is_empty() {
-        facts.push(Fact::words("Categories", &categories::line(breakdown)));
+        facts.push(Fact::list("Categories", &categories::parts(breakdown)));
     }
+    facts.extend(largest_lines(report, breakdown));
     facts
+}
+
+/// In a tree of callers, the bytes of one line may be spread over many rows, or lie below a row that stays shut.
+fn largest_lines(report: &Report, breakdown: &Breakdown) -> Vec<Fact> {
+    if report.is_by_site_or_filtered() {
+        return Vec::new();
+    }
+    let sites = breakdown.sites();
+    let lines = sites.iter().filter(|site| site.path.site().line > 0);
+    let labels = ["Largest line", "Next largest"];
+    let facts = labels.into_iter().zip(lines);
+    facts
+        .map(|(label, site)| Fact::new(label, size(site.bytes), site.name.as_str()))
+        .collect()
 }
 
 /// The device's peak of `metric`, unless that is no news.

@@ -2,7 +2,7 @@
 
 use super::facts::{Headline, facts};
 use super::{Caption, findings, gate, oom, prediction, unreadable};
-use crate::analysis::{Breakdown, DeviceSummary, Growth, Note, Reason, Report};
+use crate::analysis::{Breakdown, DeviceSummary, Growth, Note, Ranks, Reason, Report};
 use crate::model::Metric;
 use crate::model::units::{count, size};
 use crate::render::columns::Columns;
@@ -21,7 +21,12 @@ const DEVICES_IN_ALERT: usize = 16;
 const LEAK_SITE_WIDTH: usize = 40;
 
 pub fn document<'a>(report: &'a Report, style: &Style) -> Document<'a> {
-    let mut rank_rows = MAX_RANK_ROWS;
+    let are_identical = report.ranks.as_ref().is_some_and(Ranks::are_identical);
+    let mut rank_rows = if are_identical {
+        rank_tables::MIN_ROWS
+    } else {
+        MAX_RANK_ROWS
+    };
     loop {
         let document = with_rank_rows(report, style, rank_rows);
         let can_shrink = report.ranks.is_some() && !style.full && rank_rows > rank_tables::MIN_ROWS;
@@ -44,9 +49,13 @@ fn with_rank_rows<'a>(report: &'a Report, style: &Style, rank_rows: usize) -> Do
             ranks,
             style.row_limit(rank_rows),
         )));
-        document
-            .sections
-            .push(Section::Paragraph(format!("Worst: {}", document.title)));
+        let which = if ranks.are_identical() {
+            "The ranks are identical. The first"
+        } else {
+            "Worst"
+        };
+        let introduction = format!("{which}: {}", document.title);
+        document.sections.push(Section::Paragraph(introduction));
         document.title = job_title(report);
     }
     let mut notes = report.notes.clone();
