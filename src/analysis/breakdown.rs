@@ -1,7 +1,9 @@
 //! What is live on one device at one moment.
 
-use super::{Amount, ModuleRow, Note, Reserved, Tree};
-use crate::attribute::{CallPath, describe_tensor};
+use std::sync::Arc;
+
+use super::{Amount, By, ModuleRow, Note, Reserved, Tree};
+use crate::attribute::{CallPath, Label, describe_tensor};
 use crate::model::{DeviceId, Evidence, IndexMap, Metric, Moment, Phase, Tensor, Text};
 use crate::replay::Allocation;
 
@@ -40,6 +42,8 @@ pub struct Group {
     pub module: Option<Text>,
     /// Those of the operator that made them.
     pub input_shapes: Option<Text>,
+    /// The site of what `--focus` and `--hide` leave of the path.
+    pub(super) shown_site: Arc<Label>,
     pub(super) amount: Amount,
 }
 
@@ -120,6 +124,8 @@ pub struct Breakdown {
     pub notes: Vec<Note>,
     /// Position among the recording's devices.
     pub(super) device_index: usize,
+    /// How the tree is grouped.
+    pub(super) by: By,
     pub(crate) moment: Moment,
     pub(crate) position: Position,
     /// The device ran out of memory at some time.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::grouping::{self, Share};
+use super::grouping::{self, Filter, Share};
 use super::{
     Amount, Analysis, At, Breakdown, By, CACHED, Group, Inferred, Live, Position, Query,
     QueryError, Reserved, caveats, modules, phases,
@@ -63,6 +63,7 @@ impl Analysis {
                 ));
             }
         }
+        let mut filter = Filter::new(query);
         let mut breakdown = Breakdown {
             device: attribution.clues.device().id.clone(),
             metric,
@@ -77,6 +78,7 @@ impl Analysis {
             predicted_for: self.predicted_for(),
             notes: Vec::new(),
             device_index: device,
+            by: query.by,
             moment,
             position: self.position(&attribution.clues, query, moment),
             ran_out: !history.ooms.is_empty()
@@ -86,7 +88,7 @@ impl Analysis {
             live,
             groups: shares
                 .iter()
-                .map(|share| group(attribution, share))
+                .map(|share| group(attribution, &mut filter, share))
                 .collect(),
             cached,
             reserved,
@@ -200,8 +202,11 @@ impl Census {
     }
 }
 
-fn group(attribution: &mut Attribution, share: &Share) -> Group {
+fn group(attribution: &mut Attribution, filter: &mut Filter, share: &Share) -> Group {
+    let shown = filter.apply(attribution, &share.origin).steps;
+    let labels = attribution.labels();
     Group {
+        shown_site: labels.get(shown[labels.site_depth(&shown)]).clone(),
         path: attribution.labels().call_path(share.origin.path),
         category: attribution.category_name(share.origin.category).clone(),
         evidence: share.origin.evidence,

@@ -169,29 +169,34 @@ impl Labels {
         }
     }
 
-    /// Where in `path` its site lies: the innermost frame of the user's code, or else the best that there is.
+    /// See [`site_depth`].
     pub fn site_depth(&self, path: &[LabelId]) -> usize {
-        for role in [Role::User, Role::Module, Role::Library] {
-            if let Some(depth) = path.iter().rposition(|&label| self.get(label).role == role) {
-                return depth;
-            }
-        }
-        if let Some(depth) = path
-            .iter()
-            .position(|&label| self.get(label).role == Role::Operator)
-        {
-            return depth;
-        }
-        // All of backward would be one site, so the step below it says more.
-        if path.len() > 1 && self.get(path[0]).name == BACKWARD {
-            1
-        } else {
-            0
-        }
+        site_depth(path, |&label| self.get(label))
     }
 
     pub fn site(&self, path: PathId) -> LabelId {
         let path = self.path(path);
         path[self.site_depth(path)]
+    }
+}
+
+/// Where in `path` its site lies: the innermost frame of the user's code, or else the best that there is.
+pub fn site_depth<'a, T>(path: &[T], label: impl Fn(&T) -> &'a Label) -> usize {
+    for role in [Role::User, Role::Module, Role::Library] {
+        if let Some(depth) = path.iter().rposition(|step| label(step).role == role) {
+            return depth;
+        }
+    }
+    if let Some(depth) = path
+        .iter()
+        .position(|step| label(step).role == Role::Operator)
+    {
+        return depth;
+    }
+    // All of backward would be one site, so the step below it says more.
+    if path.len() > 1 && label(&path[0]).name == BACKWARD {
+        1
+    } else {
+        0
     }
 }

@@ -30,7 +30,7 @@ mod workspaces;
 pub use category::{Category, CategoryRule};
 pub use clues::Clues;
 pub use files::{input_keys, input_names};
-pub use label::{CallPath, Label, LabelId, Labels, PathId};
+pub use label::{CallPath, Label, LabelId, Labels, PathId, site_depth};
 pub use labeller::{FrameNames, stable_identity};
 pub use modules::ModuleFrame;
 pub use pattern::{Expression, Pattern, Scope};

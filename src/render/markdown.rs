@@ -7,7 +7,7 @@ use super::outline::shorten;
 use super::source::Sources;
 use super::text::Printer;
 use super::{Style, tables, wording};
-use crate::analysis::{Offender, Report};
+use crate::analysis::{Diff, Offender, Report};
 use crate::model::units::size;
 
 /// GitHub refuses a comment of more than 65,536 characters. Bytes are counted, with room for a signature.
@@ -17,6 +17,9 @@ const FEWER_ROWS: [usize; 5] = [400, 200, 100, 40, 10];
 /// A comment's column shows this much of a code block without scrolling.
 const TREE_WIDTH: usize = 110;
 const TREE_ROWS: usize = 40;
+/// A diff is posted on every pull request, so it is kept to a screen, as long as that leaves its tree these rows.
+const DIFF_LINES: usize = 50;
+const MIN_DIFF_TREE_ROWS: usize = 6;
 const TOP_SITES: usize = 10;
 const SUMMARY_WIDTH: usize = 100;
 
@@ -39,6 +42,22 @@ pub fn write_report(report: &Report, style: &Style, out: &mut impl Write) -> io:
             let details = call_stack(offender, &mut sources);
             if text.len() + details.len() <= MAX_BYTES {
                 text += &details;
+            }
+        }
+    }
+    out.write_all(text.as_bytes())
+}
+
+pub fn write_diff(diff: &Diff, style: &Style, out: &mut impl Write) -> io::Result<()> {
+    let spell_diff = |style: &Style| spell(&wording::diff::document(diff, style), style);
+    let mut text = within_limit(style, spell_diff);
+    if !style.full && style.rows.is_none() {
+        for rows in (MIN_DIFF_TREE_ROWS..TREE_ROWS).rev() {
+            if text.lines().count() > DIFF_LINES {
+                text = spell_diff(&Style {
+                    rows: Some(rows),
+                    ..style.clone()
+                });
             }
         }
     }

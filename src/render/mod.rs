@@ -217,7 +217,8 @@ impl Diff {
                 &wording::diff::caption(self),
                 out,
             ),
-            _ => write_document(&wording::diff::document(self), format, style, out),
+            Format::Markdown => markdown::write_diff(self, style, out),
+            _ => write_document(&wording::diff::document(self, style), format, style, out),
         }
     }
 }

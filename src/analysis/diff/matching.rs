@@ -1,254 +1,218 @@
-//! Pairs the nodes of two trees of one program at two revisions.
+//! Decides which line before is which line after. Callers play no part, so a site is itself under any entry script.
 //!
-//! Siblings are first grouped by function and file name. Within a group, lines mean little, since edits
-//! shift them; but calls keep their order, and mostly their size and what they call.
-//!
-//! ```text
-//! before   forward:10 (conv)                      forward:11 (relu)
-//! after    forward:12 (conv)   forward:13 (norm)  forward:14 (relu)      line 13 is the one that was added
-//! ```
+//! The lines of each file are aligned first. Of those that are left, some have moved within their file, and some are
+//! sites of an entry script that another one has replaced.
 
-use std::hash::BuildHasher;
+use std::hash::Hash;
 
-use crate::analysis::{NodeId, Tree};
-use crate::attribute::stable_identity;
-use crate::model::IndexMap;
+use super::alignment::{Pair, align};
+use super::lines::{Function, Line, Lines};
+use crate::attribute::Label;
+use crate::model::{IndexMap, Map, Set};
 
-/// Aligning a group takes the product of its two sizes. Past this, lines are matched as they stand.
-const MAX_ALIGNMENT: usize = 1 << 20;
+/// Names a line of either run or of both.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StepId(usize);
 
-/// The points that a pair scores in an alignment. Any pair beats a removal and an addition.
-const FOR_ANY_PAIR: u32 = 20;
-/// The best sign, since it outlasts both edits and changes of size.
-const FOR_SAME_CALLEES: u32 = 30;
-const FOR_SAME_BYTES: u32 = 20;
-/// After an edit, a line's number may well be its neighbour's.
-const FOR_SAME_LINE: u32 = 15;
-/// At most. It breaks ties.
-const FOR_CLOSE_BYTES: f64 = 10.0;
+pub struct Step<'a> {
+    /// A line of both runs has its later label.
+    pub label: &'a Label,
+    pub function: Function<'a>,
+    /// It stood in another function before.
+    pub has_moved: bool,
+}
 
-/// A node of the tree before, of the tree after, or of both.
 #[derive(Clone, Copy)]
-pub enum Pair {
-    Both(NodeId, NodeId),
-    Removed(NodeId),
-    Added(NodeId),
+pub enum Side {
+    Before,
+    After,
 }
 
-impl Pair {
-    pub fn before(self) -> Option<NodeId> {
-        match self {
-            Self::Both(id, _) | Self::Removed(id) => Some(id),
-            Self::Added(_) => None,
-        }
-    }
-
-    pub fn after(self) -> Option<NodeId> {
-        match self {
-            Self::Both(_, id) | Self::Added(id) => Some(id),
-            Self::Removed(_) => None,
-        }
-    }
+/// The lines of both runs, with each pair as one step.
+pub struct Matching<'a> {
+    steps: Vec<Step<'a>>,
+    before: Map<&'a Label, StepId>,
+    after: Map<&'a Label, StepId>,
 }
 
-struct Side<'a> {
-    tree: &'a Tree,
-    /// By node: a hash of everything below it but the lines.
-    contents: Vec<u64>,
-    /// By node: a hash of its children's functions.
-    callees: Vec<u64>,
-}
-
-impl<'a> Side<'a> {
-    fn new(tree: &'a Tree) -> Self {
-        let hasher = foldhash::quality::FixedState::default();
-        let count = tree.ids().len();
-        let mut side = Self {
-            tree,
-            contents: vec![0; count],
-            callees: vec![0; count],
+impl<'a> Matching<'a> {
+    pub fn new(before: &Lines<'a>, after: &Lines<'a>) -> Self {
+        let mut matching = Self {
+            steps: Vec::new(),
+            before: Map::default(),
+            after: Map::default(),
         };
-        // Children first. Sums make the hashes independent of order.
-        for id in tree.ids().rev() {
-            let (mut below, mut callees) = (0u64, 0u64);
-            for child in tree.children(id) {
-                below = below.wrapping_add(side.contents(child));
-                callees = callees.wrapping_add(hasher.hash_one(side.identity(child)));
+        for line in after.0.values() {
+            let id = matching.add(line);
+            matching.after.insert(line.label, id);
+        }
+        let mut files: IndexMap<&str, Candidates> = IndexMap::default();
+        for line in in_order(before) {
+            files.entry(line.stable_file()).or_default().old.push(line);
+        }
+        for line in in_order(after) {
+            files.entry(line.stable_file()).or_default().new.push(line);
+        }
+        let mut left = Candidates::default();
+        for (name, mut file) in files {
+            if name.is_empty() {
+                matching.pair_by(&mut file, |line| Some(&line.label.name));
+            } else {
+                matching.pair_within_file(&mut file);
+                left.old.extend(file.old);
+                left.new.extend(file.new);
             }
-            side.contents[id.index()] =
-                hasher.hash_one((side.identity(id), tree.node(id).own.bytes, below));
-            side.callees[id.index()] = callees;
         }
-        side
+        matching.pair_moved_sites(left, before, after);
+        for line in before.0.values() {
+            if !matching.before.contains_key(line.label) {
+                let id = matching.add(line);
+                matching.before.insert(line.label, id);
+            }
+        }
+        matching
     }
 
-    fn identity(&self, id: NodeId) -> (&'a str, &'a str) {
-        stable_identity(&self.tree.node(id).label)
-    }
-
-    fn contents(&self, id: NodeId) -> u64 {
-        self.contents[id.index()]
-    }
-
-    /// Its file and line.
-    fn place(&self, id: NodeId) -> (&'a str, u32) {
-        let label = &self.tree.node(id).label;
-        (&label.file, label.line)
-    }
-}
-
-/// The siblings of one function and file.
-#[derive(Clone, Default)]
-struct Group {
-    old: Vec<NodeId>,
-    new: Vec<NodeId>,
-}
-
-pub struct Matcher<'a> {
-    before: Side<'a>,
-    after: Side<'a>,
-}
-
-impl<'a> Matcher<'a> {
-    pub fn new(before: &'a Tree, after: &'a Tree) -> Self {
-        Self {
-            before: Side::new(before),
-            after: Side::new(after),
+    /// `label` is among the lines of that side.
+    pub fn id(&self, side: Side, label: &Label) -> StepId {
+        match side {
+            Side::Before => self.before[label],
+            Side::After => self.after[label],
         }
     }
 
-    /// Pairs up the children of `parents`.
-    pub fn children(&self, parents: Pair) -> Vec<Pair> {
-        let mut groups: IndexMap<(&str, &str), Group> = IndexMap::default();
-        for child in parents
-            .before()
-            .into_iter()
-            .flat_map(|parent| self.before.tree.children(parent))
-        {
-            groups
-                .entry(self.before.identity(child))
-                .or_default()
-                .old
-                .push(child);
-        }
-        for child in parents
-            .after()
-            .into_iter()
-            .flat_map(|parent| self.after.tree.children(parent))
-        {
-            groups
-                .entry(self.after.identity(child))
-                .or_default()
-                .new
-                .push(child);
-        }
-        groups
-            .into_values()
-            .flat_map(|group| self.pair_up(group))
-            .collect()
+    pub fn step(&self, id: StepId) -> &Step<'a> {
+        &self.steps[id.0]
     }
 
-    fn pair_up(&self, mut group: Group) -> Vec<Pair> {
-        if let Some(pairs) = self.one_to_one(&mut group, Side::place) {
-            return pairs;
-        }
-        // Unchanged but for lines and file names, whatever order those now put them in.
-        if let Some(pairs) = self.one_to_one(&mut group.clone(), Side::contents) {
-            return pairs;
-        }
-        if group.old.len() * group.new.len() <= MAX_ALIGNMENT {
-            self.align(&group)
-        } else {
-            self.by_place(&group)
-        }
+    fn add(&mut self, line: &Line<'a>) -> StepId {
+        self.steps.push(Step {
+            label: line.label,
+            function: line.function,
+            has_moved: false,
+        });
+        StepId(self.steps.len() - 1)
     }
 
-    /// Sorts both sides of `group` by `key`, and pairs them if they then have the same keys.
-    fn one_to_one<K: Ord>(
-        &self,
-        group: &mut Group,
-        key: fn(&Side<'a>, NodeId) -> K,
-    ) -> Option<Vec<Pair>> {
-        group.old.sort_by_key(|&id| key(&self.before, id));
-        group.new.sort_by_key(|&id| key(&self.after, id));
-        let old_keys = group.old.iter().map(|&id| key(&self.before, id));
-        if !old_keys.eq(group.new.iter().map(|&id| key(&self.after, id))) {
-            return None;
+    /// Leaves the lines with no pair in `file`.
+    fn pair_within_file(&mut self, file: &mut Candidates<'_, 'a>) {
+        let pairs = align(&file.old, &file.new);
+        let (mut is_edited, mut aligned) = (pairs.is_empty(), Set::default());
+        for pair in &pairs {
+            let (old, new) = (file.old[pair.old], file.new[pair.new]);
+            is_edited |= old.place() != new.place();
+            aligned.insert(old.function);
         }
-        Some(
-            group
-                .old
-                .iter()
-                .zip(&group.new)
-                .map(|(&old, &new)| Pair::Both(old, new))
-                .collect(),
-        )
+        self.accept(file, &pairs);
+        // The order of generated files and notebook cells means nothing.
+        let is_generated = |line: &Line| !line.label.file.ends_with(line.stable_file());
+        // In a file with no sign of an edit, two numbers are two lines however alike they look.
+        self.pair_by(file, |line| {
+            let key = (line.function, &line.callees, line.bytes);
+            Some(key).filter(|_| is_edited || is_generated(line))
+        });
+        // A function that moved as a whole breaks the order, so none of its lines is aligned.
+        let is_adrift = |line: &Line| !aligned.contains(&line.function) || is_generated(line);
+        self.pair_by(file, |line| {
+            Some((line.function, &line.callees)).filter(|_| is_adrift(line))
+        });
+        self.pair_by(file, |line| Some(line.function).filter(|_| is_adrift(line)));
     }
 
-    fn by_place(&self, group: &Group) -> Vec<Pair> {
-        let mut unmatched: IndexMap<(&str, u32), Vec<NodeId>> = IndexMap::default();
-        for &old in &group.old {
-            unmatched
-                .entry(self.before.place(old))
-                .or_default()
-                .push(old);
+    /// `model.cuda()` and `optimizer.step()` are sites of the entry script itself. They are known by what they call.
+    fn pair_moved_sites(&mut self, mut left: Candidates<'_, 'a>, before: &Lines, after: &Lines) {
+        left.old.retain(|line| line.site_bytes > 0);
+        left.new.retain(|line| line.site_bytes > 0);
+        let scripts = replaced_scripts(before, after);
+        let is_replaced = |line: &Line| scripts.contains(line.stable_file());
+        self.pair_by(&mut left, |line| {
+            Some((&line.callees, line.site_bytes)).filter(|_| is_replaced(line))
+        });
+        self.pair_by(&mut left, |line| {
+            Some((line.function.0, &line.callees)).filter(|_| is_replaced(line))
+        });
+        self.pair_by(&mut left, |line| {
+            Some(&line.callees).filter(|callees| is_replaced(line) && !callees.is_empty())
+        });
+        // Code that went into another function, such as a new `main`, must not have changed at all.
+        let [old_functions, new_functions] =
+            [before, after].map(|lines| Set::from_iter(lines.0.values().map(|line| line.function)));
+        let is_in_both = |line: &Line| {
+            old_functions.contains(&line.function) && new_functions.contains(&line.function)
+        };
+        let has_new_function = left
+            .old
+            .iter()
+            .chain(&left.new)
+            .any(|line| !is_in_both(line));
+        self.pair_by(&mut left, |line| {
+            let may_move = !is_in_both(line) || line.is_entry && has_new_function;
+            Some((&line.callees, line.site_bytes)).filter(|_| may_move && !line.callees.is_empty())
+        });
+    }
+
+    /// Pairs the candidates that have the same key, in their order.
+    fn pair_by<'l, K: Hash + Eq>(
+        &mut self,
+        candidates: &mut Candidates<'l, 'a>,
+        key: impl Fn(&'l Line<'a>) -> Option<K>,
+    ) {
+        let mut waiting: Map<K, Vec<usize>> = Map::default();
+        for (position, line) in candidates.old.iter().enumerate().rev() {
+            if let Some(key) = key(line) {
+                waiting.entry(key).or_default().push(position);
+            }
         }
         let mut pairs = Vec::new();
-        for &new in &group.new {
-            pairs.push(
-                match unmatched.get_mut(&self.after.place(new)).and_then(Vec::pop) {
-                    Some(old) => Pair::Both(old, new),
-                    None => Pair::Added(new),
-                },
-            );
-        }
-        pairs.extend(unmatched.into_values().flatten().map(Pair::Removed));
-        pairs
-    }
-
-    /// The pairing that keeps the order of both sides and scores highest.
-    fn align(&self, Group { old, new }: &Group) -> Vec<Pair> {
-        // `best[i][j]` is the highest score for `old[i..]` and `new[j..]`.
-        let mut best = vec![vec![0; new.len() + 1]; old.len() + 1];
-        for i in (0..old.len()).rev() {
-            for j in (0..new.len()).rev() {
-                let if_paired = best[i + 1][j + 1] + self.score(old[i], new[j]);
-                best[i][j] = if_paired.max(best[i + 1][j]).max(best[i][j + 1]);
+        for (new, line) in candidates.new.iter().enumerate() {
+            if let Some(old) = key(line).and_then(|key| waiting.get_mut(&key)?.pop()) {
+                pairs.push(Pair { old, new });
             }
         }
-        let (mut i, mut j, mut pairs) = (0, 0, Vec::new());
-        while i < old.len() && j < new.len() {
-            if best[i][j] == best[i + 1][j + 1] + self.score(old[i], new[j]) {
-                pairs.push(Pair::Both(old[i], new[j]));
-                i += 1;
-                j += 1;
-            } else if best[i][j] == best[i + 1][j] {
-                pairs.push(Pair::Removed(old[i]));
-                i += 1;
-            } else {
-                pairs.push(Pair::Added(new[j]));
-                j += 1;
-            }
-        }
-        pairs.extend(old[i..].iter().copied().map(Pair::Removed));
-        pairs.extend(new[j..].iter().copied().map(Pair::Added));
-        pairs
+        self.accept(candidates, &pairs);
     }
 
-    fn score(&self, old: NodeId, new: NodeId) -> u32 {
-        let old_bytes = self.before.tree.node(old).total.bytes;
-        let new_bytes = self.after.tree.node(new).total.bytes;
-        let closeness = old_bytes.min(new_bytes) as f64 / old_bytes.max(new_bytes).max(1) as f64;
-        let mut score = FOR_ANY_PAIR + (closeness * FOR_CLOSE_BYTES) as u32;
-        if self.before.callees[old.index()] == self.after.callees[new.index()] {
-            score += FOR_SAME_CALLEES;
+    /// Records `pairs`, and takes their lines out of `candidates`.
+    fn accept(&mut self, candidates: &mut Candidates<'_, 'a>, pairs: &[Pair]) {
+        let mut taken = Set::default();
+        for pair in pairs {
+            let (old, new) = (candidates.old[pair.old], candidates.new[pair.new]);
+            let id = self.after[new.label];
+            self.before.insert(old.label, id);
+            self.steps[id.0].has_moved = old.function != new.function;
+            taken.insert(new.label);
         }
-        if old_bytes == new_bytes {
-            score += FOR_SAME_BYTES;
-        }
-        if self.before.place(old) == self.after.place(new) {
-            score += FOR_SAME_LINE;
-        }
-        score
+        candidates
+            .old
+            .retain(|line| !self.before.contains_key(line.label));
+        candidates.new.retain(|line| !taken.contains(line.label));
     }
+}
+
+/// Lines that have no pair yet.
+#[derive(Default)]
+struct Candidates<'l, 'a> {
+    old: Vec<&'l Line<'a>>,
+    new: Vec<&'l Line<'a>>,
+}
+
+fn in_order<'l, 'a>(lines: &'l Lines<'a>) -> Vec<&'l Line<'a>> {
+    let mut lines: Vec<_> = lines.0.values().collect();
+    lines.sort_by_key(|line| line.place());
+    lines
+}
+
+/// The files in which one run's call paths start, and which the other run does not have.
+fn replaced_scripts<'a>(before: &Lines<'a>, after: &Lines<'a>) -> Set<&'a str> {
+    let mut scripts = Set::default();
+    for (lines, other) in [(before, after), (after, before)] {
+        let other_files: Set<&str> = other.0.values().map(Line::stable_file).collect();
+        let entries = lines.0.values().filter(|line| line.is_entry);
+        scripts.extend(
+            entries
+                .map(Line::stable_file)
+                .filter(|file| !other_files.contains(file)),
+        );
+    }
+    scripts
 }

@@ -1,14 +1,20 @@
 //! What changed at the peak between two runs.
 
+mod alignment;
+mod callers;
+mod lines;
 mod matching;
+mod merge;
+
+pub use merge::compare;
 
 use std::cmp::Reverse;
 
-use super::tree::Builder;
 use super::{Amount, Breakdown, Gate, Note, Position, Tree};
 use crate::attribute::BEFORE_RECORDING;
 use crate::model::{DeviceId, IndexMap, Metric, Phase, Text, annotation_kind};
-use matching::{Matcher, Pair};
+use lines::Lines;
+use matching::Matching;
 
 /// One of the two runs of a diff.
 #[derive(Clone, Debug, Default)]
@@ -74,6 +80,9 @@ pub struct Diff {
     pub after: DiffSide,
     /// Every node has its bytes before and after; the largest change comes first.
     pub tree: Tree,
+    /// Each site with its bytes before and after, whoever calls it; largest change first. They add up to the tree's
+    /// total, and a site of both runs has its later name.
+    pub sites: Vec<(Text, Amount)>,
     /// Each category with its bytes before and after, largest change first.
     pub categories: Vec<(Text, Amount)>,
     /// On the comparison as a whole. Each side has notes of its own.
@@ -90,9 +99,9 @@ impl Diff {
     /// Compares two breakdowns of one metric, each given with its file's name. A file with no device has none.
     pub fn new(before: (&str, Option<&Breakdown>), after: (&str, Option<&Breakdown>)) -> Self {
         let ((old_name, old), (new_name, new)) = (before, after);
-        let empty = Tree::empty("all");
-        let [old_tree, new_tree] =
-            [old, new].map(|side| side.map_or(&empty, |breakdown| &breakdown.tree));
+        let [old_lines, new_lines] =
+            [old, new].map(|side| side.map(Lines::of_breakdown).unwrap_or_default());
+        let matching = Matching::new(&old_lines, &new_lines);
         let is_peak =
             |side: &Breakdown| matches!(side.position, Position::Peak | Position::PeakWithin(_));
         Self {
@@ -102,7 +111,8 @@ impl Diff {
                 .unwrap_or_default(),
             before: DiffSide::new(old_name, old),
             after: DiffSide::new(new_name, new),
-            tree: compare(old_tree, new_tree),
+            tree: merge::tree(old, new, &matching),
+            sites: merge::sites(old, new, &matching),
             categories: compare_categories(old, new),
             notes: Vec::new(),
             gate: None,
@@ -132,35 +142,4 @@ fn compare_categories(
     }
     categories.sort_by_key(|_, amount| Reverse((amount.weight, amount.bytes)));
     categories.into_iter().collect()
-}
-
-/// One tree with both sides' bytes. A node in both has its later name.
-pub fn compare(before: &Tree, after: &Tree) -> Tree {
-    let matcher = Matcher::new(before, after);
-    let mut builder = Builder::new("all");
-    let mut unvisited = vec![(Pair::Both(Tree::root(), Tree::root()), Tree::root())];
-    while let Some((pair, node)) = unvisited.pop() {
-        let old = pair
-            .before()
-            .map(|id| before.node(id).own)
-            .unwrap_or_default();
-        let new = pair
-            .after()
-            .map(|id| after.node(id).own)
-            .unwrap_or_default();
-        *builder.own(node) = Amount::change(old.bytes, new.bytes, new.blocks);
-        for child in matcher.children(pair) {
-            let shown = match child {
-                Pair::Removed(old) => before.node(old),
-                Pair::Both(_, new) | Pair::Added(new) => after.node(new),
-            };
-            unvisited.push((
-                child,
-                builder.add(node, shown.label.clone(), shown.name.clone()),
-            ));
-        }
-    }
-    let mut tree = builder.finish(|node| format!("blocks of {}", node.label.name));
-    tree.is_inverted = after.is_inverted;
-    tree
 }

@@ -73,11 +73,19 @@ struct Diff<'a> {
     delta: i64,
     metric: &'static str,
     sides: [Side<'a>; 2],
+    sites: Vec<SiteChange<'a>>,
     categories: Entries<'a, Change>,
     tree: Branch<'a>,
     budget: Option<Budget<'a>>,
     unreadable: &'a [Text],
     notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct SiteChange<'a> {
+    site: &'a str,
+    #[serde(flatten)]
+    change: Change,
 }
 
 #[derive(Serialize)]
@@ -176,6 +184,14 @@ pub fn write_diff(diff: &analysis::Diff, out: &mut impl Write) -> io::Result<()>
         delta: total.delta(),
         metric: diff.metric.name(),
         sides: [&diff.before, &diff.after].map(Side::new),
+        sites: diff
+            .sites
+            .iter()
+            .map(|(site, amount)| SiteChange {
+                site,
+                change: Change::new(amount),
+            })
+            .collect(),
         categories: Entries(
             diff.categories
                 .iter()

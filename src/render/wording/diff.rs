@@ -1,15 +1,37 @@
 //! What changed between two runs.
 
-use super::{Caption, capitalized, gate, one_line, prediction, unreadable};
+use super::{Caption, capitalized, gate, prediction, unreadable};
 use crate::analysis::{Amount, Diff, DiffSide, Note};
+use crate::model::Text;
 use crate::model::units::{grouped, share, signed_size, size};
 use crate::render::columns::Columns;
-use crate::render::document::{Document, Fact, Section};
+use crate::render::document::{Document, Fact, Section, Table};
+use crate::render::{Style, text};
 
-pub fn document(diff: &Diff) -> Document<'_> {
+/// The most rows of the tables of sites and of categories. They give way until the tree has its share of one screen.
+const MAX_TABLE_ROWS: usize = 7;
+/// The two largest changes, and the rest.
+const MIN_TABLE_ROWS: usize = 3;
+const TREE_ROWS_BESIDE_TABLES: usize = 12;
+
+pub fn document<'a>(diff: &'a Diff, style: &Style) -> Document<'a> {
+    let mut rows = MAX_TABLE_ROWS;
+    loop {
+        let document = with_table_rows(diff, if style.full { usize::MAX } else { rows });
+        let can_shrink = !style.full && rows > MIN_TABLE_ROWS;
+        if !can_shrink || text::tree_room(&document, style) >= TREE_ROWS_BESIDE_TABLES {
+            return document;
+        }
+        rows -= 1;
+    }
+}
+
+fn with_table_rows(diff: &Diff, rows: usize) -> Document<'_> {
     let mut sections = Vec::from_iter(unreadable(&diff.unreadable));
     sections.push(Section::Facts(facts(diff)));
     sections.extend(diff.gate.as_ref().map(gate::section));
+    sections.extend(changes(&diff.sites, "site", rows));
+    sections.extend(changes(&diff.categories, "category", rows));
     if diff.tree.total().weight == 0 {
         sections.push(Section::Paragraph("No call path changed.".into()));
     } else {
@@ -46,20 +68,49 @@ pub fn caption(diff: &Diff) -> Caption {
 
 fn facts(diff: &Diff) -> Vec<Fact> {
     let total = diff.tree.total();
-    let mut facts = vec![
+    vec![
         Fact::new("Before", size(total.before), source(&diff.before)),
         Fact::new("After", size(total.bytes), source(&diff.after)),
         Fact::new("Change", signed_size(total.delta()), exact_change(total)),
-    ];
-    let deltas = diff
-        .categories
-        .iter()
-        .map(|(name, amount)| (name.as_str(), amount.delta()));
-    let changed: Vec<_> = deltas.filter(|&(_, delta)| delta != 0).collect();
-    if !changed.is_empty() {
-        facts.push(Fact::words("Categories", &one_line(&changed, signed_size)));
+    ]
+}
+
+/// The largest of `parts`, which are sorted, in at most `limit` rows that add up to the change. `None` if none changed.
+fn changes(
+    parts: &[(Text, Amount)],
+    heading: &'static str,
+    limit: usize,
+) -> Option<Section<'static>> {
+    let changed = &parts[..parts.partition_point(|(_, amount)| amount.delta() != 0)];
+    if changed.is_empty() {
+        return None;
     }
-    facts
+    let mut table = Table::new(&Columns::Change.headings(), &[heading]);
+    let mut add_row = |amount: Amount, name: String| {
+        let mut row = Columns::Change.cells(amount, amount).to_vec();
+        row.push(name);
+        table.rows.push(row);
+    };
+    let listed = if changed.len() > limit {
+        limit - 1
+    } else {
+        changed.len()
+    };
+    let (listed, rest) = changed.split_at(listed);
+    for (name, amount) in listed {
+        add_row(*amount, name.to_string());
+    }
+    if !rest.is_empty() {
+        let mut sum = Amount::default();
+        for (_, amount) in rest {
+            sum += *amount;
+        }
+        add_row(
+            sum,
+            format!("{} smaller changes", grouped(rest.len() as u64)),
+        );
+    }
+    Some(Section::Table(table))
 }
 
 fn name(side: &DiffSide) -> String {

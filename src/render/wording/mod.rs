@@ -56,30 +56,3 @@ fn capitalized(metric: Metric) -> String {
     let (first, rest) = metric.name().split_at(1);
     first.to_uppercase() + rest
 }
-
-/// As many `parts` as one line holds, then the sum of the rest: `activation 3.1 GiB, gradient 1.2 GiB, rest 80 MiB`.
-fn one_line(parts: &[(&str, i64)], spell: impl Fn(i64) -> String) -> String {
-    /// What a line of 100 columns has left after the label.
-    const WIDTH: usize = 84;
-    /// No more fit that width, however short their names.
-    const MAX_PARTS: usize = 8;
-    let mut line = String::new();
-    for count in (1..=parts.len().min(MAX_PARTS)).rev() {
-        let (listed, rest) = parts.split_at(count);
-        let mut words: Vec<String> = listed
-            .iter()
-            .map(|&(name, bytes)| format!("{name} {}", spell(bytes)))
-            .collect();
-        if !rest.is_empty() {
-            words.push(format!(
-                "rest {}",
-                spell(rest.iter().map(|&(_, bytes)| bytes).sum())
-            ));
-        }
-        line = words.join(", ");
-        if line.len() <= WIDTH {
-            break;
-        }
-    }
-    line
-}
