@@ -14,6 +14,9 @@ from .modules import Instance
 
 # Enough recent positions that their sizes match only one place in a trace.
 LANDMARKS = 16
+# Repeated layers make those match in several places. So one of every this many positions is kept
+# for as long as the trace reaches back, which takes in whatever breaks the repetition.
+MILESTONE_GAP = 64
 
 
 class Landmark(NamedTuple):
@@ -28,10 +31,14 @@ class Counter:
     def __init__(self, native: Any, device: int) -> None:
         self.native = native
         self.device = device
-        self.before_reset = 0
-        self.landmarks = deque([Landmark(0, 0)], maxlen=LANDMARKS)
+        self.start_counting(0)
         # Where each run of allocations of one module starts. None is outside all modules.
         self.calls: deque[tuple[int, Instance | None]] = deque(maxlen=RING_EVENTS)
+
+    def start_counting(self, position: int) -> None:
+        self.before_reset = position
+        self.landmarks = deque([Landmark(position, 0)], maxlen=LANDMARKS)
+        self.milestones = deque(self.landmarks, maxlen=RING_EVENTS // MILESTONE_GAP)
 
     def read(self) -> int:
         stats = self.native._cuda_memoryStats(self.device)
@@ -39,12 +46,13 @@ class Counter:
         last = self.landmarks[-1].position
         # The recorder reads this just before and just after each reset.
         if count == 0 and last > self.before_reset:
-            self.before_reset = last
-            self.landmarks = deque([Landmark(last, 0)], maxlen=LANDMARKS)
+            self.start_counting(last)
         position = self.before_reset + count
         if position > last:
             requested = stats["requested_bytes"]["all"]["allocated"]
             self.landmarks.append(Landmark(position, requested))
+            if position - self.milestones[-1].position >= MILESTONE_GAP:
+                self.milestones.append(Landmark(position, requested))
         return position
 
     def enter(self, instance: Instance | None) -> None:
@@ -69,13 +77,13 @@ class Counter:
             return lowest - len(sizes)
         totals = [0, *accumulate(sizes)]
         for start in range(lowest - len(sizes), highest - len(sizes) + 1):
-            inside = [
-                each for each in earlier if 0 <= each.position - start <= len(sizes)
-            ]
-            before = {
-                each.requested_bytes - totals[each.position - start] for each in inside
-            }
-            if len(before) == 1:
+            before = (
+                each.requested_bytes - totals[each.position - start]
+                for each in reversed(earlier)
+                if 0 <= each.position - start <= len(sizes)
+            )
+            newest = next(before, None)
+            if newest is not None and all(other == newest for other in before):
                 return start
         return None
 
@@ -119,7 +127,7 @@ class Positions:
         self.read_all()
         counters = self.counters.items()
         self.before_snapshot = {
-            device: list(each.landmarks) for device, each in counters
+            device: [*each.milestones, *each.landmarks] for device, each in counters
         }
 
     def starts_of(self, traces: list[list[Any]]) -> dict[int, int]:
