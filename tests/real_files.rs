@@ -189,6 +189,28 @@ fn the_text_fits_a_screen_and_leads_to_user_code() {
     });
 }
 
+fn the_text_shows_the_two_largest_lines_and_cuts_no_row_short() {
+    each_file(|_, input| {
+        let by_site = report(input, &["--by", "site"]);
+        let sites = by_site["breakdown"]["tree"]["children"].as_array();
+        let names = sites
+            .into_iter()
+            .flatten()
+            .filter_map(|site| site["name"].as_str());
+        let lines: Vec<&str> = names.filter(|name| name.contains(".py:")).take(2).collect();
+        for by in ["stack", "site", "category"] {
+            let text = run(input, &["--by", by]).text();
+            for row in text.lines() {
+                assert!(!row.ends_with('…') && !row.ends_with(" 1 more"), "{text}");
+            }
+            for line in &lines {
+                let (_, place) = line.split_once(' ').unwrap();
+                assert!(text.contains(place), "{line} is not in {text}");
+            }
+        }
+    });
+}
+
 fn no_output_holds_a_home_directory_or_user_name() {
     let personal = regex::Regex::new(
         r"/home/|[/\\]Users[/\\]|/root/|user0|\busr/(cs|code|CS|select)|site-packages",
@@ -456,6 +478,7 @@ fn main() {
         every_format_adds_up_and_a_saved_state_reads_back,
         reserved_bytes_are_accounted_for,
         the_text_fits_a_screen_and_leads_to_user_code,
+        the_text_shows_the_two_largest_lines_and_cuts_no_row_short,
         no_output_holds_a_home_directory_or_user_name,
         the_whole_folder_fits_a_screen,
         verdicts_are_right,

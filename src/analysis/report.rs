@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{
-    Analysis, Breakdown, By, DeviceSummary, FileSummary, Finding, Gain, Gate, Leaks, Note, Oom,
+    Analysis, Breakdown, DeviceSummary, FileSummary, Finding, Gain, Gate, Leaks, Note, Oom,
     PhaseRow, Query, QueryError, Rank, Ranks, caveats, phases,
 };
 use crate::model::Text;
@@ -104,9 +104,9 @@ impl Report {
         &self.files[self.shown]
     }
 
-    /// Whether the query has its own way of choosing the sites that matter.
-    pub(crate) fn is_by_site_or_filtered(&self) -> bool {
-        self.query.by == By::Site || self.query.focus.is_some() || self.query.hide.is_some()
+    /// Whether the query leaves sites out of the tree.
+    pub(crate) fn is_filtered(&self) -> bool {
+        self.query.focus.is_some() || self.query.hide.is_some()
     }
 
     /// The summary of the breakdown's device.

@@ -1,6 +1,7 @@
 //! Tests that need nothing but the repository. Snapshots made here are simulated.
 
 mod support;
+mod text;
 
 mod bad_input;
 mod categories;

@@ -81,7 +81,7 @@ pub fn facts(report: &Report, breakdown: &Breakdown, device: &DeviceSummary) -> 
 
 /// In a tree of callers, the bytes of one line may be spread over many rows, or lie below a row that stays shut.
 fn largest_lines(report: &Report, breakdown: &Breakdown) -> Vec<Fact> {
-    if report.is_by_site_or_filtered() {
+    if report.is_filtered() {
         return Vec::new();
     }
     let sites = breakdown.sites();
