@@ -217,6 +217,9 @@ class Tensors(NamesCase):
                 held = [part() for part in model.values()]
                 if count == 3000:
                     torch.empty(1 << 20, device="cuda")
+                # At full speed, so small a ring could turn between two looks of the watching thread.
+                if 3000 <= count < 4000:
+                    time.sleep(0.004)
         """
         *smaller, _ = self.predict(source)["allocations"][::-1]
         self.assertEqual(len(smaller), 12)
