@@ -48,7 +48,7 @@ impl Query {
     }
 
     /// Whether it names `device`, or names none.
-    pub(super) fn allows(&self, device: &DeviceId) -> bool {
+    pub(crate) fn allows(&self, device: &DeviceId) -> bool {
         self.device
             .as_ref()
             .is_none_or(|wanted| device.answers_to(wanted))

@@ -25,7 +25,7 @@ pub fn write_job(
 ) -> Result<Exit, Failure> {
     let each_file = write_files(survey, query, budget, outputs)?;
     outputs.write_named(&|format, style, out| match format {
-        Format::Html => write_page(report, &each_file.page_parts, out),
+        Format::Html => write_page(report, &each_file.page_parts, style, out),
         _ => report.write(format, style, out),
     })?;
     outputs.write_index(report)?;
@@ -47,9 +47,7 @@ fn write_files(
     };
     let write_one = |file: usize, analysis: &Analysis| -> Result<Vec<PagePart>, Failure> {
         let report = reports.report(file, analysis)?;
-        outputs.write_set(&folders[file], &|format, style, out| {
-            report.write(format, style, out)
-        })?;
+        outputs.write_folder(&folders[file], &report, query)?;
         if !on_page.contains(&file) {
             return Ok(Vec::new());
         }

@@ -9,10 +9,10 @@ use same_file::Handle;
 use super::args::Common;
 use super::inputs::{Input, file_size};
 use super::{Exit, Failure, atomic, replace};
-use crate::analysis::{FileSummary, LogReport, Report};
+use crate::analysis::{FileSummary, LogReport, Query, Rank, Report};
 use crate::model::{Map, Set};
 use crate::read::TENSOR_INDEX_NAME;
-use crate::render::{Format, Style};
+use crate::render::{Format, Style, own_page_part, write_page};
 
 pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
 pub type Render<'a> = &'a dyn Fn(Format, &Style, &mut Sink) -> io::Result<()>;
@@ -27,6 +27,8 @@ const SET: [(Format, &str); 6] = [
     (Format::Svg, "svg"),
     (Format::Html, "html"),
 ];
+/// The formats in which a job has an index, with links to the reports and back.
+const LINKED: [(Format, &str); 2] = [(Format::Html, "html"), (Format::Markdown, "md")];
 const UNKNOWN_EXTENSION: &str = "no format has this extension. Use .txt, .md, .json, .csv, .svg, .html, \
     .preview.html, .xla, .folded, .dot or .pickle";
 
@@ -164,7 +166,10 @@ impl<'a> Outputs<'a> {
 
     /// Writes the `-o` files, the set in `--out-dir` and standard output. One that fails does not stop the others.
     pub fn write_all(&self, render: Render) -> Result<(), Failure> {
-        let (files, set) = (self.write_files(render), self.write_set("", render));
+        let (files, set) = (
+            self.write_files(render),
+            self.write_set("", &self.file_style(), render),
+        );
         let printed = self.write_stdout(render);
         files.and(set).and(printed)
     }
@@ -190,23 +195,66 @@ impl<'a> Outputs<'a> {
     }
 
     /// Writes the usual set into `folder` of `--out-dir`, if that was given.
-    pub fn write_set(&self, folder: &str, render: Render) -> Result<(), Failure> {
+    fn write_set(&self, folder: &str, style: &Style, render: Render) -> Result<(), Failure> {
         for (format, extension) in SET {
             if self.kind.has(format) {
                 let path = Path::new(folder)
                     .join(self.kind.stem())
                     .with_extension(extension);
-                self.save_in_out_dir(&path, |out| render(format, &self.file_style(), out))?;
+                self.save_in_out_dir(&path, |out| render(format, style, out))?;
             }
         }
         Ok(())
     }
 
-    /// Writes a job's report into `--out-dir`, if that was given, with links to the folders of its files.
+    /// Writes the reports on one file of a job into `folder` of `--out-dir`, if that was given.
+    pub fn write_folder(
+        &self,
+        folder: &str,
+        report: &Report,
+        query: &Query,
+    ) -> Result<(), Failure> {
+        let style = Style {
+            is_below_index: true,
+            ..self.file_style()
+        };
+        self.write_set(folder, &style, &|format, style, out| {
+            report.write(format, style, out)
+        })?;
+        let file = report.file();
+        if self.common.out_dir.is_none() || file.devices.len() < 2 {
+            return Ok(());
+        }
+        for (position, device) in file.devices.iter().enumerate() {
+            if !query.allows(&device.device) {
+                continue;
+            }
+            let other = report
+                .of_other_device(position)
+                .map_err(|error| Failure::new(Exit::Other, &file.path, error))?;
+            let shown = other.as_ref().unwrap_or(report);
+            for (format, extension) in LINKED {
+                let path = Path::new(folder).join(linked_name(file, position, extension));
+                self.save_in_out_dir(&path, |out| match format {
+                    // `peak.html` has the menu of devices. With one each, the pages would grow as their square.
+                    Format::Html => {
+                        write_page(shown, own_page_part(shown, &style)?.as_slice(), &style, out)
+                    }
+                    _ => shown.write(format, &style, out),
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a job's report into `--out-dir`, if that was given, with links to the reports on its devices.
     pub fn write_index(&self, report: &Report) -> Result<(), Failure> {
         let folders = folder_names(&report.files);
-        for (format, extension) in [(Format::Html, "html"), (Format::Markdown, "md")] {
-            let link = |file: usize| format!("{}/peak.{extension}", folders[file]);
+        for (format, extension) in LINKED {
+            let link = |rank: Rank| {
+                let name = linked_name(&report.files[rank.file], rank.device, extension);
+                format!("{}/{name}", folders[rank.file])
+            };
             let path = Path::new("index").with_extension(extension);
             self.save_in_out_dir(&path, |out| report.write_index(format, &link, out))?;
         }
@@ -287,6 +335,15 @@ pub fn folder_names(files: &[FileSummary]) -> Vec<String> {
         names.push(name);
     }
     names
+}
+
+/// The name, in its file's folder, of the report on the device at `position`.
+fn linked_name(file: &FileSummary, position: usize, extension: &str) -> String {
+    if file.devices.len() < 2 {
+        return format!("peak.{extension}");
+    }
+    let device = safe_stem(&file.devices[position].device.to_string());
+    format!("device-{device}.{extension}")
 }
 
 fn safe_stem(name: &str) -> String {

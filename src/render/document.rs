@@ -79,6 +79,9 @@ pub struct Table {
     /// Per row, where its last cell links to. Empty if none does.
     #[serde(skip)]
     pub links: Vec<String>,
+    /// The row that stands out on a page.
+    #[serde(skip)]
+    pub marked: Option<usize>,
     /// What the rows leave out.
     pub footer: String,
 }

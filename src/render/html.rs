@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use html_escape::{encode_double_quoted_attribute as attribute, encode_text as text};
 
-use super::Style;
 use super::columns::Columns;
 use super::document::{Document, Section, Table};
 use super::outline::{self, Limits};
+use super::{Style, prose, wording};
 use crate::analysis::Tree;
 use crate::model::Role;
 
@@ -20,13 +20,13 @@ const NAME_WIDTH: usize = 110;
 const TREE_DEPTH: usize = 24;
 
 pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Result<()> {
-    let title = text(&document.title);
+    let (title, way_back) = (text(&document.title), way_back(style));
     writeln!(
         out,
         "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <title>{title}</title>\n<style>{THEME}</style>\n<main class=\"document\">\n<h1>{title}</h1>"
+         <title>{title}</title>\n<style>{THEME}</style>\n<main class=\"document\">\n{way_back}<h1>{title}</h1>"
     )?;
     for section in &document.sections {
         match section {
@@ -46,7 +46,7 @@ pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Re
             Section::Alert(paragraphs) => {
                 writeln!(out, "<div class=\"alert\">{}</div>", each("p", paragraphs))?
             }
-            Section::Paragraph(paragraph) => writeln!(out, "<p>{}</p>", text(paragraph))?,
+            Section::Paragraph(paragraph) => writeln!(out, "<p>{}</p>", sentence(paragraph))?,
             Section::Command(command) => writeln!(out, "<pre>{}</pre>", text(command))?,
             Section::Table(table) | Section::Advice(table) => write_table(table, out)?,
             Section::Tree(tree, columns) => write_tree(tree, *columns, style, out)?,
@@ -59,10 +59,33 @@ pub fn write(document: &Document, style: &Style, out: &mut impl Write) -> io::Re
     writeln!(out, "</main>\n</html>")
 }
 
+/// A link to the job's index, or nothing if there is none.
+pub fn way_back(style: &Style) -> String {
+    if !style.is_below_index {
+        return String::new();
+    }
+    format!(
+        "<nav class=\"back\"><a href=\"../index.html\">{}</a></nav>\n",
+        wording::report::BACK_TO_INDEX
+    )
+}
+
+fn sentence(words: &str) -> String {
+    let mut markup = String::new();
+    for span in prose::spans(words) {
+        if span.is_code {
+            markup += &format!("<code>{}</code>", text(&span.text));
+        } else {
+            markup += &text(&span.text);
+        }
+    }
+    markup
+}
+
 fn each(tag: &str, items: &[String]) -> String {
     items
         .iter()
-        .map(|item| format!("<{tag}>{}</{tag}>", text(item)))
+        .map(|item| format!("<{tag}>{}</{tag}>", sentence(item)))
         .collect()
 }
 
@@ -82,7 +105,12 @@ fn write_table(table: &Table, out: &mut impl Write) -> io::Result<()> {
         write!(out, "<th{}>{heading}</th>", class(column))?;
     }
     for (index, row) in table.rows.iter().enumerate() {
-        write!(out, "</tr>\n<tr>")?;
+        let mark = if table.marked == Some(index) {
+            " class=\"marked\""
+        } else {
+            ""
+        };
+        write!(out, "</tr>\n<tr{mark}>")?;
         for (column, cell) in row.iter().enumerate() {
             match table.links.get(index).filter(|_| column + 1 == row.len()) {
                 Some(link) => write!(
@@ -98,7 +126,7 @@ fn write_table(table: &Table, out: &mut impl Write) -> io::Result<()> {
     writeln!(
         out,
         "</tr></table>\n<p class=\"muted\">{}</p>",
-        text(&table.footer)
+        sentence(&table.footer)
     )
 }
 

@@ -6,7 +6,7 @@ use super::document::{Document, Fact, Section, Table};
 use super::outline::shorten;
 use super::source::Sources;
 use super::text::Printer;
-use super::{Style, tables, wording};
+use super::{Style, prose, tables, wording};
 use crate::analysis::{Diff, Offender, Report};
 use crate::model::units::size;
 
@@ -90,22 +90,37 @@ pub fn spell(document: &Document, style: &Style) -> String {
         ..style.clone()
     };
     let mut blocks = vec![format!("### {}", escape(&document.title))];
+    if style.is_below_index {
+        blocks.push(format!("[{}](../index.md)", wording::report::BACK_TO_INDEX));
+    }
     for section in &document.sections {
         blocks.push(match section {
             Section::Facts(facts) => list(facts.iter().map(fact)),
             Section::Alert(paragraphs) => quote(paragraphs),
-            Section::Paragraph(text) => escape(text),
+            Section::Paragraph(text) => sentence(text),
             Section::Command(command) => fenced(std::slice::from_ref(command)),
             Section::Table(rows) | Section::Advice(rows) => table(rows),
             Section::Tree(tree, columns) => {
                 fenced(&Printer::new(&tree_style).tree(tree, *columns, TREE_ROWS))
             }
-            Section::Notes(notes) => list(notes.iter().map(|note| escape(note))),
+            Section::Notes(notes) => list(notes.iter().map(|note| sentence(note))),
             Section::Figure(_) => String::new(),
         });
     }
     blocks.retain(|block| !block.is_empty());
     blocks.join("\n\n") + "\n"
+}
+
+fn sentence(words: &str) -> String {
+    let mut markdown = String::new();
+    for span in prose::spans(words) {
+        if span.is_code {
+            markdown += &format!("`{}`", span.text);
+        } else {
+            markdown += &escape(&span.text);
+        }
+    }
+    markdown
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
@@ -129,7 +144,7 @@ fn quote(paragraphs: &[String]) -> String {
     let mut lines = Vec::new();
     for text in paragraphs {
         let emphasis = if lines.is_empty() { "**" } else { "" };
-        lines.push(format!("> {emphasis}{}{emphasis}", escape(text)));
+        lines.push(format!("> {emphasis}{}{emphasis}", sentence(text)));
     }
     lines.join("\n>\n")
 }
@@ -156,7 +171,7 @@ fn table(table: &Table) -> String {
         }
         text += &format!("| {} |\n", cells.join(" | "));
     }
-    format!("{text}\n{}", escape(&table.footer))
+    format!("{text}\n{}", sentence(&table.footer))
         .trim_end()
         .into()
 }

@@ -12,6 +12,7 @@ mod markdown;
 mod outline;
 mod page;
 mod preview;
+mod prose;
 mod rank_tables;
 mod saved;
 mod source;
@@ -24,12 +25,12 @@ mod xla;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-pub use page::{PagePart, parts as page_parts, write as write_page};
+pub use page::{PagePart, own_part as own_page_part, parts as page_parts, write as write_page};
 pub use saved::stored_oom;
 pub use wording::fit::progress as trial_progress;
 
 use crate::analysis::fit::Fit;
-use crate::analysis::{Diff, Leaks, LogReport, Report, Tree};
+use crate::analysis::{Diff, Leaks, LogReport, Rank, Report, Tree};
 use columns::Columns;
 use document::Document;
 
@@ -140,6 +141,8 @@ pub struct Style {
     pub full: bool,
     /// Show source lines in Markdown and on the page, reading only files below this directory.
     pub source_root: Option<PathBuf>,
+    /// The report lies one folder below the index of its job, and links back to it.
+    pub(crate) is_below_index: bool,
 }
 
 impl Default for Style {
@@ -150,6 +153,7 @@ impl Default for Style {
             rows: None,
             full: false,
             source_root: None,
+            is_below_index: false,
         }
     }
 }
@@ -180,7 +184,7 @@ impl Report {
             }
             Format::Markdown => markdown::write_report(self, style, out),
             Format::Preview => preview::write(self, style, out),
-            Format::Html => page::write(self, &page::parts(self, style)?, out),
+            Format::Html => page::write(self, &page::parts(self, style)?, style, out),
             Format::Json => json::write_report(self, out),
             Format::Svg => svg::write(tree, Columns::Size, &wording::report::caption(self), out),
             Format::Xla => xla::write(breakdown, tree, out),
@@ -191,11 +195,11 @@ impl Report {
         }
     }
 
-    /// Writes a list of the inputs as Markdown or else HTML, linking each to `link` of its position.
+    /// Writes a list of the job's devices as Markdown or else HTML, linking each to its `link`.
     pub(crate) fn write_index(
         &self,
         format: Format,
-        link: &dyn Fn(usize) -> String,
+        link: &dyn Fn(Rank) -> String,
         out: &mut impl Write,
     ) -> io::Result<()> {
         let (index, style) = (wording::report::index(self, link), Style::default());

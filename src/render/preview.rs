@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::document::Section;
 use super::{Style, html, tables, wording};
-use crate::analysis::{Report, Timeline};
+use crate::analysis::{Breakdown, Position, Report, Timeline};
 use crate::model::Moment;
 use crate::model::units::{grouped, size};
 
@@ -15,11 +15,12 @@ const HEIGHT: f64 = 180.0;
 /// Room around the plot for its labels.
 const LEFT: usize = 64;
 const RIGHT: usize = 8;
-const ABOVE: f64 = 34.0;
+const ABOVE: f64 = 48.0;
 const BELOW: f64 = 22.0;
-/// How far a mark stands above the plot. The two differ, so that their labels do not meet.
+/// How far a mark stands above the plot. They differ, so that their labels do not meet.
 const PEAK_RISE: u32 = 4;
 const OOM_RISE: u32 = 18;
+const CHOSEN_RISE: u32 = 32;
 
 pub fn write(report: &Report, style: &Style, out: &mut impl Write) -> io::Result<()> {
     let mut document = wording::report::document(report, style);
@@ -28,9 +29,10 @@ pub fn write(report: &Report, style: &Style, out: &mut impl Write) -> io::Result
         .iter()
         .position(|section| matches!(section, Section::Tree(..)));
     if let (Some(breakdown), Some(tree)) = (&report.breakdown, tree) {
+        let rows = style.row_limit(TABLE_ROWS);
         let lists = [
-            tables::offenders(breakdown, TABLE_ROWS),
-            tables::largest(breakdown, TABLE_ROWS),
+            tables::offenders(breakdown, rows),
+            tables::largest(breakdown, rows),
         ];
         document
             .sections
@@ -38,10 +40,18 @@ pub fn write(report: &Report, style: &Style, out: &mut impl Write) -> io::Result
         if let Some(timeline) = report.timeline(WIDTH) {
             document
                 .sections
-                .insert(tree, Section::Figure(Plot::new(&timeline).draw()));
+                .insert(tree, Section::Figure(Plot::new(&timeline).draw(breakdown)));
         }
     }
     html::write(&document, style, out)
+}
+
+fn chosen_label(breakdown: &Breakdown) -> String {
+    let when = match breakdown.event {
+        Some(event) => format!("event {}", grouped(event as u64)),
+        None => "the start".into(),
+    };
+    format!("shown here: {} at {when}", size(breakdown.bytes()))
 }
 
 struct Plot<'a> {
@@ -62,7 +72,7 @@ impl<'a> Plot<'a> {
         }
     }
 
-    fn draw(&self) -> String {
+    fn draw(&self, breakdown: &Breakdown) -> String {
         let mut svg = format!(
             "<h2>Timeline</h2>\n<svg class=\"timeline\" role=\"img\" aria-label=\"Memory over events\" \
              viewBox=\"-{LEFT} -{ABOVE} {} {}\">",
@@ -89,6 +99,14 @@ impl<'a> Plot<'a> {
             &format!("peak {}", size(self.timeline.peak)),
             PEAK_RISE,
         );
+        if breakdown.position != Position::Peak {
+            svg += &self.mark(
+                breakdown.moment,
+                "chosen",
+                &chosen_label(breakdown),
+                CHOSEN_RISE,
+            );
+        }
         svg += &self.axis();
         svg + "</svg>"
     }

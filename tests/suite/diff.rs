@@ -105,6 +105,165 @@ fn added_and_removed_paths_come_largest_change_first() {
     );
 }
 
+/// Name, bytes before and bytes after of each site.
+fn sites(before: &[(&str, u64)], after: &[(&str, u64)]) -> Value {
+    let diff = diff(&pair(before, after));
+    let sites = diff["sites"].as_array().unwrap().iter();
+    for key in ["before", "after", "delta"] {
+        let sum: i64 = sites.clone().map(|site| site[key].as_i64().unwrap()).sum();
+        assert_eq!(diff[key], sum, "{key}");
+    }
+    sites
+        .map(|site| json!([site["site"], site["before"], site["after"]]))
+        .collect()
+}
+
+#[test]
+fn another_entry_script_is_no_change_under_any_grouping() {
+    let before = [
+        ("<module> train.py:3 > at::_ops::to::call()", 8192),
+        (
+            "<module> train.py:9 > forward m.py:20 > attend m.py:7",
+            4096,
+        ),
+        ("<module> train.py:9 > forward m.py:21", 1024),
+    ];
+    let after = [
+        (
+            "<module> bench.py:40 > main bench.py:12 > at::_ops::to::call()",
+            8192,
+        ),
+        (
+            "<module> bench.py:40 > main bench.py:15 > once util.py:2 > forward m.py:23 > attend m.py:10",
+            4096,
+        ),
+        (
+            "<module> bench.py:40 > main bench.py:15 > once util.py:2 > forward m.py:24",
+            1024,
+        ),
+    ];
+    let folder = pair(&before, &after);
+    for by in ["stack", "site", "category", "module"] {
+        let run = folder.run(&[
+            "diff", "a.pickle", "b.pickle", "--format", "json", "--by", by,
+        ]);
+        crate::support::assert_no_change(&run.exits(0).json()["tree"]);
+    }
+    assert_eq!(
+        sites(&before, &after),
+        json!([
+            ["main bench.py:12", 8192, 8192],
+            ["attend m.py:10", 4096, 4096],
+            ["forward m.py:24", 1024, 1024]
+        ])
+    );
+}
+
+#[test]
+fn under_another_caller_only_what_changed_shows() {
+    let before = [
+        ("main a.py:9 > forward m.py:20", 4096),
+        ("main a.py:9 > forward m.py:21", 1024),
+        ("main a.py:9 > forward m.py:22 > gone m.py:3", 512),
+    ];
+    let after = [
+        ("run b.py:2 > forward m.py:20", 4096),
+        ("run b.py:2 > forward m.py:21", 3072),
+    ];
+    assert_eq!(rows(&before, &after), json!([["run b.py:2", 5632, 7168]]));
+    assert_eq!(
+        sites(&before, &after),
+        json!([
+            ["forward m.py:21", 1024, 3072],
+            ["gone m.py:3", 512, 0],
+            ["forward m.py:20", 4096, 4096]
+        ])
+    );
+}
+
+#[test]
+fn two_lines_of_a_file_that_was_not_edited_stay_two() {
+    let before = [
+        ("f m.py:10", 512),
+        ("f m.py:14 > linear m.py:2", 2048),
+        ("f m.py:30", 1024),
+    ];
+    let after = [
+        ("f m.py:10", 512),
+        ("f m.py:20 > linear m.py:2", 8192),
+        ("f m.py:30", 1024),
+    ];
+    let rows = rows(&before, &after);
+    assert_eq!(rows[0], json!(["f m.py:20", 0, 8192]));
+    assert_eq!(rows[1], json!(["f m.py:14", 2048, 0]));
+    assert_eq!(
+        sites(&before, &after)[0],
+        json!(["linear m.py:2", 2048, 8192])
+    );
+}
+
+#[test]
+fn a_function_that_moves_within_its_file_is_no_change() {
+    let before = [("f m.py:10", 512), ("g m.py:20", 1024), ("g m.py:21", 2048)];
+    let after = [("g m.py:10", 1024), ("g m.py:11", 2048), ("f m.py:21", 512)];
+    crate::support::assert_no_change(&diff(&pair(&before, &after))["tree"]);
+}
+
+#[test]
+fn sites_follow_the_filters_and_hold_the_cache() {
+    let holding = |bytes| [("f m.py:1 > linear m.py:9", bytes), ("g m.py:20", 512)];
+    let folder = pair(&holding(1024), &holding(4096));
+    let names = |options: &[&str]| -> Value {
+        let arguments = [
+            &["diff", "a.pickle", "b.pickle", "--format", "json"],
+            options,
+        ]
+        .concat();
+        let diff = folder.run(&arguments).exits(0).json();
+        let sites = diff["sites"].as_array().unwrap().iter();
+        sites
+            .map(|site| json!([site["site"], site["delta"]]))
+            .collect()
+    };
+    assert_eq!(
+        names(&["--hide", "linear", "--focus", "linear"]),
+        json!([["f m.py:1", 3072], ["[not in focus]", 0]])
+    );
+    assert_eq!(
+        names(&["--metric", "reserved"])[0],
+        json!(["[cached]", -3072])
+    );
+}
+
+#[test]
+fn the_largest_changes_lead_and_all_fits_one_screen() {
+    let paths: Vec<String> = (1..=80)
+        .map(|line| format!("main t.py:1 > forward m.py:{line}"))
+        .collect();
+    let holding = |unit: u64| -> Vec<(&str, u64)> {
+        let sizes = (1..).map(|line| line * unit);
+        paths.iter().map(String::as_str).zip(sizes).collect()
+    };
+    let folder = pair(&holding(1024), &holding(4096));
+    for format in ["text", "markdown"] {
+        let text = folder
+            .run(&["diff", "a.pickle", "b.pickle", "--format", format])
+            .text();
+        assert!(text.lines().count() <= 50, "{text}");
+        let changes: Vec<&str> = text.lines().filter(|line| line.contains(".py:")).collect();
+        assert!(
+            changes[0].contains("+240 KiB") && changes[0].contains("forward m.py:80"),
+            "{text}"
+        );
+        assert!(
+            changes[1].contains("+237 KiB") && changes[1].contains("forward m.py:79"),
+            "{text}"
+        );
+        assert_has!(text, "smaller changes");
+        assert!(text.find("category").unwrap() < text.find("main t.py").unwrap());
+    }
+}
+
 #[test]
 fn freed_memory_has_a_box_in_the_svg() {
     let svg = pair(&[("gone m.py:1", 2048)], &[("new m.py:2", 512)])

@@ -22,6 +22,7 @@ mod messages;
 mod names;
 mod oom_advice;
 mod out_of_memory;
+mod pages;
 mod paths;
 mod phases;
 mod predictions;

@@ -10,6 +10,7 @@ use crate::analysis::{Breakdown, DeviceSummary, Explorer, Note, Report};
 use crate::attribute::Label;
 use crate::model::{Action, Evidence, Metric, Text};
 use crate::render::document::{Fact, Table};
+use crate::render::prose::{self, Span};
 use crate::render::source::{SourceLines, Sources};
 use crate::render::{Style, json, tables, wording};
 
@@ -34,8 +35,9 @@ pub struct Header<'a> {
     peaks: serde_json::Map<String, Value>,
     predicted_for: Option<&'a str>,
     facts: Vec<Fact>,
-    alerts: Vec<Vec<String>>,
+    alerts: Vec<Vec<Vec<Span>>>,
     findings: Option<Table>,
+    findings_footer: Vec<Span>,
     notes: Vec<String>,
     tables: Vec<Table>,
     ooms: Vec<json::Oom<'a>>,
@@ -121,6 +123,7 @@ impl<'a> Header<'a> {
             wall: module.wall_us,
             places: tables::places(&module.places),
         });
+        let findings = wording::findings::table(report);
         Self {
             events: device.events,
             end: explorer.end().0,
@@ -134,7 +137,8 @@ impl<'a> Header<'a> {
             predicted_for: breakdown.predicted_for.as_deref(),
             facts: wording::facts(report, breakdown, device),
             alerts: alerts(report),
-            findings: wording::findings::table(report),
+            findings_footer: prose::spans(findings.as_ref().map_or("", |table| &table.footer)),
+            findings,
             notes: report.notes.iter().map(Note::to_string).collect(),
             tables: summary_tables(explorer),
             ooms: detailed_ooms.map(json::Oom::new).collect(),
@@ -170,12 +174,13 @@ impl<'a> Header<'a> {
     }
 }
 
-fn alerts(report: &Report) -> Vec<Vec<String>> {
+fn alerts(report: &Report) -> Vec<Vec<Vec<Span>>> {
     let mut alerts = wording::report::alerts(report);
     if let Some(verdict) = report.prediction().and_then(wording::prediction::alert) {
         alerts.insert(0, verdict);
     }
-    alerts
+    let split = |alert: &Vec<String>| alert.iter().map(|line| prose::spans(line)).collect();
+    alerts.iter().map(split).collect()
 }
 
 fn peaks(explorer: &Explorer) -> serde_json::Map<String, Value> {

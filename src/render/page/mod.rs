@@ -38,12 +38,13 @@ pub fn parts(report: &Report, style: &Style) -> io::Result<Vec<PagePart>> {
     let mut parts = Vec::new();
     for device in report.worst_devices(MAX_DEVICES) {
         let other = report.of_other_device(device).map_err(io::Error::other)?;
-        parts.extend(part(other.as_ref().unwrap_or(report), style)?);
+        parts.extend(own_part(other.as_ref().unwrap_or(report), style)?);
     }
     Ok(parts)
 }
 
-fn part(report: &Report, style: &Style) -> io::Result<Option<PagePart>> {
+/// The part for the report's own device, if it has one.
+pub fn own_part(report: &Report, style: &Style) -> io::Result<Option<PagePart>> {
     let (Some(breakdown), Some(device), Some(explorer)) =
         (&report.breakdown, report.device(), &report.explorer())
     else {
@@ -69,10 +70,14 @@ fn part(report: &Report, style: &Style) -> io::Result<Option<PagePart>> {
 }
 
 /// Writes the interactive report with a menu of `parts`. It opens on the file and device of `report`.
-pub fn write(report: &Report, parts: &[PagePart], out: &mut impl Write) -> io::Result<()> {
+pub fn write(
+    report: &Report,
+    parts: &[PagePart],
+    style: &Style,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let Some(breakdown) = &report.breakdown else {
-        let style = Style::default();
-        return html::write(&wording::report::document(report, &style), &style, out);
+        return html::write(&wording::report::document(report, style), style, out);
     };
     let name = &report.file().path;
     write!(
@@ -80,7 +85,8 @@ pub fn write(report: &Report, parts: &[PagePart], out: &mut impl Write) -> io::R
         include_str!("head.html"),
         title = encode_text(name.as_str()),
         theme = html::THEME,
-        style = include_str!("page.css")
+        style = include_str!("page.css"),
+        way_back = html::way_back(style)
     )?;
     for part in parts {
         writeln!(

@@ -2,11 +2,11 @@
 
 use super::facts::{Headline, facts};
 use super::{Caption, findings, gate, oom, prediction, unreadable};
-use crate::analysis::{Breakdown, DeviceSummary, Growth, Note, Ranks, Reason, Report};
+use crate::analysis::{Breakdown, DeviceSummary, Growth, Note, Rank, Ranks, Reason, Report};
 use crate::model::Metric;
 use crate::model::units::{count, size};
 use crate::render::columns::Columns;
-use crate::render::document::{Document, Section};
+use crate::render::document::{Document, Section, Table};
 use crate::render::outline::shorten;
 use crate::render::{Style, rank_tables, tables, text};
 
@@ -112,19 +112,53 @@ fn breakdown_sections<'a>(
     sections
 }
 
-/// `link` gives the address of the report on the file at a position.
-pub fn index(report: &Report, link: &dyn Fn(usize) -> String) -> Document<'static> {
+/// The words of a report's link to the index.
+pub const BACK_TO_INDEX: &str = "← All ranks";
+
+/// `link` gives the address of the report on a rank.
+pub fn index(report: &Report, link: &dyn Fn(Rank) -> String) -> Document<'static> {
     let mut sections = Vec::from_iter(unreadable(&report.unreadable));
     sections.extend(report.gate.as_ref().map(gate::section));
     if let Some(ranks) = &report.ranks {
         let mut table = rank_tables::ranks(report, ranks, usize::MAX);
-        table.links = ranks.rows.iter().map(|rank| link(rank.file)).collect();
+        table.links = ranks.rows.iter().map(|&rank| link(rank)).collect();
+        if ranks.are_identical() {
+            sections.push(Section::Paragraph("The ranks are identical.".into()));
+        } else {
+            sections.push(Section::Paragraph(worst_rank(report, ranks)));
+            let worst = ranks.rows.iter().position(|&rank| rank == ranks.worst);
+            mark_worst(&mut table, worst);
+        }
         sections.push(Section::Table(table));
     }
     Document {
         title: job_title(report),
         sections,
     }
+}
+
+fn worst_rank(report: &Report, ranks: &Ranks) -> String {
+    let (file, device) = report.rank(ranks.worst);
+    let reason = if device.ooms.is_empty() {
+        format!("has the highest {} peak", ranks.metric)
+    } else {
+        "ran out of memory".into()
+    };
+    format!(
+        "Worst: {}, device {}, which {reason}.",
+        file.path, device.device
+    )
+}
+
+/// Adds a column before the last, which holds the links.
+fn mark_worst(table: &mut Table, worst: Option<usize>) {
+    let column = table.headings.len() - 1;
+    table.headings.insert(column, "");
+    for (position, row) in table.rows.iter_mut().enumerate() {
+        let mark = if Some(position) == worst { "worst" } else { "" };
+        row.insert(column, mark.into());
+    }
+    table.marked = worst;
 }
 
 pub fn caption(report: &Report) -> Caption {

@@ -9,7 +9,7 @@ import { table } from "./tables.js";
 
 /**
  * @import { Child } from "./dom.js"
- * @import { Metric, WordedTable } from "./schema.js"
+ * @import { Metric, Span, WordedTable } from "./schema.js"
  */
 
 /**
@@ -130,12 +130,22 @@ function chooseMetric(metric) {
 }
 
 /**
- * @param {string[]} lines
+ * @param {Span[]} spans
+ * @returns {HTMLElement}
+ */
+function spannedParagraph(spans) {
+  const parts = spans.map(({ text, isCode }) =>
+    isCode ? h("code", {}, text) : text,
+  );
+  return h("p", {}, parts);
+}
+
+/**
+ * @param {Span[][]} lines
  * @returns {HTMLElement}
  */
 function alertBox(lines) {
-  const paragraphs = lines.map((line) => h("p", {}, line));
-  return h("div", { class: "alert" }, paragraphs);
+  return h("div", { class: "alert" }, lines.map(spannedParagraph));
 }
 
 /**
@@ -146,7 +156,8 @@ function findingsBox(findings) {
   if (!findings) {
     return null;
   }
-  const { caption, headings, figures, footer } = findings;
+  const { caption, headings, figures } = findings;
+  const footer = state.device.header.findingsFooter;
   const rows = findings.rows.map(([saves, peak, change]) => ({
     cells: [saves, peak, h("div", { class: "prose" }, change)],
   }));
@@ -155,7 +166,7 @@ function findingsBox(findings) {
     { open: "" },
     h("summary", {}, caption),
     table({ headings, figures, rows }),
-    footer && h("p", {}, footer),
+    footer.length > 0 && spannedParagraph(footer),
   );
 }
 

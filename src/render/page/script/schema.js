@@ -39,6 +39,13 @@
  */
 
 /**
+ * A part of a sentence.
+ * @typedef {object} Span
+ * @property {string} text
+ * @property {boolean} isCode
+ */
+
+/**
  * @typedef {object} WordedTable
  * @property {string} caption
  * @property {string[]} headings
@@ -76,8 +83,9 @@
  * @property {By} by The grouping that the page opens on.
  * @property {Record<Metric, {bytes: number, moment: number} | null>} peaks
  * @property {{label: string, figure: string, detail: string}[]} facts
- * @property {string[][]} alerts
+ * @property {Span[][][]} alerts Each is a list of paragraphs.
  * @property {WordedTable | null} findings What would help. The last cell of a row is a sentence.
+ * @property {Span[]} findingsFooter
  * @property {string[]} notes
  * @property {WordedTable[]} tables
  * @property {Oom[]} ooms The last thousand.
