@@ -182,6 +182,26 @@ fn under_another_caller_only_what_changed_shows() {
 }
 
 #[test]
+fn a_line_of_the_script_that_is_split_in_two_keeps_its_own_memory() {
+    let before = [
+        ("main a.py:6 > forward m.py:20", 4096),
+        ("main a.py:6 > at::_ops::nll_loss::call()", 1024),
+    ];
+    let after = [
+        ("step b.py:2 > forward m.py:20", 4096),
+        ("step b.py:3 > at::_ops::nll_loss::call()", 2048),
+    ];
+    assert_eq!(
+        rows(&before, &after),
+        json!([["step b.py:3", 1024, 2048], ["step b.py:2", 4096, 4096]])
+    );
+    assert_eq!(
+        sites(&before, &after)[0],
+        json!(["step b.py:3", 1024, 2048])
+    );
+}
+
+#[test]
 fn two_lines_of_a_file_that_was_not_edited_stay_two() {
     let before = [
         ("f m.py:10", 512),
@@ -230,7 +250,7 @@ fn sites_follow_the_filters_and_hold_the_cache() {
         json!([["f m.py:1", 3072], ["[not in focus]", 0]])
     );
     assert_eq!(
-        names(&["--metric", "reserved"])[0],
+        names(&["--metric", "reserved", "--at", "end"])[0],
         json!(["[cached]", -3072])
     );
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::assert_has;
 use crate::support::allocator::Allocator;
+use crate::support::program::Training;
 use crate::support::{Folder, MIB, page_data, pickle, run};
 
 /// A file with a device for each of these sizes, which device `n` makes at line `n + 1`.
@@ -73,14 +74,13 @@ fn each_row_opens_its_own_device_and_each_report_leads_back() {
 
 #[test]
 fn our_commands_are_code_and_backticks_of_the_input_stay_text() {
-    let mut gpu = Allocator::default();
-    for _ in 0..12 {
-        gpu.at("`<i>`x` /p/train.py:5").alloc(4 * MIB);
-        let block = gpu
-            .at("main /p/train.py:6 > step $T/optim/adam.py:300")
-            .alloc(MIB);
-        gpu.free(block);
-    }
+    let training = Training {
+        steps: 6,
+        ..Training::default()
+    };
+    let (gpu, _) = training.run(|gpu, _| {
+        gpu.at("`<i>`x` /p/train.py:5").alloc(40 * MIB);
+    });
     let written_as = |format| run(&gpu.pickle(), &["--format", format]).text();
     assert_has!(
         written_as("preview"),

@@ -34,6 +34,8 @@ struct Stray<'p> {
     bytes: u64,
     /// How many of its outer steps the other run has too.
     stem: usize,
+    /// The position of its site among its steps.
+    site: usize,
     /// What a counterpart must share: the site, all inside it, and the steps outside it that are not code.
     core: Vec<StepId>,
 }
@@ -80,7 +82,7 @@ pub fn follow(before: &mut [Path], after: &[Path], matching: &Matching) {
     }
     // What is gone stays beside the paths that shared its callers.
     for old in unpaired {
-        for length in (1..old.steps.len()).rev() {
+        for length in (1..=old.site).rev() {
             if let Some(callers) = replaced.get(&old.steps[..length]) {
                 moves.push((old.position, [callers, &old.steps[length..]].concat()));
                 break;
@@ -120,6 +122,7 @@ fn strays<'p>(paths: &'p [Path], others: &[Path], matching: &Matching) -> Vec<St
             steps,
             bytes: amount.bytes,
             stem: neighbours.iter().map(shared_start).max().unwrap_or(0),
+            site: callers.len(),
             core: headings.chain(inner).copied().collect(),
         });
     }
@@ -138,12 +141,17 @@ fn counterpart<'s, 'p>(
         steps.map(|&id| matching.step(id).function).collect()
     };
     let old_functions = functions(old);
+    // A line that moved to another function may have been split there, into a site and a caller.
+    let lacks_moved_line = |new: &Stray| {
+        let mut moved = old.steps.iter().filter(|&&id| matching.step(id).has_moved);
+        moved.any(|id| !new.steps.contains(id))
+    };
     let at = candidates.partition_point(|new| new.order(old).is_lt());
     candidates[at.saturating_sub(NEIGHBOURS)..candidates.len().min(at + NEIGHBOURS)]
         .iter()
         .filter(|new| new.core == old.core)
         .filter(|new| new.steps[..new.stem] == old.steps[..old.stem] || new.bytes == old.bytes)
-        .filter(|new| functions(new) != old_functions)
+        .filter(|new| functions(new) != old_functions || lacks_moved_line(new))
         .min_by_key(|new| {
             (
                 Reverse(old.shared_inner_steps(new)),

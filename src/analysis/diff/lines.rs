@@ -18,6 +18,8 @@ pub struct Line<'a> {
     pub bytes: u64,
     /// Of the paths whose site it is.
     pub site_bytes: u64,
+    /// What it calls on those paths.
+    pub site_callees: BTreeSet<Function<'a>>,
     /// It is the outermost line of the user's code on some path.
     pub is_entry: bool,
 }
@@ -26,6 +28,16 @@ impl<'a> Line<'a> {
     /// Its file without the folder, or what stands for all generated files of its kind.
     pub fn stable_file(&self) -> &'a str {
         self.function.1
+    }
+
+    /// It lies in a notebook cell or a generated file, which are numbered anew in each run.
+    pub fn is_generated(&self) -> bool {
+        !self.label.file.ends_with(self.stable_file())
+    }
+
+    /// All but its place.
+    pub fn contents(&self) -> (Function<'a>, &BTreeSet<Function<'a>>, u64) {
+        (self.function, &self.callees, self.bytes)
     }
 
     pub fn place(&self) -> (&'a str, u32, Function<'a>) {
@@ -48,7 +60,11 @@ impl<'a> Lines<'a> {
                 line.bytes = line.bytes.saturating_add(bytes);
             }
             for (caller, callee) in path.steps().zip(path.steps().skip(1)) {
-                lines.line(caller).callees.insert(stable_identity(callee));
+                let (line, callee) = (lines.line(caller), stable_identity(callee));
+                line.callees.insert(callee);
+                if caller == path.site() {
+                    line.site_callees.insert(callee);
+                }
             }
             if let Some(entry) = path.steps().find(|step| step.role == Role::User) {
                 lines.line(entry).is_entry = true;
@@ -83,6 +99,7 @@ impl<'a> Lines<'a> {
             callees: BTreeSet::new(),
             bytes: 0,
             site_bytes: 0,
+            site_callees: BTreeSet::new(),
             is_entry: false,
         })
     }

@@ -96,6 +96,7 @@ impl<'a> Matching<'a> {
 
     /// Leaves the lines with no pair in `file`.
     fn pair_within_file(&mut self, file: &mut Candidates<'_, 'a>) {
+        self.pair_renumbered(file);
         let pairs = align(&file.old, &file.new);
         let (mut is_edited, mut aligned) = (pairs.is_empty(), Set::default());
         for pair in &pairs {
@@ -104,19 +105,34 @@ impl<'a> Matching<'a> {
             aligned.insert(old.function);
         }
         self.accept(file, &pairs);
-        // The order of generated files and notebook cells means nothing.
-        let is_generated = |line: &Line| !line.label.file.ends_with(line.stable_file());
         // In a file with no sign of an edit, two numbers are two lines however alike they look.
         self.pair_by(file, |line| {
-            let key = (line.function, &line.callees, line.bytes);
-            Some(key).filter(|_| is_edited || is_generated(line))
+            Some(line.contents()).filter(|_| is_edited || line.is_generated())
         });
         // A function that moved as a whole breaks the order, so none of its lines is aligned.
-        let is_adrift = |line: &Line| !aligned.contains(&line.function) || is_generated(line);
+        let is_adrift = |line: &Line| !aligned.contains(&line.function) || line.is_generated();
         self.pair_by(file, |line| {
             Some((line.function, &line.callees)).filter(|_| is_adrift(line))
         });
         self.pair_by(file, |line| Some(line.function).filter(|_| is_adrift(line)));
+    }
+
+    /// The order of generated files and notebook cells means nothing, so what is unchanged in them is paired first.
+    fn pair_renumbered(&mut self, file: &mut Candidates<'_, 'a>) {
+        let sides = [&file.old, &file.new];
+        if !sides.into_iter().flatten().any(|line| line.is_generated()) {
+            return;
+        }
+        let [old_places, new_places] =
+            sides.map(|lines| Set::from_iter(lines.iter().map(|line| line.place())));
+        let [old_contents, new_contents] =
+            sides.map(|lines| Set::from_iter(lines.iter().map(|line| line.contents())));
+        let is_only_renumbered = old_contents == new_contents && old_places != new_places;
+        self.pair_by(file, |line| {
+            let has_stayed =
+                old_places.contains(&line.place()) && new_places.contains(&line.place());
+            Some(line.contents()).filter(|_| is_only_renumbered || !has_stayed)
+        });
     }
 
     /// `model.cuda()` and `optimizer.step()` are sites of the entry script itself. They are known by what they call.
@@ -126,13 +142,13 @@ impl<'a> Matching<'a> {
         let scripts = replaced_scripts(before, after);
         let is_replaced = |line: &Line| scripts.contains(line.stable_file());
         self.pair_by(&mut left, |line| {
-            Some((&line.callees, line.site_bytes)).filter(|_| is_replaced(line))
+            Some((&line.site_callees, line.site_bytes)).filter(|_| is_replaced(line))
         });
         self.pair_by(&mut left, |line| {
-            Some((line.function.0, &line.callees)).filter(|_| is_replaced(line))
+            Some((line.function.0, &line.site_callees)).filter(|_| is_replaced(line))
         });
         self.pair_by(&mut left, |line| {
-            Some(&line.callees).filter(|callees| is_replaced(line) && !callees.is_empty())
+            Some(&line.site_callees).filter(|callees| is_replaced(line) && !callees.is_empty())
         });
         // Code that went into another function, such as a new `main`, must not have changed at all.
         let [old_functions, new_functions] =
@@ -147,7 +163,8 @@ impl<'a> Matching<'a> {
             .any(|line| !is_in_both(line));
         self.pair_by(&mut left, |line| {
             let may_move = !is_in_both(line) || line.is_entry && has_new_function;
-            Some((&line.callees, line.site_bytes)).filter(|_| may_move && !line.callees.is_empty())
+            Some((&line.site_callees, line.site_bytes))
+                .filter(|_| may_move && !line.site_callees.is_empty())
         });
     }
 
