@@ -45,6 +45,20 @@ fn a_long_row_loses_its_callers_and_then_its_function_but_not_its_line_or_operat
 }
 
 #[test]
+fn rows_of_one_site_are_told_apart_by_their_callers_lines() {
+    let stack = |line| {
+        format!(
+            "main /p/a.py:1 > feed_forward_block /p/transformer.py:{line} > project_to_width /p/transformer.py:45 > at::_ops::einsum::call()"
+        )
+    };
+    let text = text_of(&[(&stack(185), 100 * MIB), (&stack(191), 90 * MIB)], &[]);
+    assert_eq!(
+        rows(&text)[1],
+        "├─ transformer.py:185 › project_to_width transformer.py:45 › aten::einsum"
+    );
+}
+
+#[test]
 fn a_file_name_that_is_too_long_keeps_its_line() {
     let stack = format!(
         "f /p/{}.py:98765 > at::_ops::bmm::call()",

@@ -56,28 +56,56 @@ impl Row<'_> {
                 nodes,
                 is_inverted: *is_inverted,
                 is_top_level: self.guide.is_empty(),
+                functions: Functions::All,
             }
             .fit(width),
         }
     }
 }
 
+/// Which lines of code keep their function's name.
+#[derive(Clone, Copy)]
+enum Functions {
+    All,
+    OfSite,
+    None,
+}
+
+#[derive(Clone, Copy)]
 struct ChainName<'a> {
     nodes: &'a [&'a Node],
     /// Each node is called by the next.
     is_inverted: bool,
     is_top_level: bool,
+    functions: Functions,
 }
 
 impl ChainName<'_> {
     fn fit(&self, width: usize) -> Vec<Piece> {
+        let Some(kept) = self.choose(width) else {
+            return self.bare(width);
+        };
+        // Below the top, only the first node tells a row from its siblings. That is worth more than function names.
+        if !kept[0] && !self.is_top_level {
+            for functions in [Functions::OfSite, Functions::None] {
+                let shorter = Self { functions, ..*self };
+                if let Some(kept) = shorter.choose(width).filter(|kept| kept[0]) {
+                    return shorter.spell(&kept);
+                }
+            }
+        }
+        self.spell(&kept)
+    }
+
+    /// By position, whether a node is kept. `None` if the site and the operator alone are too wide.
+    fn choose(&self, width: usize) -> Option<Vec<bool>> {
         let fits = |kept: &[bool]| {
             let pieces = self.spell(kept);
             pieces.iter().map(|piece| piece.text.width()).sum::<usize>() <= width
         };
         let mut kept = vec![true; self.nodes.len()];
         if fits(&kept) {
-            return self.spell(&kept);
+            return Some(kept);
         }
         kept.fill(false);
         kept[self.site()] = true;
@@ -85,7 +113,7 @@ impl ChainName<'_> {
             kept[operator] = true;
         }
         if !fits(&kept) {
-            return self.bare(width);
+            return None;
         }
         for position in self.by_importance().into_iter().take(MAX_NODES_TRIED) {
             if !kept[position] {
@@ -97,7 +125,16 @@ impl ChainName<'_> {
                 }
             }
         }
-        self.spell(&kept)
+        Some(kept)
+    }
+
+    fn name_at(&self, position: usize) -> &str {
+        let node = self.nodes[position];
+        match self.functions {
+            Functions::All => &node.name,
+            Functions::OfSite if position == self.site() => &node.name,
+            Functions::OfSite | Functions::None => place(node),
+        }
     }
 
     fn with_role(&self, role: Role) -> impl DoubleEndedIterator<Item = usize> {
@@ -129,7 +166,7 @@ impl ChainName<'_> {
         }
         let mut positions: Vec<usize> = self.with_role(Role::Group).take(KEPT_GROUPS).collect();
         positions.push(self.nodes.len() - 1);
-        // The first node tells a row from its siblings. At the top it is only the program's entry point.
+        // At the top, the first node is only the program's entry point.
         if !self.is_top_level {
             positions.push(0);
         }
@@ -156,7 +193,7 @@ impl ChainName<'_> {
                 pieces.push(Piece::between(if is_caller { IS_CALLED_BY } else { CALLS }));
             }
             if kept[position] {
-                pieces.push(Piece::of(node, node.name.to_string()));
+                pieces.push(Piece::of(node, self.name_at(position).into()));
             } else {
                 pieces.push(Piece::between(LEFT_OUT));
             }
