@@ -82,6 +82,20 @@ fn by_site_the_site_leads_and_the_outer_callers_go() {
 }
 
 #[test]
+fn a_diff_by_site_leads_with_the_site_too() {
+    let stack = format!("{} > attend /p/model.py:41", callers());
+    let run = |size| Allocator::holding(&[(&stack, size), (&stack, MIB)]).pickle();
+    let folder = Folder::with(&[("a.pickle", &run(100 * MIB)), ("b.pickle", &run(200 * MIB))]);
+    let text = folder
+        .run(&["diff", "a.pickle", "b.pickle", "--by", "site"])
+        .text();
+    assert_has!(
+        text,
+        "+100 MiB  attend model.py:41 ‹ a_rather_long_caller_8"
+    );
+}
+
+#[test]
 fn a_single_branch_is_named_in_place_of_one_more() {
     let blocks = [
         ("main /p/a.py:1 > step /p/a.py:2", 1000 * MIB),

@@ -35,7 +35,9 @@ pub fn tree(before: Option<&Breakdown>, after: Option<&Breakdown>, matching: &Ma
     turn(&mut old, &mut new);
     callers::follow(&mut old, &new, matching);
     turn(&mut old, &mut new);
-    fold(&old, &new, matching)
+    let mut tree = fold(&old, &new, matching);
+    tree.is_inverted = is_inverted;
+    tree
 }
 
 /// Largest change first.

@@ -190,5 +190,9 @@ pub fn notes(diff: &Diff) -> Vec<String> {
 }
 
 fn worded(notes: &[Note]) -> Vec<String> {
-    notes.iter().map(Note::to_string).collect()
+    // A diff marks no category as inferred, so it has no mark to explain.
+    let shown = notes
+        .iter()
+        .filter(|note| !matches!(note, Note::Inferred(_)));
+    shown.map(Note::to_string).collect()
 }
