@@ -44,10 +44,8 @@ TEXTS = [
     ),
     ("libbz2-rs-sys: bzip2-1.0.6", "libbz2-rs-sys", "LICENSE"),
     ("Apache-2.0", "bytesize", "LICENSE"),
-    ("inferno: CDDL-1.0", "inferno", "LICENSE"),
 ]
 SPECIAL = {
-    ("inferno", "CDDL-1.0"): "CDDL-1.0",
     ("libbz2-rs-sys", "bzip2-1.0.6"): "bzip2-1.0.6",
     ("zstd", "BSD-3-Clause"): "BSD-3-Clause",
     ("zstd-safe", "BSD-3-Clause"): "BSD-3-Clause",
@@ -60,18 +58,6 @@ OPENING = """\
 
 stormlog-peak's own code is under the MIT licence in `LICENSE`. Its binaries and wheels also contain the software
 below, so pass both files on with them. `scripts/third_party.py` writes this file.
-
-## inferno
-
-The SVG flamegraphs are drawn by inferno {version}, Jon Gjengset's port of Brendan Gregg's FlameGraph. It is linked
-unmodified, under the Common Development and Distribution License (CDDL) 1.0, whose text ends this file.
-
-- **Source.** inferno's source is available under the CDDL at <{repository}>, commit
-  `{commit}`. `cargo vendor` in a checkout of stormlog-peak also fetches it.
-- **Terms.** Any terms that differ from the CDDL are offered by the stormlog-peak authors alone, not by inferno's
-  initial developer or any of its contributors. They do not limit or alter your rights in inferno's source.
-- **SVG files.** Each SVG that stormlog-peak writes embeds inferno's script and style sheet, which stay under the
-  CDDL. The file itself does not say so. No other output format contains them.
 
 ## Linked crates
 
@@ -177,15 +163,7 @@ def table(crates: list[Crate]) -> str:
 
 def document(crates: list[Crate]) -> str:
     named = {crate.name: crate for crate in crates}
-    inferno = named["inferno"]
-    commit = json.loads(read(inferno.folder / ".cargo_vcs_info.json"))["git"]["sha1"]
-    parts = [
-        OPENING.format(
-            version=inferno.version, repository=inferno.repository, commit=commit
-        ),
-        table(crates),
-    ]
-    parts.append("\n## Licence texts\n")
+    parts = [OPENING, table(crates), "\n## Licence texts\n"]
     for heading, name, file in TEXTS:
         text = "\n".join(
             line.rstrip() for line in read(named[name].folder / file).splitlines()

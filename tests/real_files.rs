@@ -211,6 +211,19 @@ fn the_text_shows_the_two_largest_lines_and_cuts_no_row_short() {
     });
 }
 
+fn the_svg_lists_sites_with_their_lines() {
+    each_file(|name, input| {
+        let sites = sums::svg_sites(&run(input, &["--format", "svg"]).text());
+        assert_eq!(
+            sites
+                .iter()
+                .any(|site| site.contains(".py") && site.contains(':')),
+            !["empty.pickle", "no-trace-no-frames.pickle"].contains(&name),
+            "{sites:?}"
+        );
+    });
+}
+
 fn no_output_holds_a_home_directory_or_user_name() {
     let personal = regex::Regex::new(
         r"/home/|[/\\]Users[/\\]|/root/|user0|\busr/(cs|code|CS|select)|site-packages",
@@ -479,6 +492,7 @@ fn main() {
         reserved_bytes_are_accounted_for,
         the_text_fits_a_screen_and_leads_to_user_code,
         the_text_shows_the_two_largest_lines_and_cuts_no_row_short,
+        the_svg_lists_sites_with_their_lines,
         no_output_holds_a_home_directory_or_user_name,
         the_whole_folder_fits_a_screen,
         verdicts_are_right,

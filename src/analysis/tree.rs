@@ -35,7 +35,7 @@ pub struct Amount {
 }
 
 impl Amount {
-    pub(super) fn new(bytes: u64, blocks: u64) -> Self {
+    pub(crate) fn new(bytes: u64, blocks: u64) -> Self {
         Self {
             bytes,
             blocks,

@@ -31,8 +31,8 @@ pub use wording::fit::progress as trial_progress;
 
 use crate::analysis::fit::Fit;
 use crate::analysis::{Diff, Leaks, LogReport, Rank, Report, Tree};
-use columns::Columns;
 use document::Document;
+use wording::picture::Picture;
 
 /// An output format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -186,7 +186,7 @@ impl Report {
             Format::Preview => preview::write(self, style, out),
             Format::Html => page::write(self, &page::parts(self, style)?, style, out),
             Format::Json => json::write_report(self, out),
-            Format::Svg => svg::write(tree, Columns::Size, &wording::report::caption(self), out),
+            Format::Svg => svg::write(&Picture::of_report(self, tree), out),
             Format::Xla => xla::write(breakdown, tree, out),
             Format::Folded => folded::write(tree, predicted_for, out),
             Format::Dot => dot::write(tree, predicted_for, out),
@@ -215,12 +215,7 @@ impl Diff {
     pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
         match format {
             Format::Json => json::write_diff(self, out),
-            Format::Svg => svg::write(
-                &self.tree,
-                Columns::Change,
-                &wording::diff::caption(self),
-                out,
-            ),
+            Format::Svg => svg::write(&Picture::of_diff(self), out),
             Format::Markdown => markdown::write_diff(self, style, out),
             _ => write_document(&wording::diff::document(self, style), format, style, out),
         }
@@ -232,12 +227,7 @@ impl Leaks {
     pub fn write(&self, format: Format, style: &Style, out: &mut impl Write) -> io::Result<()> {
         match format {
             Format::Json => json::write_leaks(self, out),
-            Format::Svg => svg::write(
-                &self.tree,
-                Columns::Growth,
-                &wording::leaks::caption(self),
-                out,
-            ),
+            Format::Svg => svg::write(&Picture::of_leaks(self), out),
             _ => write_document(&wording::leaks::document(self), format, style, out),
         }
     }

@@ -397,7 +397,7 @@ test("the SVG zooms when opened", async () => {
   const problems = [];
   await tool(EXAMPLE, "-o", file);
   const page = await open(browser, file, problems);
-  const box = page.locator("g:has(> title:text('train.py:42')) > rect");
+  const box = page.locator("g:has(> title:text('train.py:42')) > rect").first();
   const before = await widthOf(box);
   await box.dispatchEvent("click");
   assert.ok((await widthOf(box)) > 2 * before);

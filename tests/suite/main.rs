@@ -11,6 +11,7 @@ mod cuda_captures;
 mod diff;
 mod docs;
 mod findings;
+mod flamegraph;
 mod formats;
 mod gates;
 mod growth;

@@ -58,11 +58,7 @@ pub fn caption(diff: &Diff) -> Caption {
             size(total.bytes),
             signed_size(total.delta())
         ),
-        subtitle: format!(
-            "{} → {} · red grew, blue shrank",
-            name(&diff.before),
-            name(&diff.after)
-        ),
+        subtitle: format!("{} → {}", name(&diff.before), name(&diff.after)),
     }
 }
 

@@ -12,6 +12,7 @@ pub mod leaks;
 pub mod message;
 mod notes;
 pub mod oom;
+pub mod picture;
 pub mod prediction;
 pub mod report;
 mod settings;

@@ -192,3 +192,19 @@ pub fn svg_boxes(svg: &str) -> Vec<(String, u64)> {
     boxes.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
     boxes
 }
+
+/// The rows that an SVG lists above its graph, each as its mark, figure, detail and name.
+pub fn svg_sites(svg: &str) -> Vec<String> {
+    let document = roxmltree::Document::parse(svg).unwrap();
+    let rows = document
+        .descendants()
+        .filter(|node| node.attribute("class") == Some("site"));
+    rows.map(|row| {
+        let texts = row.descendants().filter(|node| node.has_tag_name("text"));
+        texts
+            .filter_map(|node| node.text())
+            .collect::<Vec<_>>()
+            .join(" ")
+    })
+    .collect()
+}
