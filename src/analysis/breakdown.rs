@@ -180,6 +180,11 @@ impl Breakdown {
         self.ranked_by(|group| group.path.site().text())
     }
 
+    /// The same after `--focus` and `--hide`.
+    pub(crate) fn shown_sites(&self) -> Vec<Offender> {
+        self.ranked_by(|group| group.shown_site.text())
+    }
+
     fn ranked_by(&self, name: impl Fn(&Group) -> Text) -> Vec<Offender> {
         let mut by_name: IndexMap<Text, Offender> = IndexMap::default();
         for group in &self.groups {

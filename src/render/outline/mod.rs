@@ -21,6 +21,7 @@ mod name;
 mod scale;
 
 pub use name::shorten;
+pub use scale::{DWARFED_SHARE, is_background};
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};

@@ -6,7 +6,7 @@ use crate::attribute::BEFORE_RECORDING;
 use crate::model::Role;
 
 /// Older memory dwarfs the rest if that is at most one part in this of the whole.
-const DWARFED_SHARE: u64 = 10;
+pub const DWARFED_SHARE: u64 = 10;
 /// Less than one part in this of the whole is not opened in full, since no change to it would matter.
 const MAX_MAGNIFICATION: u64 = 1000;
 

@@ -15,9 +15,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::marks::{FINDING, Marks};
-use crate::analysis::{Amount, NOT_IN_FOCUS, Node, NodeId, Tree};
-use crate::attribute::BEFORE_RECORDING;
+use crate::analysis::{Amount, Node, NodeId, Tree};
 use crate::model::Role;
+use crate::render::outline::{DWARFED_SHARE, is_background};
 use crate::render::wording::picture::Picture;
 
 /// A chain runs on while it loses at most one part in this. Two boxes that differ less look like one repeated.
@@ -26,9 +26,7 @@ const MAY_LOSE_SHARE: u64 = 10;
 const NARROWEST: f64 = 1.0 / 2000.0;
 /// Once there are this many boxes, no more are opened. The widest come first, so what is left out is too small to see.
 const ENOUGH_BARS: usize = 1500;
-/// Memory with no stacks dwarfs the rest if that is at most one part in this.
-const DWARFED_SHARE: u64 = 10;
-/// It is then drawn this wide beside the rest, which leaves room for its name.
+/// Memory with no stacks that dwarfs the rest is drawn this wide beside the rest, which leaves room for its name.
 const SQUEEZED_TO: f64 = 0.25;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -173,8 +171,7 @@ fn dwarfing_node(picture: &Picture) -> Option<NodeId> {
     let id = tree.children(Tree::root()).next()?;
     let (node, whole) = (tree.node(id), tree.total().weight);
     let rest = whole - node.total.weight;
-    let has_no_stacks = [BEFORE_RECORDING, NOT_IN_FOCUS].contains(&node.name.as_str());
-    if has_no_stacks && !picture.is_diff() && rest > 0 && rest <= whole / DWARFED_SHARE {
+    if is_background(tree, id) && !picture.is_diff() && rest > 0 && rest <= whole / DWARFED_SHARE {
         Some(id)
     } else {
         None

@@ -34,7 +34,10 @@ pub struct Advice<'a> {
 impl<'a> Picture<'a> {
     /// `tree` is the report's, or an empty one.
     pub fn of_report(report: &'a Report, tree: &'a Tree) -> Self {
-        let sites = report.breakdown.iter().flat_map(|shown| shown.sites());
+        let sites = report
+            .breakdown
+            .iter()
+            .flat_map(|shown| shown.shown_sites());
         Self {
             tree,
             columns: Columns::Size,
