@@ -23,7 +23,7 @@
 //! A [`Query`] or a [`Style`] is made from its default:
 //!
 //! ```
-//! use stormlog_peak::{Advice, Analysis, At, AttentionCode, By, Query};
+//! use stormlog_peak::{Advice, Analysis, At, By, Query};
 //!
 //! let mut query = Query::default();
 //! query.at = At::Oom;
@@ -49,10 +49,10 @@ mod render;
 mod replay;
 
 pub use analysis::{
-    Advice, Allowance, Amount, Analysis, At, Breakdown, By, Culprit, DeviceSummary, Diff, DiffSide,
-    Excess, FileSummary, Finding, Gain, Gap, Gate, Growth, Inferred, Keeper, Lack, Leak, Leaks,
-    Measured, ModelLibrary, Node, NodeId, Note, Oom, Proviso, Query, QueryError, Reason, Report,
-    Rule, StepSource, StillToCome, Tree, Unjudged, Verdict, Waste,
+    Advice, Allowance, Amount, Analysis, At, AttentionCode, Breakdown, By, Culprit, DeviceSummary,
+    Diff, DiffSide, Excess, FileSummary, Finding, Gain, Gap, Gate, Growth, Inferred, Keeper, Lack,
+    Leak, Leaks, Measured, ModelLibrary, Node, NodeId, Note, Oom, Proviso, Query, QueryError,
+    Reason, Report, Rule, StepSource, StillToCome, Tree, Unjudged, Verdict, Waste,
 };
 pub use attribute::{CategoryRule, Expression, Label, Naming, Pattern};
 pub use model::{
