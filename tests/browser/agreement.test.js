@@ -197,10 +197,16 @@ function moduleCells(module) {
       formatSize(module.min_bytes),
       formatSize(module.mean_bytes),
       formatSize(module.max_bytes),
-      formatDuration(module.wall_us),
     );
   }
-  return [...cells, module.name];
+  if (typeof module.wall_us === "number") {
+    cells.push(formatDuration(module.wall_us));
+  }
+  const places = (module.places ?? []).map(({ path, count }) =>
+    count === 1 ? path : `${count} × ${path}`,
+  );
+  const name = [module.name, places.join(", ")].filter(Boolean).join(" · ");
+  return [...cells, name];
 }
 
 async function assertModulesAgree(page, args, question) {
