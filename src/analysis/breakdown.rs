@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Amount, By, ModuleRow, Note, Reserved, Tree};
+use super::{Amount, ModuleRow, Note, Reserved, Tree};
 use crate::attribute::{CallPath, Label, describe_tensor};
 use crate::model::{DeviceId, Evidence, IndexMap, Metric, Moment, Phase, Tensor, Text};
 use crate::replay::Allocation;
@@ -124,8 +124,6 @@ pub struct Breakdown {
     pub notes: Vec<Note>,
     /// Position among the recording's devices.
     pub(super) device_index: usize,
-    /// How the tree is grouped.
-    pub(super) by: By,
     pub(crate) moment: Moment,
     pub(crate) position: Position,
     /// The device ran out of memory at some time.

@@ -78,7 +78,6 @@ impl Analysis {
             predicted_for: self.predicted_for(),
             notes: Vec::new(),
             device_index: device,
-            by: query.by,
             moment,
             position: self.position(&attribution.clues, query, moment),
             ran_out: !history.ooms.is_empty()

@@ -11,6 +11,8 @@
 //! after    10 mm           20 mm   30 mm              30 has not moved, so 14 and 20 are two lines
 //! ```
 
+use std::hash::Hash;
+
 use super::lines::Line;
 use crate::model::Map;
 
@@ -49,11 +51,11 @@ struct Ending {
 const EMPTY: usize = 0;
 
 /// Both sides are in the order of their places.
-pub fn align(old: &[&Line], new: &[&Line]) -> Vec<Pair> {
+pub fn align<'a>(old: &[&Line<'a>], new: &[&Line<'a>]) -> Vec<Pair> {
     let old_places = old.iter().map(|line| line.place());
     let is_unchanged = old_places.eq(new.iter().map(|line| line.place()));
     if is_unchanged || old.len().saturating_mul(new.len()) > MAX_ALIGNMENT {
-        return by_place(old, new);
+        return by_key(old, new, |line| Some(line.place()));
     }
     let mut endings = vec![Ending {
         pair: None,
@@ -102,14 +104,21 @@ pub fn align(old: &[&Line], new: &[&Line]) -> Vec<Pair> {
     pairs
 }
 
-fn by_place(old: &[&Line], new: &[&Line]) -> Vec<Pair> {
-    let mut unpaired: Map<_, Vec<usize>> = Map::default();
+/// Pairs the lines that have the same key, in their order. A line with no key gets no pair.
+pub fn by_key<'l, 'a, K: Hash + Eq>(
+    old: &[&'l Line<'a>],
+    new: &[&'l Line<'a>],
+    key: impl Fn(&'l Line<'a>) -> Option<K>,
+) -> Vec<Pair> {
+    let mut waiting: Map<K, Vec<usize>> = Map::default();
     for (position, line) in old.iter().enumerate().rev() {
-        unpaired.entry(line.place()).or_default().push(position);
+        if let Some(key) = key(line) {
+            waiting.entry(key).or_default().push(position);
+        }
     }
     let mut pairs = Vec::new();
     for (new, line) in new.iter().enumerate() {
-        if let Some(old) = unpaired.get_mut(&line.place()).and_then(Vec::pop) {
+        if let Some(old) = key(line).and_then(|key| waiting.get_mut(&key)?.pop()) {
             pairs.push(Pair { old, new });
         }
     }

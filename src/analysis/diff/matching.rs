@@ -5,7 +5,7 @@
 
 use std::hash::Hash;
 
-use super::alignment::{Pair, align};
+use super::alignment::{Pair, align, by_key};
 use super::lines::{Function, Line, Lines};
 use crate::attribute::Label;
 use crate::model::{IndexMap, Map, Set};
@@ -174,18 +174,7 @@ impl<'a> Matching<'a> {
         candidates: &mut Candidates<'l, 'a>,
         key: impl Fn(&'l Line<'a>) -> Option<K>,
     ) {
-        let mut waiting: Map<K, Vec<usize>> = Map::default();
-        for (position, line) in candidates.old.iter().enumerate().rev() {
-            if let Some(key) = key(line) {
-                waiting.entry(key).or_default().push(position);
-            }
-        }
-        let mut pairs = Vec::new();
-        for (new, line) in candidates.new.iter().enumerate() {
-            if let Some(old) = key(line).and_then(|key| waiting.get_mut(&key)?.pop()) {
-                pairs.push(Pair { old, new });
-            }
-        }
+        let pairs = by_key(&candidates.old, &candidates.new, key);
         self.accept(candidates, &pairs);
     }
 

@@ -8,7 +8,7 @@ use super::callers::{self, Path};
 use super::lines::Lines;
 use super::matching::{Matching, Side, StepId};
 use crate::analysis::tree::Builder;
-use crate::analysis::{Amount, Breakdown, By, CACHED_ROW, NodeId, Tree};
+use crate::analysis::{Amount, Breakdown, CACHED_ROW, NodeId, Tree};
 use crate::model::{IndexMap, Map, Text};
 
 /// One tree with the bytes of two runs of one program, such as two ranks.
@@ -24,7 +24,7 @@ pub fn tree(before: Option<&Breakdown>, after: Option<&Breakdown>, matching: &Ma
         breakdown.map_or(Vec::new(), |shown| paths(&shown.tree, side, matching))
     };
     let (mut old, mut new) = (paths_of(before, Side::Before), paths_of(after, Side::After));
-    let is_inverted = after.is_some_and(|breakdown| breakdown.by == By::Site);
+    let is_inverted = after.is_some_and(|breakdown| breakdown.tree.is_inverted);
     let turn = |old: &mut [Path], new: &mut [Path]| {
         if is_inverted {
             for path in old.iter_mut().chain(new) {
