@@ -26,6 +26,8 @@ use crate::model::{IndexMap, Metric, Moment, Text};
 const MIN_CALLS: usize = 2;
 /// No model nests its repeated module deeper than this, wrappers included.
 const MAX_DEPTH: usize = 16;
+/// A module that the recorder saw is exact and has a name, so what only stacks show must spare this many times as much.
+const FUNCTION_HANDICAP: u64 = 2;
 
 /// A module that the model calls repeatedly.
 struct Repeated {
@@ -44,39 +46,7 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
     if !scene.could_save(Cost::TradeOff, is_kept) {
         return None;
     }
-    let peak = scene.clues.history.peak_moment(Metric::Allocated);
-    let held_at_peak = |call: &&Call| -> u64 {
-        let blocks = scene.blocks[call.blocks.clone()].iter();
-        let live = blocks.filter(|block| block.is_live(Metric::Allocated, peak));
-        live.map(|block| block.size).sum()
-    };
-    let model = scene.calls().iter().max_by_key(held_at_peak)?;
-    if !scene.is_trained(model) && !no_grad::keeps_graph(scene, model) {
-        return None;
-    }
-    let pass = scene
-        .forward_passes()
-        .find(|pass| pass.contains(&model.blocks.start))?;
-    let by_instances = most_costly(scene, &pass, Source::Instances, 0);
-    // Stacks show functions too, but instances are exact, and have a name.
-    let least = by_instances.as_ref().map_or(0, |module| module.bytes * 2);
-    let by_frames = most_costly(scene, &pass, Source::Frames, model.caller.len())
-        .filter(|found| found.bytes > least);
-    let repeated = by_frames.or(by_instances)?;
-
-    let mut change = Change::default();
-    for pass in scene.forward_passes() {
-        let mut parts = repeated::parts(scene, pass.clone(), repeated.source, repeated.depth);
-        parts.retain(|part| part.kind == repeated.kind);
-        let mut previous_start = None;
-        for part in &parts {
-            // Its input is the last thing that was made before it.
-            let input =
-                previous_start.map(|start| graphless::result_of(scene, start..part.blocks.start));
-            checkpoint(scene, &pass, part, input, &mut change);
-            previous_start = Some(part.blocks.start);
-        }
-    }
+    let repeated = find_repeated(scene)?;
     let code = scene.code(repeated.first_block);
     let outside = calling_line(scene, &repeated);
     Some(Proposal {
@@ -90,10 +60,52 @@ pub fn propose(scene: &Scene) -> Option<Proposal> {
             library: library_of(scene, repeated.first_block),
         },
         site: scene.site(&code[..outside]),
-        change,
+        change: checkpoint_all(scene, &repeated),
         is_exact: false,
         cost: Cost::TradeOff,
     })
+}
+
+/// What is best to checkpoint, in the forward pass of the model that holds most at the peak.
+fn find_repeated(scene: &Scene) -> Option<Repeated> {
+    let peak = scene.clues.history.peak_moment(Metric::Allocated);
+    let held_at_peak = |call: &&Call| -> u64 {
+        let blocks = scene.blocks[call.blocks.clone()].iter();
+        let live = blocks.filter(|block| block.is_live(Metric::Allocated, peak));
+        live.map(|block| block.size).sum()
+    };
+    let model = scene.calls().iter().max_by_key(held_at_peak)?;
+    if !scene.is_trained(model) && !no_grad::keeps_graph(scene, model) {
+        return None;
+    }
+    let mut passes = scene.forward_passes();
+    let pass = passes.find(|pass| pass.contains(&model.blocks.start))?;
+    let module = most_costly(scene, &pass, Source::Instances, 0);
+    let function = most_costly(scene, &pass, Source::Frames, model.caller.len());
+    match (module, function) {
+        (Some(module), Some(function)) if function.bytes > module.bytes * FUNCTION_HANDICAP => {
+            Some(function)
+        }
+        (module, function) => module.or(function),
+    }
+}
+
+/// Puts a checkpoint around each call of `repeated`, in every forward pass.
+fn checkpoint_all(scene: &Scene, repeated: &Repeated) -> Change {
+    let mut change = Change::default();
+    for pass in scene.forward_passes() {
+        let mut parts = repeated::parts(scene, pass.clone(), repeated.source, repeated.depth);
+        parts.retain(|part| part.kind == repeated.kind);
+        let mut previous_start = None;
+        for part in &parts {
+            // Its input is the last thing that was made before it.
+            let input =
+                previous_start.map(|start| graphless::result_of(scene, start..part.blocks.start));
+            checkpoint(scene, &pass, part, input, &mut change);
+            previous_start = Some(part.blocks.start);
+        }
+    }
+    change
 }
 
 /// Whether the block waits for a backward pass. One that an out-of-memory forestalled counts too, unless the pass
@@ -171,8 +183,8 @@ fn checkpoint(
     graphless::ends(scene, part.blocks.clone(), 0, |index, end| {
         ends.entry(index).and_modify(|known| *known = end);
     });
+    let pass_end = scene.just_after(pass.end - 1);
     for (index, end) in ends {
-        let pass_end = scene.just_after(pass.end - 1);
         change.end_at(index, autocast::end_with_cache(scene, index, end, pass_end));
     }
 
