@@ -36,7 +36,7 @@ pub fn at(clues: &Clues, moment: Moment) -> Phase {
 /// `event` is the one that led to `moment`.
 fn stage_at(clues: &Clues, event: &Event, moment: Moment) -> Stage {
     let traced = clues.history.traced();
-    let born_so_far = traced.partition_point(|allocation| allocation.born <= moment);
+    let born_so_far = clues.history.born_by(moment);
     if born_so_far > 0 && traced[born_so_far - 1].born == moment {
         clues.stages().of_traced[born_so_far - 1]
     } else if clues.history.frees_repeat_allocations {

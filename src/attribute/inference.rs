@@ -27,7 +27,8 @@ pub(super) enum Lifespan {
 }
 
 impl Clues {
-    pub(super) fn infer_category(&self, index: usize) -> Category {
+    /// What the allocation is, whatever the user's rules call it.
+    pub fn infer_category(&self, index: usize) -> Category {
         let allocation = self.allocation(index);
         if let Some(category) = self.tensors.of(index).and_then(category_of_tensor) {
             return category;

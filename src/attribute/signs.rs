@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, OnceCell};
 
-use super::category::Category;
 use super::clues::Clues;
 use super::frames::FrameKinds;
 use super::marks::{Class, Marks};
@@ -179,11 +178,6 @@ impl Clues {
             self.free_stack(allocation)?,
             self.free_facts(allocation)?.stage,
         ))
-    }
-
-    /// What the allocation is, whatever the user's rules call it.
-    pub fn own_category(&self, index: usize) -> Category {
-        self.infer_category(index)
     }
 }
 

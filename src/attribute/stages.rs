@@ -1,6 +1,7 @@
 //! Which stage of training made each allocation, and where the stages lie in the trace.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::frames::FrameKinds;
 use super::marks::{Class, Marks};
@@ -41,8 +42,15 @@ pub struct Pass {
     pub last: Moment,
 }
 
+impl Pass {
+    /// The indices of the allocations from its first to its last.
+    pub fn blocks(&self, history: &History) -> Range<usize> {
+        history.born_between(self.first.previous(), self.last)
+    }
+}
+
 /// The passes on either side of a moment.
-pub(super) struct PassesAround<'a> {
+pub struct PassesAround<'a> {
     /// The last to begin by then. It may be over.
     pub current: Option<&'a Pass>,
     pub next: Option<&'a Pass>,
@@ -211,7 +219,7 @@ impl Stages {
         marks
     }
 
-    pub(super) fn passes_around(&self, moment: Moment) -> PassesAround<'_> {
+    pub fn passes_around(&self, moment: Moment) -> PassesAround<'_> {
         let (begun, later) = self
             .passes
             .split_at(self.passes.partition_point(|pass| pass.first <= moment));

@@ -190,8 +190,12 @@ impl History {
 
     /// The indices of the allocations that are born after `start`, and by `end`.
     pub fn born_between(&self, start: Moment, end: Moment) -> Range<usize> {
-        let born_by = |moment| self.traced().partition_point(|block| block.born <= moment);
-        born_by(start)..born_by(end)
+        self.born_by(start)..self.born_by(end)
+    }
+
+    /// How many allocations were born in the trace up to `moment`, which is also the index of the next one.
+    pub fn born_by(&self, moment: Moment) -> usize {
+        self.traced().partition_point(|block| block.born <= moment)
     }
 
     /// The allocations that no event made.

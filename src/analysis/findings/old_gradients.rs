@@ -47,7 +47,7 @@ fn steps(scene: &Scene) -> Vec<Step> {
         }
         let update = updates.get(updates.partition_point(|&update| update < pass.last));
         steps.push(Step {
-            first_backward: scene.born_by(pass.first) - 1..scene.born_by(pass.last),
+            first_backward: pass.blocks(&scene.clues.history),
             end: update.map_or(Moment::NEVER, |&update| {
                 scene.next_pass(Stage::Forward, update)
             }),

@@ -79,7 +79,7 @@ impl<'a> Scene<'a> {
         let known = &self.categories[index];
         let category = known
             .get()
-            .unwrap_or_else(|| self.clues.own_category(index));
+            .unwrap_or_else(|| self.clues.infer_category(index));
         known.set(Some(category));
         category
     }
@@ -124,7 +124,7 @@ impl<'a> Scene<'a> {
 
     /// How many blocks were born up to `moment`, which is also the index of the next one.
     pub fn born_by(&self, moment: Moment) -> usize {
-        self.blocks.partition_point(|block| block.born <= moment)
+        self.clues.history.born_by(moment)
     }
 
     /// The end of a block that lives just until the one at `index` has been made.
@@ -134,8 +134,7 @@ impl<'a> Scene<'a> {
 
     /// The stage of the last pass to have begun by `moment`, and when that was.
     pub fn pass_at(&self, moment: Moment) -> Option<(Stage, Moment)> {
-        let passes = &self.clues.stages().passes;
-        let pass = passes[..passes.partition_point(|pass| pass.first <= moment)].last()?;
+        let pass = self.clues.stages().passes_around(moment).current?;
         Some((pass.stage, pass.first))
     }
 
@@ -177,7 +176,7 @@ impl<'a> Scene<'a> {
         let passes = self.clues.stages().passes.iter();
         passes
             .filter(|pass| pass.stage == Stage::Forward)
-            .map(|pass| self.born_by(pass.first) - 1..self.born_by(pass.last))
+            .map(|pass| pass.blocks(&self.clues.history))
     }
 
     /// In order.

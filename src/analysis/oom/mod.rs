@@ -79,9 +79,8 @@ struct Requester {
 /// The number of the `oom` event from which the job did not recover, if there is one.
 pub fn fatal_event(history: &History) -> Option<usize> {
     let &last = history.ooms.last()?;
-    let traced = history.traced();
-    let earlier = traced.partition_point(|block| block.born <= Moment::after(last));
-    let is_fatal = history.has_history() && traced.len() - earlier <= ALLOCATIONS_OF_HANDLER;
+    let later = history.traced - history.born_by(Moment::after(last));
+    let is_fatal = history.has_history() && later <= ALLOCATIONS_OF_HANDLER;
     if is_fatal { Some(last) } else { None }
 }
 

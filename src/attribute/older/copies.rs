@@ -123,7 +123,7 @@ impl Optimizer {
             if state.bytes() > gradients.bytes() / 2 {
                 return Self::MakesState;
             }
-            first_stack.get_or_insert(clues.allocation(clues.indices_in(step).start).stack);
+            first_stack.get_or_insert(clues.allocation(step.blocks(&clues.history).start).stack);
         }
 
         // A fused step allocates nothing, but leaves an annotation such as `Optimizer.step#AdamW.step`.

@@ -47,7 +47,7 @@ impl Gradients {
                 let earlier = cleared_after(clues, pass.first);
                 keep_larger(&mut whole, left.iter().chain(earlier.iter()).collect());
             }
-            read += clues.indices_in(pass).len();
+            read += pass.blocks(&clues.history).len();
             if read > ALLOCATIONS_READ && last_whole_pass.is_some() {
                 break;
             }
@@ -102,8 +102,7 @@ fn ran_out(clues: &Clues, pass: &Pass, next: Option<&Pass>) -> bool {
 
 fn made_by<'a>(clues: &'a Clues, pass: &Pass) -> impl Iterator<Item = usize> + use<'a> {
     let stages = &clues.stages().of_traced;
-    clues
-        .indices_in(pass)
+    pass.blocks(&clues.history)
         .filter(|&index| stages[index] == Stage::Backward)
 }
 

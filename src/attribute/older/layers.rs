@@ -102,7 +102,7 @@ impl Forward {
         else {
             return forward;
         };
-        let indices = clues.indices_in(first).start..clues.history.traced;
+        let indices = first.blocks(&clues.history).start..clues.history.traced;
         for index in indices.take(ALLOCATIONS_READ) {
             if stages.of_traced[index] != Stage::Forward {
                 continue;

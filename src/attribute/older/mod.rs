@@ -176,16 +176,9 @@ impl Clues {
         self.history.traced..self.history.allocations.len()
     }
 
-    /// Those of the allocations that were born during `pass`, in whatever stage.
-    fn indices_in(&self, pass: &Pass) -> Range<usize> {
-        let traced = self.history.traced();
-        traced.partition_point(|made| made.born < pass.first)
-            ..traced.partition_point(|made| made.born <= pass.last)
-    }
-
     /// Whether `zero_grad` frees anything that `pass` made.
     fn is_cleared(&self, pass: &Pass) -> bool {
-        self.indices_in(pass)
+        pass.blocks(&self.history)
             .any(|index| self.is_freed_by_zero_grad(index))
     }
 
@@ -196,7 +189,7 @@ impl Clues {
 
     /// The allocations of the optimizer's `step` that outlive it.
     fn left_by_optimizer(&self, step: &Pass) -> impl Iterator<Item = usize> {
-        self.indices_in(step).filter(|&index| {
+        step.blocks(&self.history).filter(|&index| {
             self.stages().of_traced[index] == Stage::Optimizer
                 && self.lifespan(self.allocation(index), Stage::Optimizer) == Lifespan::BeyondPass
         })
