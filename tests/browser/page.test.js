@@ -5,6 +5,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { breakdown, open, tool, total } from "./browser.js";
+import { choose, drag, pixels, press, show, widthOf } from "./gestures.js";
 import { EXAMPLE, TRACE, browser, folder, withPage } from "./session.js";
 import { writeLateSnapshot } from "./simulated.js";
 
@@ -21,35 +22,6 @@ const VIEWS = [
 ];
 /** A JavaScript number cannot hold addresses from here on exactly. */
 const WIDE_ADDRESS = 0xff00000000000001n;
-
-function show(page, view) {
-  return page.getByRole("tab", { name: view }).click();
-}
-
-function press(page, button) {
-  return page.getByRole("button", { name: button }).click();
-}
-
-function choose(page, menu, value) {
-  return page.getByLabel(menu, { exact: true }).selectOption(value);
-}
-
-function pixels(page) {
-  return page
-    .locator("#timeline canvas")
-    .evaluate((canvas) => canvas.toDataURL());
-}
-
-async function widthOf(locator) {
-  return Math.round((await locator.boundingBox()).width);
-}
-
-async function drag(page, { fromX, toX, y }) {
-  await page.mouse.move(fromX, y);
-  await page.mouse.down();
-  await page.mouse.move(toX, y, { steps: 3 });
-  await page.mouse.up();
-}
 
 /** Writes a snapshot with 512 bytes for each list of frames on each device. */
 function writeSnapshot(name, ...devices) {

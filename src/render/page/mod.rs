@@ -21,6 +21,14 @@ use packer::Packer;
 /// The modules of `script/`, as `build.rs` has joined them.
 const SCRIPT: &str = include_str!(concat!(env!("OUT_DIR"), "/page.js"));
 
+const STYLE: &str = concat!(
+    include_str!("style/page.css"),
+    include_str!("style/header.css"),
+    include_str!("style/timeline.css"),
+    include_str!("style/tree.css"),
+    include_str!("style/tables.css"),
+);
+
 /// A file's menu holds the worst this many devices. That is 16 accelerators and the host; each costs a pass
 /// over all the file's frames.
 const MAX_DEVICES: usize = 17;
@@ -85,7 +93,7 @@ pub fn write(
         include_str!("head.html"),
         title = encode_text(name.as_str()),
         theme = html::THEME,
-        style = include_str!("page.css"),
+        style = STYLE,
         way_back = html::way_back(style)
     )?;
     for part in parts {
