@@ -1,6 +1,7 @@
 // Shows the tabs, the search box and the current view.
 
 import { fill, h } from "./dom.js";
+import { keepPanelClear, keepingPanelScroll } from "./side-panel.js";
 import { onUpdate, state, update } from "./state.js";
 import { treeControls } from "./tree-controls.js";
 import { allocationsView } from "./view-allocations.js";
@@ -69,6 +70,7 @@ export class Tabs {
   elements = [this.list, this.toolbar, this.panel];
 
   constructor() {
+    keepPanelClear(this.panel);
     this.searchBox.addEventListener("input", () => {
       update({ search: this.searchBox.value });
     });
@@ -91,7 +93,7 @@ export class Tabs {
     fill(this.controls, view.controls?.());
 
     const scrolled = panel.querySelector(".scroll")?.scrollTop ?? 0;
-    fill(panel, view.draw(panel.clientWidth));
+    keepingPanelScroll(panel, () => fill(panel, view.draw(panel.clientWidth)));
     if (scrolled > 0) {
       panel.querySelector(".scroll")?.scrollTo(0, scrolled);
     }
