@@ -14,11 +14,21 @@ const ALWAYS_LAID_OUT: usize = 8;
 /// Stands for a private pool that has no segment yet.
 const NEW_POOL: Pool = Pool(u64::MAX, 0);
 
+/// The only segments whose gaps could have served a request.
+#[derive(Clone, Copy, Debug)]
+pub struct Eligible {
+    pub pool: Pool,
+    pub stream: i64,
+    pub is_small: bool,
+}
+
 /// Free bytes in segments, as one request saw them.
 #[derive(Clone, Copy, Default)]
 pub struct FreeSpace {
     /// The largest range that it could have used. `None` if the blocks were not laid out for it.
     pub largest_gap: Option<u64>,
+    /// Where `largest_gap` was sought. It is `None` when that is.
+    pub eligible: Option<Eligible>,
     /// In private pools other than its own.
     pub private_pools: u64,
     /// In the small pool for a large request, and the reverse.
@@ -35,7 +45,13 @@ impl FreeSpace {
         let pool = request
             .pool
             .unwrap_or_else(|| inferred_pool(layout, request.stream));
+        let eligible = Eligible {
+            pool,
+            stream: request.stream,
+            is_small: allocator::is_small(size),
+        };
         let mut space = Self {
+            eligible: Some(eligible),
             is_for_private_pool: pool.is_private(),
             ..Self::default()
         };
@@ -43,15 +59,15 @@ impl FreeSpace {
         for segment in &layout.segments {
             let span = &segment.span;
             for gap in layout.gaps(segment).map(|gap| gap.end - gap.start) {
-                if span.pool != pool {
+                if span.pool != eligible.pool {
                     if span.pool.is_private() {
                         space.private_pools += gap;
                     } else if span.expandable || gap == span.size {
                         space.releasable += gap;
                     }
-                } else if span.small != allocator::is_small(size) {
+                } else if span.small != eligible.is_small {
                     space.other_size_class += gap;
-                } else if span.stream != request.stream {
+                } else if span.stream != eligible.stream {
                     space.other_streams += gap;
                 } else {
                     largest_gap = largest_gap.max(gap);
@@ -123,6 +139,7 @@ impl<'a> Surveyor<'a> {
         if !is_wanted || !self.present.history.has_segments {
             return FreeSpace {
                 largest_gap: None,
+                eligible: None,
                 ..self.latest
             };
         }

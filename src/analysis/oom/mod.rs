@@ -21,7 +21,7 @@ use crate::model::{
     Cause, Device, Event, JudgedOom, Map, Metric, Moment, Recording, Shortage, Text,
 };
 use crate::replay::History;
-use free_space::Surveyor;
+use free_space::{Eligible, Surveyor};
 use judgement::Judgement;
 use verdict::Case;
 
@@ -39,6 +39,8 @@ pub struct Oom {
     pub is_of_first_run: bool,
     /// The request, and the device's memory at that event.
     pub shortage: Shortage,
+    /// Where the shortage's largest gap lies, if the blocks were laid out.
+    pub(crate) eligible: Option<Eligible>,
     /// The kind of reason.
     pub cause: Cause,
     /// The reason, with the figures that show it.
@@ -59,6 +61,7 @@ impl Oom {
             event: saved.event,
             is_of_first_run,
             shortage: saved.shortage,
+            eligible: None,
             cause: saved.cause,
             verdict: Verdict::AsSaved(saved.verdict.clone()),
             provisos: Vec::new(),
@@ -171,6 +174,7 @@ pub fn diagnose(
             event: number,
             is_of_first_run: false,
             shortage,
+            eligible: space.eligible,
             cause,
             verdict,
             provisos: Vec::new(),

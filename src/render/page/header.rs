@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::columns::Keys;
-use crate::analysis::{Breakdown, DeviceSummary, Explorer, Note, Report};
+use crate::analysis::{Breakdown, DeviceSummary, Explorer, Note, Oom, Report};
 use crate::attribute::Label;
 use crate::model::{Action, Evidence, Metric, Text};
 use crate::render::document::{Fact, Table};
@@ -40,7 +40,7 @@ pub struct Header<'a> {
     findings_footer: Vec<Span>,
     notes: Vec<String>,
     tables: Vec<Table>,
-    ooms: Vec<json::Oom<'a>>,
+    ooms: Vec<Failure<'a>>,
     settings: Vec<[&'a str; 2]>,
     annotation_names: &'a [Text],
     owners: Vec<Owner>,
@@ -57,6 +57,28 @@ pub struct Header<'a> {
     reasons: [String; Evidence::ALL.len()],
     cached_label: usize,
     cache_labels: &'a [usize],
+}
+
+/// An out-of-memory, with the segments in which its largest gap lies.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Failure<'a> {
+    #[serde(flatten)]
+    oom: json::Oom<'a>,
+    /// An index into `owners`. `None` if the request's pool and stream are unknown, or never have a segment.
+    owner: Option<usize>,
+    is_small: bool,
+}
+
+impl<'a> Failure<'a> {
+    fn new(oom: &'a Oom, keys: &Keys) -> Self {
+        let owner = oom.eligible.map(|found| (found.pool, found.stream));
+        Self {
+            oom: json::Oom::new(oom),
+            owner: owner.and_then(|owner| keys.owners.get_index_of(&owner)),
+            is_small: oom.eligible.is_some_and(|found| found.is_small),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -141,7 +163,7 @@ impl<'a> Header<'a> {
             findings,
             notes: report.notes.iter().map(Note::to_string).collect(),
             tables: summary_tables(explorer),
-            ooms: detailed_ooms.map(json::Oom::new).collect(),
+            ooms: detailed_ooms.map(|oom| Failure::new(oom, keys)).collect(),
             settings: explorer
                 .settings
                 .iter()

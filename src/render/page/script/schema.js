@@ -34,6 +34,11 @@
  * @typedef {object} Oom
  * @property {number} event
  * @property {number} size
+ * @property {number | null} largest_gap The largest that the request could
+ *   have used. It is null if the tool did not lay the blocks out.
+ * @property {number | null} owner The request's index in the header's `owners`.
+ * @property {boolean} isSmall Whether it needed a segment of small blocks.
+ * @property {string} site
  * @property {string} verdict
  * @property {string[]} stack
  */
