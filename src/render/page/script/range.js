@@ -26,20 +26,49 @@ export function fittedRange(first, length, end) {
 
 /**
  * Scales a range about a moment, which keeps its place on the screen: halving
- * 0–100 about 20 gives 10–60, where 20 is still a fifth of the way along.
+ * 0–100 about 20 gives 10–60, where 20 is still a fifth of the way along. If
+ * the moment is not in the range, the range's middle keeps its place.
  * @param {MomentRange} range
  * @param {number} factor
  * @param {number} moment
  * @param {number} end The trace's last moment.
  * @returns {MomentRange}
  */
-export function zoomedRange({ first, last }, factor, moment, end) {
+export function zoomedRange(range, factor, moment, end) {
+  const { first, last } = range;
   if (first === last) {
     return { first, last };
   }
-  const length = Math.min(end, (last - first) * factor);
-  const along = (clamp(moment, first, last) - first) / (last - first);
-  return fittedRange(moment - length * along, length, end);
+  const length = Math.min(
+    end,
+    Math.max(SHORTEST_RANGE, (last - first) * factor),
+  );
+  const pivot = isInRange(range, moment) ? moment : (first + last) / 2;
+  const along = (pivot - first) / (last - first);
+  return fittedRange(pivot - length * along, length, end);
+}
+
+/**
+ * @param {MomentRange} range
+ * @returns {boolean} Whether it can be zoomed no closer.
+ */
+export function isShortest({ first, last }) {
+  return last - first <= SHORTEST_RANGE;
+}
+
+/**
+ * Moves a moment by some events. One that is out of sight comes to the nearest
+ * edge of the range instead, so that the range stays.
+ * @param {MomentRange} range
+ * @param {number} moment
+ * @param {number} events
+ * @returns {number}
+ */
+export function steppedMoment(range, moment, events) {
+  if (isInRange(range, moment)) {
+    return moment + events;
+  }
+  return clamp(moment, range.first, range.last);
 }
 
 /**
