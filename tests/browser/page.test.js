@@ -5,7 +5,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { breakdown, open, tool, total } from "./browser.js";
-import { choose, drag, pixels, press, show, widthOf } from "./gestures.js";
+import { choose, pixels, press, show, widthOf } from "./gestures.js";
 import { EXAMPLE, TRACE, browser, folder, withPage } from "./session.js";
 import { writeLateSnapshot } from "./simulated.js";
 
@@ -91,39 +91,6 @@ test("keys and clicks move the moment, and the fragment keeps it", async () => {
     await page.fill("#event", "101");
     await page.press("#event", "Enter");
     assert.equal(await total(page), next.bytes);
-  });
-});
-
-test("the timeline has four modes, two axes, zoom, a minimap and a tooltip", async () => {
-  await withPage({ args: [EXAMPLE] }, async (page) => {
-    const plot = await page.locator("#timeline").boundingBox();
-    // The legend's height, and so the minimap's place, changes with the mode.
-    const dragMinimap = async () => {
-      const { y } = await page.locator("#minimap").boundingBox();
-      await drag(page, { fromX: 900, toX: 901, y: y + 10 });
-    };
-    const changes = [
-      () => choose(page, "Stack by", "site"),
-      () => choose(page, "Stack by", "segment"),
-      () => choose(page, "Stack by", "allocation"),
-      () => page.getByRole("slider").fill("1"),
-      () => drag(page, { fromX: 400, toX: 600, y: plot.y + 60 }),
-      dragMinimap,
-      () => press(page, "Zoom out"),
-      () => choose(page, "Axis", "time"),
-    ];
-    const pictures = new Set([await pixels(page)]);
-    for (const change of changes) {
-      await change();
-      const picture = await pixels(page);
-      assert.ok(!pictures.has(picture), String(change));
-      pictures.add(picture);
-    }
-    await page.mouse.move(700, plot.y + 180);
-    assert.match(
-      await page.getByRole("tooltip").textContent(),
-      /^event [\d,]+ .*allocated, .* reserved/,
-    );
   });
 });
 

@@ -5,6 +5,7 @@ import {
   bandsFor,
   nodeSeries,
   splitLargest,
+  splitVisible,
 } from "../../../src/render/page/script/bands.js";
 import { exampleDevice, exampleTree, stepsOf } from "./example.js";
 
@@ -50,4 +51,23 @@ test("of equal strips the oldest is kept, and the rest are summed", () => {
   const { largest, rest } = splitLargest(strips, 2, 1);
   assert.deepEqual(largest, strips.slice(0, 2));
   assert.equal(rest[0], 5);
+});
+
+test("a thick strip keeps its band however many others there are", () => {
+  const thick = Array.from({ length: 30 }, (_, index) => ({
+    index,
+    bytes: 100,
+    from: index,
+    to: index + 1,
+  }));
+  const thin = { index: 30, bytes: 1, from: 0, to: 30 };
+  const { largest, rest } = splitVisible([...thick, thin], 10, 30);
+  assert.deepEqual(largest, thick);
+  assert.equal(rest[29], 1);
+});
+
+test("a band finds its blocks at any moment", () => {
+  const [, band] = bandsFor(sceneOf("allocated"), "site", 0);
+  assert.deepEqual([...band.blocksAt(1)], [1]);
+  assert.deepEqual([...band.blocksAt(2)], []);
 });

@@ -1,5 +1,12 @@
 // Works out what the timeline stacks in each of its modes, bottom first.
 
+import { blocksOfSegments, blocksWhere, firstBlockOf } from "./band-blocks.js";
+import {
+  eachAllocation,
+  seriesBand,
+  sumSeries,
+  sumStrips,
+} from "./band-series.js";
 import { accumulate } from "./decode.js";
 import { formatSize } from "./format.js";
 import { clamp, lowerBound } from "./order.js";
@@ -8,6 +15,7 @@ import { eachSampled } from "./sampling.js";
 import { SEGMENT_FLAGS } from "./schema.js";
 
 /**
+ * @import { BlockFinder } from "./band-blocks.js"
  * @import { Device } from "./device.js"
  * @import { Grouping } from "./grouping.js"
  * @import { Column, Metric } from "./schema.js"
@@ -32,6 +40,9 @@ import { SEGMENT_FLAGS } from "./schema.js";
  * @property {number} from The first column.
  * @property {number} to The column after the last.
  * @property {ArrayLike<number> | number} bytes By column, or the same in all.
+ * @property {BlockFinder} blocksAt
+ * @property {() => number | undefined} [firstBlock] It tells what the band is
+ *   for at a moment when it has no block.
  * @property {boolean} [inLegend]
  * @property {number} [allocation]
  */
@@ -47,6 +58,12 @@ import { SEGMENT_FLAGS } from "./schema.js";
 
 /** The palette can tell about this many sites apart. */
 const TOP_SITES = 8;
+
+/**
+ * A strip also keeps its own band if it is this many times the plot's height
+ * over the detail. At the default detail that is a little less than a pixel.
+ */
+const THICK_SHARES = 4;
 
 /** What lasts lies lowest, so that it does not ride on what comes and goes. */
 const LASTING_FIRST = [
@@ -149,55 +166,18 @@ export function nodeSeries(scene, grouping, steps) {
 
 /**
  * @param {Scene} scene
- * @param {(allocation: number, from: number, to: number, bytes: number) => void} visit
+ * @param {Grouping} grouping
+ * @param {number[]} steps
+ * @returns {BlockFinder} It finds the blocks under a node of the tree.
  */
-function eachAllocation({ device, metric, samples }, visit) {
-  const sizes = device.sizesOf(metric);
-  eachSampled(
-    device.born,
-    device.endsOf(metric),
-    samples,
-    (allocation, from, to) => {
-      visit(allocation, from, to, sizes[device.sizeClass[allocation]]);
-    },
-  );
-}
-
-/**
- * Sums allocations into series of bytes by column. Each is noted only where it
- * starts and ends: 5 bytes in the columns 1 and 2 are the changes 0 5 0 −5,
- * which accumulate to 0 5 5 0.
- * @param {Scene} scene
- * @param {number} count
- * @param {(origin: number) => number} seriesOf
- * @returns {Column[]}
- */
-function sumSeries(scene, count, seriesOf) {
-  const { device, samples } = scene;
-  const series = Array.from(
-    { length: count },
-    () => new Float64Array(samples.length + 1),
-  );
-  eachAllocation(scene, (allocation, from, to, bytes) => {
-    const changes = series[seriesOf(device.origin[allocation])];
-    changes[from] += bytes;
-    changes[to] -= bytes;
+export function nodeBlocks(scene, grouping, steps) {
+  const { device, metric } = scene;
+  return blocksWhere(scene, (allocation, moment) => {
+    const origin = device.origin[allocation];
+    const isPending =
+      metric === "reserved" && device.released[allocation] <= moment;
+    return grouping.isUnder({ origin, isPending }, steps);
   });
-  return series.map(accumulate);
-}
-
-/**
- * @param {string} name
- * @param {string} color
- * @param {Column} bytes
- * @returns {Band[]} One band, or none if the series is empty.
- */
-function seriesBand(name, color, bytes) {
-  if (bytes.every((level) => level === 0)) {
-    return [];
-  }
-  const to = bytes.length - 1;
-  return [{ name: () => name, color, from: 0, to, bytes, inLegend: true }];
 }
 
 /**
@@ -213,7 +193,15 @@ function categoryBands(scene) {
   );
   const bottomFirst = new Set([...LASTING_FIRST, ...names.keys()]);
   return [...bottomFirst].flatMap((category) =>
-    seriesBand(names[category], categoryColor(category), series[category]),
+    seriesBand(
+      names[category],
+      categoryColor(category),
+      series[category],
+      blocksWhere(
+        scene,
+        (block) => scene.category[scene.device.origin[block]] === category,
+      ),
+    ),
   );
 }
 
@@ -225,14 +213,22 @@ function siteBands(scene) {
   const { origins } = scene.device;
   const sites = largestSites(scene);
   const others = sites.length;
-  const series = sumSeries(scene, sites.length + 1, (origin) => {
+  /** @type {(origin: number) => number} */
+  const rankOf = (origin) => {
     const rank = sites.indexOf(origins.siteOf(origin));
     return rank < 0 ? others : rank;
+  };
+  return sumSeries(scene, sites.length + 1, rankOf).flatMap((bytes, rank) => {
+    const blocksAt = blocksWhere(
+      scene,
+      (block) => rankOf(scene.device.origin[block]) === rank,
+    );
+    if (rank === others) {
+      return seriesBand("other sites", REST_COLOR, bytes, blocksAt);
+    }
+    const { text } = origins.labels[sites[rank]];
+    return seriesBand(text, seriesColor(rank), bytes, blocksAt);
   });
-  const named = sites.flatMap((site, rank) =>
-    seriesBand(origins.labels[site].text, seriesColor(rank), series[rank]),
-  );
-  return [...named, ...seriesBand("other sites", REST_COLOR, series[others])];
 }
 
 /**
@@ -262,16 +258,25 @@ function allocationBands(scene, detail) {
   eachAllocation(scene, (index, from, to, bytes) => {
     strips.push({ index, from, to, bytes });
   });
-  const { largest, rest } = splitLargest(strips, detail, scene.samples.length);
+  const { largest, rest } = splitVisible(strips, detail, scene.samples.length);
   const bands = largest.map(({ index, from, to, bytes }) => ({
     name: () => scene.device.nameOf(index),
     color: seriesColor(index),
     from,
     to,
     bytes,
+    /** @type {BlockFinder} */
+    blocksAt: (moment) =>
+      blocksWhere(scene, (block) => block === index)(moment),
+    firstBlock: () => index,
     allocation: index,
   }));
-  return [...bands, ...seriesBand("smaller allocations", REST_COLOR, rest)];
+  const kept = new Set(largest.map(({ index }) => index));
+  const others = blocksWhere(scene, (block) => !kept.has(block));
+  return [
+    ...bands,
+    ...seriesBand("smaller allocations", REST_COLOR, rest, others),
+  ];
 }
 
 /**
@@ -285,8 +290,11 @@ function segmentBands({ device, samples }, detail) {
   const strips = [];
   /** @type {Map<number, Column>} By expandable segment, its changes by column. */
   const expandable = new Map();
+  /** @type {(index: number) => boolean} */
+  const isExpandable = (index) =>
+    (flags[index] & SEGMENT_FLAGS.expandable) !== 0;
   eachSampled(born, freed, samples, (index, from, to) => {
-    if (!(flags[index] & SEGMENT_FLAGS.expandable)) {
+    if (!isExpandable(index)) {
       strips.push({ index, from, to, bytes: size[index] });
       return;
     }
@@ -301,18 +309,45 @@ function segmentBands({ device, samples }, detail) {
       `expandable segment ${segment + 1}`,
       seriesColor(segment),
       accumulate(changes),
+      blocksOfSegments(
+        device,
+        (index) => isExpandable(index) && number[index] === segment,
+      ),
     ),
   );
-  const { largest, rest } = splitLargest(strips, detail, samples.length);
+  const { largest, rest } = splitVisible(strips, detail, samples.length);
   const bands = largest.map(({ index, from, to, bytes }) => ({
     name: () => `${formatSize(bytes)} segment at ${device.hex(address[index])}`,
     color: seriesColor(index),
     from,
     to,
     bytes,
+    blocksAt: blocksOfSegments(device, (other) => other === index),
+    firstBlock: () => firstBlockOf(device, index),
   }));
-  const smaller = seriesBand("smaller segments", REST_COLOR, rest);
+  const kept = new Set(largest.map(({ index }) => index));
+  const others = blocksOfSegments(
+    device,
+    (index) => !isExpandable(index) && !kept.has(index),
+  );
+  const smaller = seriesBand("smaller segments", REST_COLOR, rest, others);
   return [...growing, ...bands, ...smaller];
+}
+
+/**
+ * Keeps the `detail` largest strips, and every other that is thick enough to
+ * point at. A range of 50 steps with 100 large blocks each has 5,000 that the
+ * eye can tell apart, and a count alone would keep those of the first 10 steps.
+ * @param {Strip[]} strips
+ * @param {number} detail
+ * @param {number} width The number of columns.
+ * @returns {{largest: Strip[], rest: Column}}
+ */
+export function splitVisible(strips, detail, width) {
+  const total = sumStrips(strips, width);
+  const thickness = (Math.max(...total) * THICK_SHARES) / detail;
+  const thick = strips.filter(({ bytes }) => bytes >= thickness).length;
+  return splitLargest(strips, Math.max(detail, thick), width);
 }
 
 /**
@@ -330,7 +365,7 @@ export function splitLargest(strips, count, width) {
   const cutoff = sizes.at(-count) ?? 0;
   let roomForTies = count - sizes.filter((bytes) => bytes > cutoff).length;
   const largest = [];
-  const changes = new Float64Array(width + 1);
+  const others = [];
   for (const strip of strips) {
     if (strip.bytes > cutoff) {
       largest.push(strip);
@@ -338,9 +373,8 @@ export function splitLargest(strips, count, width) {
       largest.push(strip);
       roomForTies--;
     } else {
-      changes[strip.from] += strip.bytes;
-      changes[strip.to] -= strip.bytes;
+      others.push(strip);
     }
   }
-  return { largest, rest: accumulate(changes) };
+  return { largest, rest: sumStrips(others, width) };
 }

@@ -1,5 +1,6 @@
 // Handles the keys that work anywhere on the page.
 
+import { steppedMoment } from "./range.js";
 import { state, update } from "./state.js";
 import { zoomTimeline } from "./timeline-controls.js";
 
@@ -25,15 +26,16 @@ export function handleKey(event, searchBox) {
   }
   switch (event.key) {
     case "ArrowLeft":
-      update({ moment: moment - stride });
+      update({ moment: steppedMoment(range, moment, -stride) });
       break;
     case "ArrowRight":
-      update({ moment: moment + stride });
+      update({ moment: steppedMoment(range, moment, stride) });
       break;
     case "p":
       update({ moment: device.header.peaks[metric]?.moment ?? 0 });
       break;
     case "+":
+    case "=":
       zoomTimeline(1 / KEY_ZOOM, moment);
       break;
     case "-":
@@ -43,7 +45,7 @@ export function handleKey(event, searchBox) {
       searchBox.focus();
       break;
     case "Escape":
-      update({ root: [], node: null, allocation: null });
+      update({ root: [], node: null, allocation: null, band: null });
       break;
     default:
       return;

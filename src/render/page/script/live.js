@@ -79,7 +79,7 @@ export function liveAt(device, moment, metric) {
  * @param {Metric} metric
  * @returns {Holding[]}
  */
-function holdingsOf(device, allocations, moment, metric) {
+export function holdingsOf(device, allocations, moment, metric) {
   const sizes = device.sizesOf(metric);
   const { count } = device.origins;
   const partsPending = metric === "reserved";

@@ -31,6 +31,29 @@ const CHARACTER_WIDTH = 6.2;
 const FEWEST_CHARACTERS = 5;
 
 /**
+ * Counts the lanes that the whole trace needs. The plot has that many at every
+ * zoom, so that the minimap below it stays under the pointer.
+ * @param {Device} device
+ * @returns {number}
+ */
+export function laneCount(device) {
+  const { first, last } = device.annotations;
+  /** @type {number[]} */
+  const freeFrom = [];
+  for (
+    let index = 0;
+    index < first.length && freeFrom.length < LANES;
+    index++
+  ) {
+    if (first[index] < last[index]) {
+      const lane = freeFrom.findIndex((free) => free <= first[index]);
+      freeFrom[lane < 0 ? freeFrom.length : lane] = last[index];
+    }
+  }
+  return freeFrom.length;
+}
+
+/**
  * Puts each annotation in the first lane that is free. Of the spans 0–90, 0–40
  * and 40–90, the first takes lane 0 and the other two share lane 1.
  * @param {Device} device
@@ -39,7 +62,7 @@ const FEWEST_CHARACTERS = 5;
  */
 export function layOutAnnotations(device, axis) {
   const { name, first, last } = device.annotations;
-  const freeFrom = Array(LANES).fill(-Infinity);
+  const freeFrom = Array(laneCount(device)).fill(-Infinity);
   const spans = [];
   for (
     let index = 0;

@@ -18,6 +18,8 @@ const DASH_LENGTH = 3;
 /** A peak this far past the start of the failure's label is clear of it. */
 const OOM_LABEL_CLEARANCE = 125;
 const MARKER_LABEL_GAP = 10;
+/** The minimap's label lies beside its line, at about half its height. */
+const MINIMAP_LABEL_OFFSET = { x: 5, y: 15 };
 
 /**
  * @param {CanvasRenderingContext2D} context
@@ -44,13 +46,36 @@ export function drawMarkers(context, axis, device, metric) {
 }
 
 /**
- * Draws a line for each failure, and labels the last.
  * @param {CanvasRenderingContext2D} context
+ * @param {Axis} axis It spans the whole trace.
+ * @param {Device} device
+ * @param {Metric} metric
+ * @param {number} height
+ */
+export function drawMinimapMarkers(context, axis, device, metric, height) {
+  context.fillStyle = themeColor("alert");
+  for (const x of markedColumns(axis, device.oomMoments)) {
+    context.fillRect(x - 1, 0, 2, height);
+  }
+  const peak = device.header.peaks[metric];
+  if (!peak) {
+    return;
+  }
+  const [x] = markedColumns(axis, [peak.moment]);
+  context.fillStyle = themeColor("ink");
+  context.fillRect(x - 1, 0, 2, height);
+  const isOnRight = x > axis.width / 2;
+  context.textAlign = isOnRight ? "right" : "left";
+  const shift = isOnRight ? -MINIMAP_LABEL_OFFSET.x : MINIMAP_LABEL_OFFSET.x;
+  context.fillText("peak", x + shift, MINIMAP_LABEL_OFFSET.y);
+}
+
+/**
  * @param {Axis} axis
  * @param {Iterable<number>} moments
- * @returns {number | undefined} Where the label starts, if there is one.
+ * @returns {number[]} The columns of those that are in the range, each once.
  */
-function drawOoms(context, axis, moments) {
+function markedColumns(axis, moments) {
   /** @type {Set<number>} */
   const columns = new Set();
   for (const moment of moments) {
@@ -58,11 +83,23 @@ function drawOoms(context, axis, moments) {
       columns.add(Math.round(axis.middleOf(moment)));
     }
   }
+  return [...columns];
+}
+
+/**
+ * Draws a line for each failure, and labels the last.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Axis} axis
+ * @param {Iterable<number>} moments
+ * @returns {number | undefined} Where the label starts, if there is one.
+ */
+function drawOoms(context, axis, moments) {
+  const columns = markedColumns(axis, moments);
   context.fillStyle = themeColor("alert");
   for (const x of columns) {
     context.fillRect(x - 1, MARKER_TOP, 2, PLOT_HEIGHT - MARKER_TOP);
   }
-  const last = [...columns].at(-1);
+  const last = columns.at(-1);
   if (last === undefined) {
     return undefined;
   }

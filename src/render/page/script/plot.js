@@ -1,10 +1,11 @@
 // Draws the timeline's plot and its minimap.
 
-import { bandBytes } from "./bands.js";
+import { bandAt, bandBytes } from "./bands.js";
 import { prepareCanvas, themeColor } from "./canvas.js";
 import {
   LANE_HEIGHT,
   drawAnnotations,
+  laneCount,
   layOutAnnotations,
 } from "./plot-annotations.js";
 import {
@@ -16,12 +17,13 @@ import {
   drawSizeAxis,
   yOfBytes,
 } from "./plot-axes.js";
-import { drawMarkers } from "./plot-markers.js";
+import { drawMarkers, drawMinimapMarkers } from "./plot-markers.js";
 
 /**
  * @import { Band, Scene } from "./bands.js"
+ * @import { Device } from "./device.js"
  * @import { Axis } from "./sampling.js"
- * @import { Column } from "./schema.js"
+ * @import { Column, Metric } from "./schema.js"
  */
 
 /**
@@ -30,7 +32,8 @@ import { drawMarkers } from "./plot-markers.js";
  * @property {Axis} axis
  * @property {Band[]} bands
  * @property {Column} ceiling The reserved bytes by column, or else the total.
- * @property {Column | null} chosen The chosen node's bytes by column.
+ * @property {Band | null} chosen The chosen node. It is drawn over the bands,
+ *   from the floor up.
  */
 
 /** The scale ends a little above the highest level, to keep it in sight. */
@@ -46,7 +49,7 @@ const MINIMAP_HEIGHT = 22;
 export function drawPlot(canvas, plot) {
   const { scene, axis, bands, ceiling, chosen } = plot;
   const spans = layOutAnnotations(scene.device, axis);
-  const lanes = Math.max(0, ...spans.map(({ lane }) => lane + 1));
+  const lanes = laneCount(scene.device);
   const height = PLOT_TOP + PLOT_HEIGHT + TICK_ROOM + lanes * LANE_HEIGHT;
   const context = prepareCanvas(canvas, PLOT_LEFT + axis.width, height);
   context.translate(PLOT_LEFT, PLOT_TOP);
@@ -59,10 +62,7 @@ export function drawPlot(canvas, plot) {
   drawBands(context, bands, axis.width, topBytes);
   context.globalAlpha = 1;
   if (chosen) {
-    context.fillStyle = themeColor("accent");
-    fillSteps(context, axis.width, PLOT_HEIGHT, (x) =>
-      yOfBytes(chosen[x], topBytes),
-    );
+    drawBands(context, [chosen], axis.width, topBytes);
   }
 
   context.beginPath();
@@ -84,10 +84,27 @@ export function bytesAtY(plot, y) {
 }
 
 /**
- * @param {HTMLCanvasElement} canvas
- * @param {Column} levels They are by column, over the whole trace.
+ * @param {Plot} plot
+ * @param {number} x
+ * @param {number} height It is in bytes above the plot's floor.
+ * @returns {Band | undefined} The band that is drawn on top there.
  */
-export function drawMinimap(canvas, levels) {
+export function drawnBandAt({ bands, chosen }, x, height) {
+  return (chosen && bandAt([chosen], x, height)) ?? bandAt(bands, x, height);
+}
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Axis} axis It spans the whole trace.
+ * @param {Device} device
+ * @param {Metric} metric
+ */
+export function drawMinimap(canvas, axis, device, metric) {
+  const byMoment = device.levels(metric);
+  const levels = Float64Array.from(
+    axis.sample(byMoment),
+    (moment) => byMoment[moment],
+  );
   const context = prepareCanvas(
     canvas,
     PLOT_LEFT + levels.length,
@@ -95,13 +112,14 @@ export function drawMinimap(canvas, levels) {
   );
   context.translate(PLOT_LEFT, 0);
   const highest = Math.max(1, ...levels);
-  context.fillStyle = themeColor("rule");
+  context.fillStyle = themeColor("level");
   fillSteps(
     context,
     levels.length,
     MINIMAP_HEIGHT,
     (x) => MINIMAP_HEIGHT * (1 - levels[x] / highest),
   );
+  drawMinimapMarkers(context, axis, device, metric, MINIMAP_HEIGHT);
 }
 
 /**

@@ -11,6 +11,7 @@ import { SEGMENT_FLAGS } from "./schema.js";
 
 /**
  * @typedef {object} Segment
+ * @property {number} index Its place in the device's `segments`.
  * @property {number} address
  * @property {number} size
  * @property {number} owner An index into the header's `owners`.
@@ -40,6 +41,7 @@ export function layoutAt(device, moment) {
   const { address, size, owner, flags, unit, wholeRow, restRow } =
     device.segments;
   const segments = device.segmentsAt(moment).map((index) => ({
+    index,
     address: address[index],
     size: size[index],
     owner: owner[index],

@@ -8,6 +8,7 @@ import { clamp } from "./order.js";
 import { CallTree } from "./tree.js";
 
 /**
+ * @import { Band, StackMode } from "./bands.js"
  * @import { Device } from "./device.js"
  * @import { GroupingChoices } from "./grouping.js"
  * @import { Group, Holding, Live } from "./live.js"
@@ -31,6 +32,10 @@ import { CallTree } from "./tree.js";
  * @property {number[] | null} node The steps to the chosen node.
  * @property {number | null} allocation The chosen allocation.
  * @property {MomentRange} range What the timeline shows.
+ * @property {StackMode} stackBy What the timeline stacks.
+ * @property {boolean} byTime Whether the timeline's axis is time, not events.
+ * @property {number} detail How many allocations or segments get their own band.
+ * @property {Band | null} band The band of the timeline whose code is shown.
  * @property {Map<number, number>} moved The category that the user gave a site.
  * @property {Column} category Each origin's category, after those moves.
  */
@@ -40,11 +45,25 @@ import { CallTree } from "./tree.js";
  * @typedef {(changed: Set<string>) => void} Listener
  */
 
+/** This many bands draw quickly, and smaller ones are thinner than a pixel. */
+const DEFAULT_DETAIL = 1000;
+/** A band means nothing once one of these fields has another value. */
+const BAND_FIELDS = /** @type {const} */ ([
+  "device",
+  "metric",
+  "stackBy",
+  "moved",
+]);
+
 /** The other fields are set when the first device opens. */
 export const state = /** @type {State} */ ({
   view: "tree",
   inverted: false,
   search: "",
+  stackBy: "category",
+  byTime: false,
+  detail: DEFAULT_DETAIL,
+  band: null,
 });
 
 /**
@@ -63,6 +82,11 @@ export function onUpdate(listener) {
  * @param {Partial<State>} change
  */
 export function update(change) {
+  if (
+    BAND_FIELDS.some((name) => name in change && change[name] !== state[name])
+  ) {
+    state.band = null;
+  }
   Object.assign(state, change);
   const { device } = state;
   const changed = new Set(Object.keys(change));

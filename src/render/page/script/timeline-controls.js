@@ -2,19 +2,13 @@
 
 import { button, menu } from "./controls.js";
 import { h } from "./dom.js";
-import { centredRange, zoomedRange } from "./range.js";
+import { formatCount } from "./format.js";
+import { centredRange, isShortest, zoomedRange } from "./range.js";
 import { state, update } from "./state.js";
 
 /**
  * @import { StackMode } from "./bands.js"
  * @import { Child } from "./dom.js"
- */
-
-/**
- * @typedef {object} TimelineOptions
- * @property {StackMode} mode
- * @property {boolean} byTime
- * @property {number} detail How many allocations or segments get their own band.
  */
 
 /**
@@ -55,27 +49,43 @@ export function showWholeTrace() {
 }
 
 /**
- * @param {TimelineOptions} options
- * @param {(change: Partial<TimelineOptions>) => void} onChange
+ * @returns {StackMode} The chosen mode, if the open device has it.
+ */
+export function stackMode() {
+  const { stackBy, device } = state;
+  return stackBy === "segment" && !device.header.hasSegments
+    ? "category"
+    : stackBy;
+}
+
+/**
  * @returns {Child[]}
  */
-export function timelineControls({ mode, byTime, detail }, onChange) {
-  const { device, range } = state;
+export function timelineMenus() {
+  const { device, byTime } = state;
   const modes = STACK_MODES.filter(
     ({ value }) => value !== "segment" || device.header.hasSegments,
   );
-  const axisKind = byTime ? "time" : "event";
-  const hasDetail = mode === "allocation" || mode === "segment";
+  return [
+    menu("Stack by", modes, stackMode(), (stackBy) => update({ stackBy })),
+    device.time &&
+      menu("Axis", AXIS_KINDS, byTime ? "time" : "event", (chosen) =>
+        update({ byTime: chosen === "time" }),
+      ),
+    detailSlider(),
+  ];
+}
+
+/**
+ * @returns {Child[]}
+ */
+export function zoomButtons() {
+  const { device, range } = state;
   const isWhole = range.first === 0 && range.last === device.end;
   return [
-    menu("Stack by", modes, mode, (chosen) => onChange({ mode: chosen })),
-    device.time &&
-      menu("Axis", AXIS_KINDS, axisKind, (chosen) =>
-        onChange({ byTime: chosen === "time" }),
-      ),
-    hasDetail && detailSlider(detail, (chosen) => onChange({ detail: chosen })),
-    h("span", { class: "muted push" }, "Click or ← → to move, drag to zoom"),
-    button("Zoom in", () => zoomTimeline(1 / BUTTON_ZOOM, state.moment)),
+    button("Zoom in", () => zoomTimeline(1 / BUTTON_ZOOM, state.moment), {
+      disabled: isShortest(range),
+    }),
     button("Zoom out", () => zoomTimeline(BUTTON_ZOOM, state.moment), {
       disabled: isWhole,
     }),
@@ -84,11 +94,12 @@ export function timelineControls({ mode, byTime, detail }, onChange) {
 }
 
 /**
- * @param {number} detail
- * @param {(detail: number) => void} onChange
+ * It keeps its room in the modes that have no use for it, so that a change of
+ * mode never wraps the bar and moves the plot.
  * @returns {HTMLElement}
  */
-function detailSlider(detail, onChange) {
+function detailSlider() {
+  const { detail } = state;
   const slider = h("input", {
     type: "range",
     ...DETAIL_SLIDER,
@@ -96,7 +107,9 @@ function detailSlider(detail, onChange) {
     value: Math.log10(detail),
   });
   slider.addEventListener("change", () => {
-    onChange(Math.round(10 ** slider.valueAsNumber));
+    update({ detail: Math.round(10 ** slider.valueAsNumber) });
   });
-  return h("label", {}, "Detail", slider, `largest ${detail}`);
+  const isUsed = ["allocation", "segment"].includes(stackMode());
+  const title = `The largest ${formatCount(detail)} in the range have their own band, and so has any other that is thick enough.`;
+  return h("label", { class: !isUsed && "unused", title }, "Detail", slider);
 }

@@ -4,11 +4,10 @@ import { h } from "./dom.js";
 import { drawMinimap } from "./plot.js";
 import { state } from "./state.js";
 import { centreTimeline } from "./timeline-controls.js";
-import { columnUnder, coverColumns } from "./timeline-plot.js";
+import { columnUnder, coverColumns, isMainPress } from "./timeline-plot.js";
 
 /**
  * @import { Axis } from "./sampling.js"
- * @import { Column } from "./schema.js"
  */
 
 export class Minimap {
@@ -27,21 +26,16 @@ export class Minimap {
   );
 
   constructor() {
-    this.element.addEventListener("pointerdown", (event) => this.drag(event));
+    this.element.addEventListener("pointerdown", (event) => this.press(event));
     this.element.addEventListener("pointermove", (event) => this.drag(event));
   }
 
   /**
    * @param {Axis} axis It spans the whole trace.
-   * @param {Column} levels They are by moment.
    */
-  draw(axis, levels) {
+  draw(axis) {
     this.axis = axis;
-    const heights = Float64Array.from(
-      axis.sample(levels),
-      (moment) => levels[moment],
-    );
-    drawMinimap(this.canvas, heights);
+    drawMinimap(this.canvas, axis, state.device, state.metric);
     const { first, last } = state.range;
     const right = Math.min(axis.width, axis.xOf(last + 1));
     coverColumns(this.range, axis.xOf(first), right);
@@ -50,8 +44,18 @@ export class Minimap {
   /**
    * @param {PointerEvent} event
    */
+  press(event) {
+    if (isMainPress(event)) {
+      this.element.setPointerCapture(event.pointerId);
+      this.drag(event);
+    }
+  }
+
+  /**
+   * @param {PointerEvent} event
+   */
   drag(event) {
-    if (this.axis && event.buttons !== 0) {
+    if (this.axis && this.element.hasPointerCapture(event.pointerId)) {
       const x = columnUnder(event, this.element, this.axis);
       centreTimeline(this.axis.momentAt(x));
     }

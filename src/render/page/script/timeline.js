@@ -1,6 +1,7 @@
 // Puts the timeline together, and redraws it only when its picture changes.
 
-import { bandsFor, nodeSeries } from "./bands.js";
+import { BandPanel } from "./band-panel.js";
+import { bandsFor, nodeBlocks, nodeSeries } from "./bands.js";
 import { themeColor } from "./canvas.js";
 import { fill, h } from "./dom.js";
 import { PLOT_LEFT } from "./plot-axes.js";
@@ -8,42 +9,58 @@ import { isInRange } from "./range.js";
 import { Axis } from "./sampling.js";
 import { currentTree, onUpdate, state } from "./state.js";
 import { swatch } from "./swatches.js";
-import { centreTimeline, timelineControls } from "./timeline-controls.js";
+import {
+  centreTimeline,
+  stackMode,
+  timelineMenus,
+  zoomButtons,
+} from "./timeline-controls.js";
 import { Minimap } from "./timeline-minimap.js";
 import { TimelinePlot } from "./timeline-plot.js";
 
 /**
- * @import { Band } from "./bands.js"
+ * @import { Band, Scene } from "./bands.js"
  * @import { Child } from "./dom.js"
  * @import { Plot } from "./plot.js"
  * @import { Column, Metric } from "./schema.js"
- * @import { TimelineOptions } from "./timeline-controls.js"
  */
 
 /** The picture depends on these fields of the state. */
-const PLOTTED_FIELDS = ["range", "metric", "node", "moved"];
+const PLOTTED_FIELDS = [
+  "range",
+  "metric",
+  "node",
+  "moved",
+  "stackBy",
+  "byTime",
+  "detail",
+];
+/** The panel of the chosen band depends on these. */
+const PANEL_FIELDS = ["band", "moment", "metric", "stackBy", "moved"];
 /** The plot keeps this many columns even in a window with no room for it. */
 const FEWEST_COLUMNS = 100;
-/** This many bands draw quickly, and smaller ones are thinner than a pixel. */
-const DEFAULT_DETAIL = 1000;
 
 export class Timeline {
-  /**
-   * @type {TimelineOptions}
-   */
-  options = { mode: "category", byTime: false, detail: DEFAULT_DETAIL };
-
-  controls = h("div", { class: "bar" });
+  menus = h("div", { class: "bar" });
+  zoom = h("div", { class: "bar" });
+  bandPanel = new BandPanel();
   plot = new TimelinePlot();
   minimap = new Minimap();
   legend = h("div", { class: "bar legend" });
   element = h(
     "section",
     { "aria-label": "Timeline" },
-    this.controls,
+    h(
+      "div",
+      { class: "bar timeline-controls" },
+      this.menus,
+      this.bandPanel.summary,
+      this.zoom,
+    ),
     this.plot.element,
     this.minimap.element,
     this.legend,
+    this.bandPanel.element,
   );
 
   constructor() {
@@ -54,6 +71,9 @@ export class Timeline {
    * @param {Set<string>} changed
    */
   follow(changed) {
+    if (PANEL_FIELDS.some((field) => changed.has(field))) {
+      this.bandPanel.draw();
+    }
     const onlyMomentMoved = changed.has("moment") && !changed.has("range");
     if (onlyMomentMoved && !isInRange(state.range, state.moment)) {
       centreTimeline(state.moment);
@@ -65,14 +85,10 @@ export class Timeline {
   }
 
   draw() {
-    const { device } = state;
-    const { options } = this;
+    const { device, byTime } = state;
     this.element.hidden = device.end === 0;
     if (this.element.hidden) {
       return;
-    }
-    if (options.mode === "segment" && !device.header.hasSegments) {
-      options.mode = "category";
     }
     const width = Math.max(
       FEWEST_COLUMNS,
@@ -83,20 +99,17 @@ export class Timeline {
     this.plot.draw(plot);
 
     const whole = { first: 0, last: device.end };
-    this.minimap.draw(new Axis(device, whole, options.byTime, width), levels);
-    fill(this.legend, legendEntries(plot.bands));
-    const controls = timelineControls(options, (change) => {
-      Object.assign(options, change);
-      this.draw();
-    });
-    fill(this.controls, controls);
+    this.minimap.draw(new Axis(device, whole, byTime, width));
+    fill(this.legend, legendEntries(plot));
+    fill(this.menus, timelineMenus());
+    fill(this.zoom, zoomButtons());
   }
 
   /**
    * @returns {Metric} The counter that the bands add up to.
    */
   stackedMetric() {
-    if (this.options.mode === "segment") {
+    if (stackMode() === "segment") {
       return "reserved";
     }
     return state.metric === "reserved" ? "active" : state.metric;
@@ -108,8 +121,7 @@ export class Timeline {
    * @returns {Plot}
    */
   makePlot(levels, width) {
-    const { device, metric, category, range, node } = state;
-    const { mode, byTime, detail } = this.options;
+    const { device, metric, category, range, byTime, detail } = state;
     const axis = new Axis(device, range, byTime, width);
     const samples = axis.sample(levels);
     const scene = { device, metric, category, samples };
@@ -122,38 +134,54 @@ export class Timeline {
     return {
       scene,
       axis,
-      bands: bandsFor(scene, mode, detail),
+      bands: bandsFor(scene, stackMode(), detail),
       ceiling,
-      chosen: node && nodeSeries(scene, currentTree().grouping, node),
+      chosen: chosenBand(scene),
     };
   }
 }
 
 /**
- * @param {Band[]} bands
+ * @param {Scene} scene
+ * @returns {Band | null} The band of the row that is chosen in the tree.
+ */
+function chosenBand(scene) {
+  const { node } = state;
+  if (!node) {
+    return null;
+  }
+  const tree = currentTree();
+  const { text } = tree.labelAt(node);
+  return {
+    name: () => text,
+    color: themeColor("accent"),
+    from: 0,
+    to: scene.samples.length,
+    bytes: nodeSeries(scene, tree.grouping, node),
+    blocksAt: nodeBlocks(scene, tree.grouping, node),
+  };
+}
+
+/**
+ * The chosen row's entry always has its room, so that choosing a row never
+ * wraps the legend and moves the list from under the pointer.
+ * @param {Plot} plot
  * @returns {Child[]}
  */
-function legendEntries(bands) {
-  const { device, node } = state;
-  const entries = [];
-  if (node) {
-    const { text } = currentTree().labelAt(node);
-    entries.push(
-      h(
-        "span",
-        { id: "chosen" },
-        swatch(themeColor("accent")),
-        `chosen: ${text}`,
-      ),
-    );
-  }
-  for (const band of bands) {
-    if (band.inLegend) {
-      entries.push(h("span", {}, swatch(band.color), band.name()));
-    }
-  }
-  if (device.header.peaks.reserved) {
+function legendEntries({ bands, chosen }) {
+  const entries = bands
+    .filter(({ inLegend }) => inLegend)
+    .map((band) => h("span", {}, swatch(band.color), band.name()));
+  if (state.device.header.peaks.reserved) {
     entries.push(h("span", { class: "muted" }, "— reserved"));
   }
-  return entries;
+  const chosenEntry =
+    chosen &&
+    h(
+      "span",
+      { id: "chosen" },
+      swatch(chosen.color),
+      `chosen: ${chosen.name()}`,
+    );
+  return [...entries, h("span", { class: "chosen-entry" }, chosenEntry)];
 }
