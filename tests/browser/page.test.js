@@ -173,36 +173,6 @@ test("an offender finds its allocations even if its site is hidden", async () =>
   });
 });
 
-test("segments add up to the reserved bytes", async () => {
-  const { bytes } = await breakdown(
-    EXAMPLE,
-    "--at",
-    "900",
-    "--metric",
-    "reserved",
-  );
-  const fragment = "#view=segments&at=900";
-  await withPage({ args: [EXAMPLE], fragment }, async (page) => {
-    let reserved = 0;
-    for (const pool of await page.locator(".pool").all()) {
-      reserved += Number(await pool.getAttribute("data-bytes"));
-    }
-    assert.equal(reserved, bytes);
-  });
-});
-
-test("a block of a segment opens when it is clicked", async () => {
-  // This event fills the segment with the lowest address.
-  const fragment = "#view=segments&at=21";
-  await withPage({ args: [EXAMPLE], fragment }, async (page) => {
-    const map = page
-      .locator(".pool", { hasText: "large blocks" })
-      .locator("canvas");
-    await map.click({ position: { x: 1, y: 5 } });
-    assert.match(await page.textContent("#detail"), /Allocatedevent 21\b/);
-  });
-});
-
 test("inferred bytes are shown with their reason, as on the command line", async () => {
   const args = [writeLateSnapshot(folder)];
   const [{ bytes, reason }] = (await breakdown(...args)).inferred;

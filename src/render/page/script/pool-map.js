@@ -8,17 +8,27 @@ import { h } from "./dom.js";
 import { formatSize } from "./format.js";
 import { lowerBound } from "./order.js";
 import { categoryColor } from "./palette.js";
-import { gapsOf, offsetOf } from "./segments.js";
-import { state, update } from "./state.js";
+import { blockBeside } from "./pools.js";
+import { blockNear, gapsOf, offsetOf } from "./segments.js";
+import { state } from "./state.js";
 import { hideTip, showTip } from "./tip.js";
 
 /**
+ * @import { Failure } from "./failure.js"
  * @import { Pool } from "./pools.js"
- * @import { Segment } from "./segments.js"
+ * @import { Extent, Segment } from "./segments.js"
+ */
+
+/**
+ * @typedef {object} MapOptions
+ * @property {number} width
+ * @property {Set<number>} pinning The blocks that are listed as pinning most.
+ * @property {Failure["gap"]} gap The gap to mark, if it is in this pool.
+ * @property {(block: number | null) => void} onChoice
  */
 
 const SEGMENT_HEIGHT = 15;
-const SEGMENT_GAP = 4;
+const SEGMENT_GAP = 5;
 const LINE_HEIGHT = SEGMENT_HEIGHT + SEGMENT_GAP;
 /** A pool is scaled to about this many lines, so that two fit on a screen. */
 const POOL_LINES = 9;
@@ -29,23 +39,32 @@ const SHORTEST_VISIBLE = 2;
 /** A block longer than this can spare a pixel to part it from the next. */
 const SHORTEST_PARTED = 4;
 const UNDERLINE_HEIGHT = 3;
+/** The pointer finds a block too short to aim at from this many pixels away. */
+const POINTER_REACH = 3;
 
 export class PoolMap {
   canvas = h("canvas", {
     role: "img",
-    "aria-label": "Blocks and gaps of each segment",
+    "aria-label":
+      "Blocks and gaps of each segment. The up and down arrows choose a block.",
+    tabindex: 0,
   });
+  element = h("div", { class: "pool-map" }, this.canvas);
   colors = {
-    free: themeColor("rule"),
-    ink: themeColor("ink"),
+    free: themeColor("ink"),
+    rounding: themeColor("rule"),
     pending: themeColor("alert"),
+    newest: themeColor("muted"),
+    pinning: themeColor("accent"),
   };
 
   /**
    * @param {Pool} pool
-   * @param {number} width
+   * @param {MapOptions} options
    */
-  constructor({ segments, reserved }, width) {
+  constructor(pool, { width, pinning, gap, onChoice }) {
+    const { segments, reserved } = pool;
+    this.pinning = pinning;
     this.segments = segments;
     this.width = width;
     const largest = segments.reduce(
@@ -70,10 +89,24 @@ export class PoolMap {
       this.paintSegment(segment, starts[index]);
     }
 
-    this.canvas.addEventListener("pointermove", (event) => this.hover(event));
-    this.canvas.addEventListener("pointerleave", hideTip);
-    this.canvas.addEventListener("click", (event) => {
-      update({ allocation: this.pointedAt(event)?.block ?? null });
+    if (gap) {
+      this.markGap(gap);
+    }
+
+    const { canvas } = this;
+    canvas.dataset.key = `pool ${segments[0].owner} ${segments[0].isSmall}`;
+    canvas.addEventListener("pointermove", (event) => this.hover(event));
+    canvas.addEventListener("pointerleave", hideTip);
+    canvas.addEventListener("click", (event) => {
+      hideTip();
+      onChoice(this.pointedAt(event)?.block ?? null);
+    });
+    canvas.addEventListener("keydown", (event) => {
+      if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+        event.preventDefault();
+        const step = event.key === "ArrowDown" ? 1 : -1;
+        onChoice(blockBeside(pool, state.allocation, step) ?? state.allocation);
+      }
     });
   }
 
@@ -91,34 +124,106 @@ export class PoolMap {
    */
   paintSegment(segment, start) {
     const { device, moment } = state;
-    const { bytesPerPixel, colors } = this;
-    this.paint(start, this.lengthOf(segment), colors.free);
+    const { colors } = this;
+    const scale = this.lengthOf(segment) / segment.size;
+    for (const gap of gapsOf(device, segment)) {
+      this.paint(
+        start + gap.start * scale,
+        (gap.end - gap.start) * scale,
+        colors.free,
+      );
+    }
+    const marked = [];
     let paintedTo = 0;
     for (const block of segment.blocks) {
-      const from = start + offsetOf(device, segment, block) / bytesPerPixel;
-      const size = device.sizeOf(block) / bytesPerPixel;
+      const from = start + offsetOf(device, segment, block) * scale;
+      const size = device.sizeOf(block) * scale;
       const isNewest = moment > 0 && device.born[block] === moment;
-      const isMarked = isNewest || block === state.allocation;
+      if (isNewest || block === state.allocation || this.pinning.has(block)) {
+        marked.push({ block, from, size, isNewest });
+      }
       // A block that ends in a pixel already painted adds nothing to see.
-      if (from + size <= paintedTo && !isMarked) {
+      if (from + size <= paintedTo) {
         continue;
       }
       const length = size > SHORTEST_PARTED ? size - 1 : Math.max(1, size);
       this.paint(from, length, this.colorOf(block));
-      const requested = device.requestOf(block) / bytesPerPixel;
+      const requested = device.requestOf(block) * scale;
       if (size - requested >= 1) {
-        this.paint(from + requested, size - requested, colors.ink);
-      }
-      if (isMarked) {
-        this.paint(
-          from,
-          Math.max(SHORTEST_VISIBLE, length),
-          colors.ink,
-          UNDERLINE_HEIGHT,
-        );
+        this.paint(from + requested, size - requested, colors.rounding);
       }
       paintedTo = from + length;
     }
+    for (const mark of marked) {
+      this.markBlock(mark);
+    }
+  }
+
+  /**
+   * A marked block is painted last and wide enough to see, however small.
+   * @param {{block: number, from: number, size: number, isNewest: boolean}} mark
+   */
+  markBlock({ block, from, size, isNewest }) {
+    const { colors, context } = this;
+    const length = Math.max(SHORTEST_PARTED, size - 1);
+    const { left, top } = this.cornerOf(from);
+    if (size < SHORTEST_PARTED) {
+      this.paint(from, length, this.colorOf(block));
+    }
+    if (isNewest || this.pinning.has(block)) {
+      context.fillStyle = isNewest ? colors.newest : colors.pinning;
+      context.fillRect(
+        left,
+        top + SEGMENT_HEIGHT + 1,
+        length,
+        UNDERLINE_HEIGHT,
+      );
+    }
+    if (block === state.allocation) {
+      this.element.append(this.frame("chosen-block", from, length));
+    }
+  }
+
+  /**
+   * Frames the gap, and leads a line up from it to a label above the map.
+   * @param {Extent & {segment: Segment}} gap
+   */
+  markGap({ segment, start, end }) {
+    const scale = this.lengthOf(segment) / segment.size;
+    const from = this.starts[this.segments.indexOf(segment)] + start * scale;
+    const length = Math.max(SHORTEST_VISIBLE, (end - start) * scale);
+    const { left, top } = this.cornerOf(from);
+    const middle = left + length / 2;
+    const label = h(
+      "div",
+      {
+        class: middle > this.width / 2 ? "gap-label leftwards" : "gap-label",
+        style: `left:${middle}px;height:${top}px`,
+      },
+      h("b", {}, `largest gap, ${formatSize(end - start)}`),
+    );
+    this.element.append(label, this.frame("largest-gap", from, length));
+  }
+
+  /**
+   * @param {string} id
+   * @param {number} from
+   * @param {number} length
+   * @returns {HTMLElement} It lies over that part of the map.
+   */
+  frame(id, from, length) {
+    const { left, top } = this.cornerOf(from);
+    const style = `left:${left}px;top:${top}px;width:${length}px;height:${SEGMENT_HEIGHT}px`;
+    return h("div", { id, style });
+  }
+
+  /**
+   * @param {number} position
+   * @returns {{left: number, top: number}}
+   */
+  cornerOf(position) {
+    const line = Math.floor(position / this.width);
+    return { left: position - line * this.width, top: line * LINE_HEIGHT };
   }
 
   /**
@@ -134,22 +239,15 @@ export class PoolMap {
   }
 
   /**
-   * Paints from a position, running on into the next line if need be.
+   * No segment is longer than a line, so nothing runs on into the next.
    * @param {number} from
    * @param {number} length
    * @param {string} color
-   * @param {number} [height] It is measured up from the segment's lower edge.
    */
-  paint(from, length, color, height = SEGMENT_HEIGHT) {
-    const { context, width } = this;
-    const to = from + length;
-    context.fillStyle = color;
-    for (let line = Math.floor(from / width); line * width < to; line++) {
-      const left = Math.max(0, from - line * width);
-      const right = Math.min(width, to - line * width);
-      const y = line * LINE_HEIGHT + SEGMENT_HEIGHT - height;
-      context.fillRect(left, y, right - left, height);
-    }
+  paint(from, length, color) {
+    const { left, top } = this.cornerOf(from);
+    this.context.fillStyle = color;
+    this.context.fillRect(left, top, length, SEGMENT_HEIGHT);
   }
 
   /**
@@ -157,7 +255,6 @@ export class PoolMap {
    * @returns {{segment: Segment, offset: number, block?: number} | undefined}
    */
   pointedAt(event) {
-    const { device } = state;
     const line = Math.floor(event.offsetY / LINE_HEIGHT);
     const position = line * this.width + event.offsetX;
     const index = lowerBound(this.starts, position + 0.5) - 1;
@@ -165,15 +262,17 @@ export class PoolMap {
       return undefined;
     }
     const segment = this.segments[index];
-    const offset =
-      Math.max(0, position - this.starts[index]) * this.bytesPerPixel;
-    if (offset >= segment.size) {
+    const bytesPerPixel = segment.size / this.lengthOf(segment);
+    const offset = Math.max(0, position - this.starts[index]) * bytesPerPixel;
+    const block = blockNear(
+      state.device,
+      segment,
+      offset,
+      POINTER_REACH * bytesPerPixel,
+    );
+    if (block === undefined && offset >= segment.size) {
       return undefined;
     }
-    const block = segment.blocks.findLast((candidate) => {
-      const start = offsetOf(device, segment, candidate);
-      return start <= offset && offset < start + device.sizeOf(candidate);
-    });
     return { segment, offset, block };
   }
 

@@ -46,6 +46,18 @@ export function poolsAt(device, moment) {
 
 /**
  * @param {Pool} pool
+ * @param {number | null} block
+ * @param {1 | -1} step
+ * @returns {number | undefined} The pool's next or previous block by address.
+ *   From a block that is not in the pool, the next is its first.
+ */
+export function blockBeside({ segments }, block, step) {
+  const blocks = segments.flatMap((segment) => segment.blocks);
+  return blocks[blocks.findIndex((other) => other === block) + step];
+}
+
+/**
+ * @param {Pool} pool
  * @param {Segment} segment
  * @param {Device} device
  * @param {number} moment

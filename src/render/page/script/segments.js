@@ -93,6 +93,34 @@ export function offsetOf(device, segment, block) {
 }
 
 /**
+ * Finds the block at an offset. One that is shorter than `reach` is found from
+ * that far away, even from within a long one: with a reach of 3 and blocks at
+ * 0–50 and 50–51, the offset 48 finds the second.
+ * @param {Device} device
+ * @param {Segment} segment
+ * @param {number} offset
+ * @param {number} reach
+ * @returns {number | undefined}
+ */
+export function blockNear(device, segment, offset, reach) {
+  let under;
+  let nearest;
+  let nearestDistance = reach;
+  for (const block of segment.blocks) {
+    const start = offsetOf(device, segment, block);
+    const size = device.sizeOf(block);
+    const distance = Math.max(0, start - offset, offset - (start + size));
+    if (size < reach && distance < nearestDistance) {
+      nearest = block;
+      nearestDistance = distance;
+    } else if (start <= offset && offset < start + size) {
+      under = block;
+    }
+  }
+  return nearest ?? under;
+}
+
+/**
  * Lists what the blocks leave free. A segment of 10 bytes with blocks at 2–5
  * and 5–6 has the gaps 0–2 and 6–10. Blocks overlap only in a damaged file.
  * @param {Device} device

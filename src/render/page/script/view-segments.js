@@ -1,19 +1,23 @@
 // Draws the Segments view: each pool beside the events around the moment.
 
 import { themeColor } from "./canvas.js";
-import { choice } from "./controls.js";
+import { button, choice } from "./controls.js";
 import { allocationDetail } from "./detail-allocation.js";
 import { h } from "./dom.js";
 import { eventsAround } from "./events.js";
+import { failureAt } from "./failure.js";
 import { formatCount, formatSize, plural } from "./format.js";
+import { largestPins } from "./pins.js";
 import { PoolMap } from "./pool-map.js";
-import { poolsAt } from "./pools.js";
+import { blockBeside, poolsAt } from "./pools.js";
+import { failureLink, failureSection, pinsSection } from "./segment-notes.js";
 import { state, update } from "./state.js";
 import { swatch } from "./swatches.js";
 import { table } from "./tables.js";
 
 /**
  * @import { Child } from "./dom.js"
+ * @import { MapOptions } from "./pool-map.js"
  * @import { Pool } from "./pools.js"
  */
 
@@ -24,13 +28,16 @@ import { table } from "./tables.js";
 const SIDE_COLUMN = { stacksAt: 860, narrowest: 300, share: 0.34, gap: 24 };
 
 const SEGMENT_LEGEND = [
-  { color: "rule", meaning: "free" },
-  {
-    color: "ink",
-    meaning: "rounding; a line under the newest or chosen block",
-  },
+  { color: "ink", meaning: "free" },
+  { color: "rule", meaning: "rounding" },
   { color: "alert", meaning: "pending free" },
+  { color: "accent", meaning: "under a block that pins" },
+  { color: "muted", meaning: "under the newest" },
 ];
+/** The list of pinning blocks is about as tall as a pool's map. */
+const PINS_LISTED = 10;
+/** This many steps of a call path reach past the operator to the user's code. */
+const STEPS_IN_SIGHT = 5;
 
 /**
  * @param {number} viewWidth
@@ -49,21 +56,94 @@ export function segmentsView(viewWidth) {
   }
   const legend = h(
     "div",
-    { class: "bar muted" },
+    { class: "bar muted map-legend" },
     "Blocks have their category's colour.",
     SEGMENT_LEGEND.map(({ color, meaning }) =>
       h("span", {}, swatch(themeColor(color)), meaning),
     ),
   );
-  const width = Math.floor(mainColumnWidth(viewWidth));
-  const pools = poolsAt(device, moment).map((pool) => poolSection(pool, width));
+  const pools = poolsAt(device, moment);
   const side = h(
     "div",
     {},
+    allocation !== null && blockPanel(allocation, pools),
     device.end > 0 && eventsSection(),
-    allocation !== null && allocationDetail(allocation),
   );
-  return [h("div", { class: "columns" }, h("div", {}, legend, pools), side)];
+  const width = Math.floor(mainColumnWidth(viewWidth));
+  const main = h("div", {}, legend, mainSections(pools, width));
+  return [h("div", { class: "columns" }, main, side)];
+}
+
+/**
+ * The pool of a failed request comes first, or else the largest. The pinning
+ * blocks follow it, since there may be screens of other pools.
+ * @param {Pool[]} pools
+ * @param {number} width
+ * @returns {Child[]}
+ */
+function mainSections(pools, width) {
+  const { device, moment } = state;
+  const failure = failureAt(device, moment, pools);
+  const segments = pools.flatMap((pool) => pool.segments);
+  const pins = largestPins(device, segments, PINS_LISTED);
+  const pinning = new Set(pins.map(({ block }) => block));
+  const others = pools.filter((pool) => pool !== failure?.pool);
+  const ordered = failure?.pool ? [failure.pool, ...others] : others;
+  const [first, ...rest] = ordered.map((pool) => {
+    const gap = pool === failure?.pool ? failure.gap : undefined;
+    return poolSection(pool, { width, pinning, gap, onChoice: chooseBlock });
+  });
+  return [
+    failure ? failureSection(failure) : failureLink(),
+    first,
+    pinsSection(pins, chooseBlock),
+    ...rest,
+  ];
+}
+
+/**
+ * Opens a block, and scrolls no further than its call path needs.
+ * @param {number | null} allocation
+ */
+function chooseBlock(allocation) {
+  update({ allocation });
+  const steps = document.querySelector("#detail .stack")?.children ?? [];
+  const last = Array.from(steps).slice(0, STEPS_IN_SIGHT).at(-1);
+  last?.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * Many small blocks share a pixel, so buttons step from one to the next.
+ * @param {number} block
+ * @param {Pool[]} pools
+ * @returns {HTMLElement}
+ */
+function blockPanel(block, pools) {
+  const panel = allocationDetail(block);
+  const pool = pools.find(({ segments }) =>
+    segments.some(({ blocks }) => blocks.includes(block)),
+  );
+  if (pool) {
+    const buttons = [
+      stepButton("Previous block", blockBeside(pool, block, -1)),
+      stepButton("Next block", blockBeside(pool, block, 1)),
+    ];
+    panel
+      .querySelector("h2")
+      ?.before(h("div", { class: "bar block-steps" }, buttons));
+  }
+  return panel;
+}
+
+/**
+ * @param {string} label
+ * @param {number | undefined} allocation
+ * @returns {HTMLElement}
+ */
+function stepButton(label, allocation) {
+  return button(label, () => update({ allocation }), {
+    disabled: allocation === undefined,
+  });
 }
 
 /**
@@ -80,10 +160,10 @@ function mainColumnWidth(viewWidth) {
 
 /**
  * @param {Pool} pool
- * @param {number} width
+ * @param {MapOptions} options
  * @returns {HTMLElement}
  */
-function poolSection(pool, width) {
+function poolSection(pool, options) {
   const { owner, isSmall, isExpandable } = pool.segments[0];
   const { pool: id, stream } = state.device.header.owners[owner];
   const noun = isExpandable ? "expandable segment" : "segment";
@@ -101,7 +181,7 @@ function poolSection(pool, width) {
     { class: "pool", "data-bytes": pool.reserved },
     h("h2", {}, `Pool ${id}, stream ${stream}, ${blockSize} blocks`),
     h("div", { class: "muted" }, figures.join(" · ")),
-    new PoolMap(pool, width).canvas,
+    new PoolMap(pool, options).element,
   );
 }
 
