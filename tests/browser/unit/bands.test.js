@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import {
+  splitLargest,
+  splitVisible,
+} from "../../../src/render/page/script/band-strips.js";
+import {
   bandAt,
   bandsFor,
   nodeSeries,
-  splitLargest,
-  splitVisible,
 } from "../../../src/render/page/script/bands.js";
 import { exampleDevice, exampleTree, stepsOf } from "./example.js";
 

@@ -5,7 +5,8 @@ import { eachSampled } from "./sampling.js";
 
 /**
  * @import { BlockFinder } from "./band-blocks.js"
- * @import { Band, Scene, Strip } from "./bands.js"
+ * @import { Strip } from "./band-strips.js"
+ * @import { Band, Scene } from "./bands.js"
  * @import { Column } from "./schema.js"
  */
 

@@ -1,18 +1,11 @@
 // Works out what the timeline stacks in each of its modes, bottom first.
 
-import { blocksOfSegments, blocksWhere, firstBlockOf } from "./band-blocks.js";
-import {
-  eachAllocation,
-  seriesBand,
-  sumSeries,
-  sumStrips,
-} from "./band-series.js";
+import { blocksWhere } from "./band-blocks.js";
+import { eachAllocation, seriesBand, sumSeries } from "./band-series.js";
+import { allocationBands, segmentBands } from "./band-strips.js";
 import { accumulate } from "./decode.js";
-import { formatSize } from "./format.js";
 import { clamp, lowerBound } from "./order.js";
 import { CATEGORY, REST_COLOR, categoryColor, seriesColor } from "./palette.js";
-import { eachSampled } from "./sampling.js";
-import { SEGMENT_FLAGS } from "./schema.js";
 
 /**
  * @import { BlockFinder } from "./band-blocks.js"
@@ -47,23 +40,8 @@ import { SEGMENT_FLAGS } from "./schema.js";
  * @property {number} [allocation]
  */
 
-/**
- * A strip is an allocation or a segment with the columns that it covers.
- * @typedef {object} Strip
- * @property {number} index
- * @property {number} from
- * @property {number} to
- * @property {number} bytes
- */
-
 /** The palette can tell about this many sites apart. */
 const TOP_SITES = 8;
-
-/**
- * A strip also keeps its own band if it is this many times the plot's height
- * over the detail. At the default detail that is a little less than a pixel.
- */
-const THICK_SHARES = 4;
 
 /** What lasts lies lowest, so that it does not ride on what comes and goes. */
 const LASTING_FIRST = [
@@ -245,136 +223,4 @@ function largestSites(scene) {
     .filter((site) => area[site] > 0)
     .sort((a, b) => area[b] - area[a])
     .slice(0, TOP_SITES);
-}
-
-/**
- * @param {Scene} scene
- * @param {number} detail
- * @returns {Band[]}
- */
-function allocationBands(scene, detail) {
-  /** @type {Strip[]} */
-  const strips = [];
-  eachAllocation(scene, (index, from, to, bytes) => {
-    strips.push({ index, from, to, bytes });
-  });
-  const { largest, rest } = splitVisible(strips, detail, scene.samples.length);
-  const bands = largest.map(({ index, from, to, bytes }) => ({
-    name: () => scene.device.nameOf(index),
-    color: seriesColor(index),
-    from,
-    to,
-    bytes,
-    /** @type {BlockFinder} */
-    blocksAt: (moment) =>
-      blocksWhere(scene, (block) => block === index)(moment),
-    firstBlock: () => index,
-    allocation: index,
-  }));
-  const kept = new Set(largest.map(({ index }) => index));
-  const others = blocksWhere(scene, (block) => !kept.has(block));
-  return [
-    ...bands,
-    ...seriesBand("smaller allocations", REST_COLOR, rest, others),
-  ];
-}
-
-/**
- * @param {Scene} scene
- * @param {number} detail
- * @returns {Band[]}
- */
-function segmentBands({ device, samples }, detail) {
-  const { born, freed, size, address, flags, number } = device.segments;
-  /** @type {Strip[]} */
-  const strips = [];
-  /** @type {Map<number, Column>} By expandable segment, its changes by column. */
-  const expandable = new Map();
-  /** @type {(index: number) => boolean} */
-  const isExpandable = (index) =>
-    (flags[index] & SEGMENT_FLAGS.expandable) !== 0;
-  eachSampled(born, freed, samples, (index, from, to) => {
-    if (!isExpandable(index)) {
-      strips.push({ index, from, to, bytes: size[index] });
-      return;
-    }
-    const changes =
-      expandable.get(number[index]) ?? new Float64Array(samples.length + 1);
-    changes[from] += size[index];
-    changes[to] -= size[index];
-    expandable.set(number[index], changes);
-  });
-  const growing = [...expandable].flatMap(([segment, changes]) =>
-    seriesBand(
-      `expandable segment ${segment + 1}`,
-      seriesColor(segment),
-      accumulate(changes),
-      blocksOfSegments(
-        device,
-        (index) => isExpandable(index) && number[index] === segment,
-      ),
-    ),
-  );
-  const { largest, rest } = splitVisible(strips, detail, samples.length);
-  const bands = largest.map(({ index, from, to, bytes }) => ({
-    name: () => `${formatSize(bytes)} segment at ${device.hex(address[index])}`,
-    color: seriesColor(index),
-    from,
-    to,
-    bytes,
-    blocksAt: blocksOfSegments(device, (other) => other === index),
-    firstBlock: () => firstBlockOf(device, index),
-  }));
-  const kept = new Set(largest.map(({ index }) => index));
-  const others = blocksOfSegments(
-    device,
-    (index) => !isExpandable(index) && !kept.has(index),
-  );
-  const smaller = seriesBand("smaller segments", REST_COLOR, rest, others);
-  return [...growing, ...bands, ...smaller];
-}
-
-/**
- * Keeps the `detail` largest strips, and every other that is thick enough to
- * point at. A range of 50 steps with 100 large blocks each has 5,000 that the
- * eye can tell apart, and a count alone would keep those of the first 10 steps.
- * @param {Strip[]} strips
- * @param {number} detail
- * @param {number} width The number of columns.
- * @returns {{largest: Strip[], rest: Column}}
- */
-export function splitVisible(strips, detail, width) {
-  const total = sumStrips(strips, width);
-  const thickness = (Math.max(...total) * THICK_SHARES) / detail;
-  const thick = strips.filter(({ bytes }) => bytes >= thickness).length;
-  return splitLargest(strips, Math.max(detail, thick), width);
-}
-
-/**
- * Keeps the `count` largest strips in their order, and sums the rest by column.
- *
- * To keep 2 of the sizes 4 9 4 1, the cutoff is 4. The 9 is above it, which
- * leaves room for one tie, so the first 4 is kept and the second is summed.
- * @param {Strip[]} strips
- * @param {number} count
- * @param {number} width The number of columns.
- * @returns {{largest: Strip[], rest: Column}}
- */
-export function splitLargest(strips, count, width) {
-  const sizes = Float64Array.from(strips, ({ bytes }) => bytes).sort();
-  const cutoff = sizes.at(-count) ?? 0;
-  let roomForTies = count - sizes.filter((bytes) => bytes > cutoff).length;
-  const largest = [];
-  const others = [];
-  for (const strip of strips) {
-    if (strip.bytes > cutoff) {
-      largest.push(strip);
-    } else if (strip.bytes === cutoff && roomForTies > 0) {
-      largest.push(strip);
-      roomForTies--;
-    } else {
-      others.push(strip);
-    }
-  }
-  return { largest, rest: sumStrips(others, width) };
 }
