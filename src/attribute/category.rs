@@ -1,5 +1,6 @@
 //! The kinds of memory, and the two ways in which one is given and not inferred: by the user, or by the file.
 
+use std::fmt;
 use std::str::FromStr;
 
 use super::label::PathId;
@@ -41,10 +42,13 @@ impl Category {
     ];
 }
 
-/// A rule of the user's own. Parse one from `NAME=PATTERN`.
+/// A rule of the user's own. Parse one from `NAME=PATTERN`, or from `NAME=from:OLD:site:REGEX` for a move, which
+/// takes only what a site would otherwise have in the category `OLD`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CategoryRule {
     name: Text,
+    /// Set for a move.
+    from: Option<Text>,
     pub(crate) pattern: Pattern,
 }
 
@@ -52,14 +56,45 @@ impl FromStr for CategoryRule {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.split_once('=') {
-            None | Some(("", _)) => Err("expected NAME=REGEX".into()),
-            Some((name, pattern)) => Ok(Self {
+        let (name, rest) = match text.split_once('=') {
+            None | Some(("", _)) => return Err("expected NAME=REGEX".into()),
+            Some(parts) => parts,
+        };
+        let Some(rest) = rest.strip_prefix("from:") else {
+            return Ok(Self {
                 name: Text::name(name),
-                pattern: pattern.parse()?,
+                from: None,
+                pattern: rest.parse()?,
+            });
+        };
+        match rest.split_once(":site:") {
+            None | Some(("", _)) => Err("expected NAME=from:CATEGORY:site:REGEX".into()),
+            Some((from, site)) => Ok(Self {
+                name: Text::name(name),
+                from: Some(Text::name(from)),
+                pattern: format!("site:{site}").parse()?,
             }),
         }
     }
+}
+
+/// As `--category` takes it.
+impl fmt::Display for CategoryRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}=", self.name)?;
+        if let Some(from) = &self.from {
+            write!(f, "from:{from}:")?;
+        }
+        write!(f, "{}", self.pattern)
+    }
+}
+
+/// Every move is held against the category that an allocation has before any move, so two can swap. A move looks
+/// only at the site, so a site and that category settle the outcome, and the page can offer each pair as a row.
+struct Move {
+    from: Category,
+    to: Category,
+    site: Pattern,
 }
 
 pub struct Categories {
@@ -67,6 +102,9 @@ pub struct Categories {
     rules: Vec<(Pattern, Category)>,
     /// What the rules made of each call path and stack so far.
     ruled: Map<(PathId, StackId), Option<Category>>,
+    moves: Vec<Move>,
+    /// Where the moves took each call path and category so far.
+    moved: Map<(PathId, Category), Category>,
     /// By the word that the file uses.
     stated: Map<StrId, Category>,
 }
@@ -77,9 +115,11 @@ impl Categories {
             names: Category::BUILT_IN.into_iter().map(Text::name).collect(),
             rules: Vec::new(),
             ruled: Map::default(),
+            moves: Vec::new(),
+            moved: Map::default(),
             stated: Map::default(),
         };
-        for rule in rules {
+        for rule in rules.iter().filter(|rule| rule.from.is_none()) {
             let category = categories.add(rule.name.clone());
             categories.rules.push((rule.pattern.clone(), category));
         }
@@ -92,7 +132,26 @@ impl Categories {
             let category = categories.add(if is_ours { name } else { in_our_words(&name) });
             categories.stated.insert(word, category);
         }
+        // These come last, so that adding a move changes no other category's number, and with it its colour.
+        for rule in rules {
+            categories.add_move(rule);
+        }
         categories
+    }
+
+    /// A move from a category that this file does not have takes nothing.
+    fn add_move(&mut self, rule: &CategoryRule) {
+        let Some(from) = &rule.from else {
+            return;
+        };
+        let to = self.add(rule.name.clone());
+        if let Some(from) = self.names.get_index_of(from) {
+            self.moves.push(Move {
+                from: Category(from as u32),
+                to,
+                site: rule.pattern.clone(),
+            });
+        }
     }
 
     fn add(&mut self, name: Text) -> Category {
@@ -121,6 +180,24 @@ impl Categories {
         *self.ruled.entry((path, stack)).or_insert_with(|| {
             let rule = self.rules.iter().find(|(pattern, _)| matches(pattern));
             rule.map(|&(_, category)| category)
+        })
+    }
+
+    /// Where the first move from `category` whose pattern `matches` this path leads, or else `category` itself.
+    #[inline]
+    pub fn after_moves(
+        &mut self,
+        path: PathId,
+        category: Category,
+        matches: impl Fn(&Pattern) -> bool,
+    ) -> Category {
+        if self.moves.is_empty() {
+            return category;
+        }
+        *self.moved.entry((path, category)).or_insert_with(|| {
+            let applies = |rule: &&Move| rule.from == category && matches(&rule.site);
+            let rule = self.moves.iter().find(applies);
+            rule.map_or(category, |rule| rule.to)
         })
     }
 

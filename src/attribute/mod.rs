@@ -52,7 +52,7 @@ use modules::Modules;
 
 pub const BEFORE_RECORDING: &str = "[before recording]";
 pub const NO_FRAMES: &str = "[no frames]";
-const OTHER_THREADS: &str = "[other threads]";
+pub const OTHER_THREADS: &str = "[other threads]";
 
 /// How allocations are to be named.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -73,6 +73,8 @@ pub struct Naming {
 pub struct Origin {
     pub path: PathId,
     pub category: Category,
+    /// The category before the user's moves, which are the rules with `from:`.
+    pub unmoved_category: Category,
     /// Set if the category is inferred from sizes and numbers of blocks.
     pub evidence: Option<Evidence>,
     pub stack: StackId,
@@ -147,11 +149,16 @@ impl Attribution {
         let path = self.path(index);
         let allocation = self.clues.allocation(index);
         let (stack, context) = (allocation.stack, allocation.context);
-        let (category, evidence) = self.category(index, path);
+        let (unmoved_category, evidence) = self.unmoved_category(index, path);
+        let matches = |pattern: &Pattern| {
+            pattern.matches(&self.clues.frames, &self.labeller.labels, path, stack)
+        };
+        let category = self.categories.after_moves(path, unmoved_category, matches);
         Origin {
             path,
             category,
-            evidence,
+            unmoved_category,
+            evidence: evidence.filter(|_| category == unmoved_category),
             stack,
             context,
             tensor: self.clues.tensors.id_of(index),
@@ -159,7 +166,7 @@ impl Attribution {
         }
     }
 
-    fn category(&mut self, index: usize, path: PathId) -> (Category, Option<Evidence>) {
+    fn unmoved_category(&mut self, index: usize, path: PathId) -> (Category, Option<Evidence>) {
         let allocation = self.clues.allocation(index);
         let matches = |pattern: &Pattern| {
             pattern.matches(

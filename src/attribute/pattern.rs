@@ -1,5 +1,6 @@
 //! The user's regular expressions over call paths, for `--focus`, `--hide` and `--category`.
 
+use std::fmt;
 use std::str::FromStr;
 
 use regex::Regex;
@@ -29,6 +30,13 @@ impl FromStr for Expression {
         Regex::new(text)
             .map(Self)
             .map_err(|error| error.to_string())
+    }
+}
+
+/// As it was written.
+impl fmt::Display for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.as_str())
     }
 }
 
@@ -69,6 +77,18 @@ impl FromStr for Pattern {
             expression: text.parse()?,
             scope,
         })
+    }
+}
+
+/// As it was written.
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let prefix = match self.scope {
+            Scope::Stack => "",
+            Scope::Shown => "shown:",
+            Scope::Site => "site:",
+        };
+        write!(f, "{prefix}{}", self.expression)
     }
 }
 

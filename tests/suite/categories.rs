@@ -120,6 +120,38 @@ fn the_file_beats_our_rules_and_the_user_beats_the_file() {
     );
 }
 
+#[test]
+fn a_move_takes_only_what_its_site_has_in_one_category() {
+    let mut gpu = Allocator::holding(&[
+        ("main /p/a.py:1", 512),
+        ("main /p/a.py:1", 1024),
+        ("main /p/a.py:2", 2048),
+    ]);
+    gpu.events[1]["category"] = "gradient".into();
+    let with_rules = |rules: &[&str]| {
+        let arguments: Vec<&str> = rules.iter().flat_map(|rule| ["--category", rule]).collect();
+        categories(&gpu.snapshot(0), &arguments)
+    };
+    assert_eq!(
+        with_rules(&["input=from:unknown:site::1$"]),
+        json!({"gradient": 512, "input": 1024, "unknown": 2048})
+    );
+    // Each move sees the category from before any move, and the first that applies wins.
+    assert_eq!(
+        with_rules(&[
+            "gradient=from:unknown:site::1$",
+            "unknown=from:gradient:site::1$",
+            "input=from:unknown:site:main",
+        ]),
+        json!({"unknown": 512, "gradient": 1024, "input": 2048})
+    );
+    // Moves follow the other rules, wherever they stand.
+    assert_eq!(
+        with_rules(&["input=from:mine:site::2$", "mine=main"]),
+        json!({"mine": 1536, "input": 2048})
+    );
+}
+
 const TRANSFORMERS: &str = "/v/lib/python3.12/site-packages/transformers";
 
 #[test]
