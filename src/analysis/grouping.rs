@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use super::reserved::{Cache, Reserved};
 use super::{Amount, By, Query, Tree};
-use crate::attribute::{Attribution, LabelId, Origin, describe_tensor};
+use crate::attribute::{Attribution, LabelId, Origin, PathId, describe_tensor};
 use crate::model::{Map, Role};
 
 /// The row of reserved bytes that no block holds.
@@ -59,8 +59,16 @@ impl<'a> Filter<'a> {
                 in_focus: false,
             };
         }
+        Filtered {
+            steps: self.shown_steps(attribution, origin.path),
+            in_focus: true,
+        }
+    }
+
+    /// What `--hide` leaves of `path`. It is never empty.
+    pub fn shown_steps(&mut self, attribution: &mut Attribution, path: PathId) -> Vec<LabelId> {
         let labels = attribution.labels();
-        let mut steps = labels.path(origin.path).to_vec();
+        let mut steps = labels.path(path).to_vec();
         if let Some(hide) = &self.query.hide {
             steps.retain(|&step| {
                 !*self
@@ -72,10 +80,7 @@ impl<'a> Filter<'a> {
         if steps.is_empty() {
             steps.push(attribution.group("[hidden]"));
         }
-        Filtered {
-            steps,
-            in_focus: true,
-        }
+        steps
     }
 }
 

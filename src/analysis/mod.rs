@@ -35,7 +35,7 @@ mod tree;
 
 pub use breakdown::{Breakdown, CACHED, Group, Inferred, Live, Offender, Position};
 pub use diff::{Diff, DiffSide};
-pub use explorer::{Explorer, Names, NumberedRow, OtherEvent};
+pub use explorer::{Explorer, Names, NoModule, NumberedRow, OtherEvent};
 pub use findings::{AttentionCode, Finding, Gain, ModelLibrary, Waste};
 pub use gate::{Allowance, Excess, Gate, Rule, Unjudged};
 pub use grouping::{CACHED_ROW, NOT_IN_FOCUS};

@@ -36,7 +36,7 @@ pub struct Report {
     pub(crate) unreadable: Vec<Text>,
     /// The position in `files` of the breakdown's file.
     pub(super) shown: usize,
-    pub(super) query: Query,
+    pub(crate) query: Query,
     pub(super) analysis: Analysis,
 }
 

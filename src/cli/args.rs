@@ -281,6 +281,7 @@ impl Common {
             rows: self.rows,
             full: self.full,
             source_root: self.source_root.clone(),
+            tensor_index: self.tensors.clone(),
             ..Style::default()
         }
     }

@@ -141,6 +141,8 @@ pub struct Style {
     pub full: bool,
     /// Show source lines in Markdown and on the page, reading only files below this directory.
     pub source_root: Option<PathBuf>,
+    /// The file that `--tensors` named, which the page repeats among its flags.
+    pub(crate) tensor_index: Option<PathBuf>,
     /// The report lies one folder below the index of its job, and links back to it.
     pub(crate) is_below_index: bool,
 }
@@ -153,6 +155,7 @@ impl Default for Style {
             rows: None,
             full: false,
             source_root: None,
+            tensor_index: None,
             is_below_index: false,
         }
     }

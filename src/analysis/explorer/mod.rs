@@ -1,9 +1,12 @@
 //! One device's whole trace, for a reader who moves through it. Every allocation is named and placed in every
 //! grouping here, so that what is left to do at any moment is to add up those that are live.
 
+mod frees;
 mod names;
+mod no_module;
 
 pub use names::{Names, NumberedRow};
+pub use no_module::NoModule;
 
 use super::reserved::CacheRule;
 use super::{By, PhaseRow, Report, Reserved, phases};
@@ -11,6 +14,7 @@ use crate::allocator::Rules;
 use crate::attribute::{Attribution, Origin};
 use crate::model::{Action, Event, IndexSet, Metric, Moment, Setting, StrId, Tensor, Text};
 use crate::replay::{Allocation, History, SegmentSpan};
+use frees::Frees;
 
 pub struct Explorer<'a> {
     history: &'a History,
@@ -20,6 +24,8 @@ pub struct Explorer<'a> {
     order: Vec<u32>,
     /// By allocation: its place among the origins of `names`.
     pub origins: Vec<u32>,
+    /// By allocation: its place among the frees of `names`, if the file has the stack of its free.
+    pub frees: Vec<Option<u32>>,
     pub names: Names,
     /// For the allocations that have one, in order.
     pub tensors: Vec<(usize, Tensor)>,
@@ -91,6 +97,8 @@ impl Report {
             }
         }
 
+        let frees = Frees::new(&attribution.clues, &order);
+
         let mut annotation_names: IndexSet<StrId> = IndexSet::default();
         let mut annotations = Vec::new();
         for annotation in attribution.clues.annotations() {
@@ -109,7 +117,8 @@ impl Report {
             rules,
             order,
             origins,
-            names: Names::new(attribution, &self.query, &distinct),
+            names: Names::new(attribution, &self.query, &distinct, &frees.stacks),
+            frees: frees.by_allocation,
             tensors,
             annotations,
             annotation_names: annotation_names
@@ -170,6 +179,11 @@ impl Explorer<'_> {
 
     pub fn has_segments(&self) -> bool {
         self.history.has_segments
+    }
+
+    /// Whether the file's frees carry the stack of their allocation, and so have none of their own.
+    pub fn frees_repeat_allocations(&self) -> bool {
+        self.history.frees_repeat_allocations
     }
 
     /// In order of birth.

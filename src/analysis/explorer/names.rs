@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::NoModule;
 use crate::analysis::grouping::{CACHED_ROW, Filter, Filtered, Row};
 use crate::analysis::modules::{Enclosing, Place, places};
 use crate::analysis::{By, Cache, Query};
@@ -16,6 +17,7 @@ pub struct Names {
     /// The steps of whole stacks.
     pub frames: Vec<Arc<Label>>,
     pub calls: Vec<Call>,
+    pub frees: Vec<Free>,
     pub origins: Vec<NamedOrigin>,
     pub remarks: Vec<Remark>,
     pub modules: Vec<ModuleType>,
@@ -42,11 +44,25 @@ pub struct Call {
     pub own_module: Option<usize>,
     pub modules: Vec<u32>,
     pub instances: Vec<u32>,
+    /// Why there is no module around it, if there is none.
+    pub no_module: Option<NoModule>,
+}
+
+/// The code that freed some blocks.
+pub struct Free {
+    /// Labels, after `--hide`.
+    pub path: Vec<u32>,
+    /// Frames, outermost first.
+    pub stack: Vec<u32>,
+    /// A label of `path`.
+    pub site: usize,
 }
 
 pub struct NamedOrigin {
     pub call: usize,
     pub category: usize,
+    /// The category before the moves of `--category`.
+    pub unmoved_category: usize,
     pub evidence: Option<Evidence>,
     pub remark: usize,
     /// A label: its tensor's name, or else its site.
@@ -86,6 +102,7 @@ impl Names {
         attribution: &mut Attribution,
         query: &Query,
         origins: &IndexSet<Origin>,
+        free_stacks: &IndexSet<StackId>,
     ) -> Self {
         let mut tables = Tables::default();
         let mut filter = Filter::new(query);
@@ -101,16 +118,23 @@ impl Names {
         let cache_labels = Cache::ALL.map(|cache| group(cache.name()));
 
         let mut calls = tables.calls(attribution);
+        let mut frees: Vec<Free> = free_stacks
+            .iter()
+            .map(|&stack| tables.free(attribution, &mut filter, stack))
+            .collect();
+        let call_stacks = tables.filtered.keys().map(|key| key.stack);
+        let of_calls = calls.iter_mut().map(|call| &mut call.stack);
         let frames = add_stacks(
             attribution,
-            tables.filtered.keys().map(|key| key.stack),
-            &mut calls,
+            call_stacks.chain(free_stacks.iter().copied()),
+            of_calls.chain(frees.iter_mut().map(|free| &mut free.stack)),
         );
         let modules = tables.module_types(attribution);
         Self {
             labels: tables.labels.resolve(attribution.labels()),
             frames,
             calls,
+            frees,
             origins: named,
             remarks: tables.remarks(attribution),
             modules,
@@ -203,6 +227,7 @@ impl Tables {
         NamedOrigin {
             call,
             category: origin.category.0 as usize,
+            unmoved_category: origin.unmoved_category.0 as usize,
             evidence: origin.evidence,
             remark: self
                 .remarks
@@ -231,6 +256,18 @@ impl Tables {
         }
     }
 
+    /// Still without its stack.
+    fn free(&mut self, attribution: &mut Attribution, filter: &mut Filter, stack: StackId) -> Free {
+        let path = attribution.path_of_stack(stack, StackId::EMPTY);
+        let steps = filter.shown_steps(attribution, path);
+        let site = steps[attribution.labels().site_depth(&steps)];
+        Free {
+            path: self.labels.numbers(&steps),
+            stack: Vec::new(),
+            site: self.labels.number(site),
+        }
+    }
+
     /// Still without their stacks.
     fn calls(&mut self, attribution: &mut Attribution) -> Vec<Call> {
         let mut calls = Vec::with_capacity(self.filtered.len());
@@ -250,6 +287,10 @@ impl Tables {
                     .iter()
                     .map(|&module| self.instances.insert_full(module).0 as u32)
                     .collect(),
+                no_module: match enclosing.innermost {
+                    Some(_) => None,
+                    None => Some(NoModule::of(labels, origin.path)),
+                },
             });
         }
         calls
@@ -286,16 +327,16 @@ impl Tables {
     }
 }
 
-/// Gives each call its whole stack, and returns the frames that those refer to.
-fn add_stacks(
+/// Fills each of `lists` with the frames of one of `stacks`, and returns the frames that they refer to.
+fn add_stacks<'a>(
     attribution: &Attribution,
     stacks: impl Iterator<Item = StackId>,
-    calls: &mut [Call],
+    lists: impl Iterator<Item = &'a mut Vec<u32>>,
 ) -> Vec<Arc<Label>> {
     let (labels, paths) = attribution.whole_stacks(stacks);
     let mut frames = Numbering::default();
-    for (call, path) in calls.iter_mut().zip(paths) {
-        call.stack = frames.numbers(labels.path(path));
+    for (list, path) in lists.zip(paths) {
+        *list = frames.numbers(labels.path(path));
     }
     frames.resolve(&labels)
 }

@@ -22,6 +22,7 @@ pub fn add_all(packer: &mut Packer, explorer: &Explorer) -> Keys {
     add_events(packer, explorer, &events, &addresses);
     add_annotations(packer, explorer);
     add_calls(packer, &explorer.names);
+    add_frees(packer, explorer);
     add_origins(packer, &explorer.names);
     Keys {
         address_bases: addresses
@@ -214,12 +215,32 @@ fn add_calls(packer: &mut Packer, names: &Names) {
     packer.add_indices("ownModule", calls().map(|call| optional(call.own_module)));
     packer.add_lists("enclosingModules", calls().map(|call| &call.modules));
     packer.add_lists("enclosingInstances", calls().map(|call| &call.instances));
+    packer.add_indices(
+        "noModule",
+        calls().map(|call| optional(call.no_module.map(|reason| reason as usize))),
+    );
+}
+
+fn add_frees(packer: &mut Packer, explorer: &Explorer) {
+    let by_allocation = explorer.frees.iter();
+    packer.add_indices(
+        "free",
+        by_allocation.map(|free| optional(free.map(|free| free as usize))),
+    );
+    let frees = || explorer.names.frees.iter();
+    packer.add_lists("freePaths", frees().map(|free| &free.path));
+    packer.add_lists("freeStacks", frees().map(|free| &free.stack));
+    packer.add_indices("freeSite", frees().map(|free| free.site));
 }
 
 fn add_origins(packer: &mut Packer, names: &Names) {
     let origins = || names.origins.iter();
     packer.add_indices("call", origins().map(|origin| origin.call));
     packer.add_indices("category", origins().map(|origin| origin.category));
+    packer.add_indices(
+        "unmovedCategory",
+        origins().map(|origin| origin.unmoved_category),
+    );
     packer.add_indices(
         "evidence",
         origins().map(|origin| optional(origin.evidence.map(|evidence| evidence as usize))),

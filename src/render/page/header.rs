@@ -6,6 +6,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::columns::Keys;
+use super::flags::Flags;
+use super::gaps::Gaps;
 use crate::analysis::{Breakdown, DeviceSummary, Explorer, Note, Oom, Report};
 use crate::attribute::Label;
 use crate::model::{Action, Evidence, Metric, Text};
@@ -57,6 +59,8 @@ pub struct Header<'a> {
     reasons: [String; Evidence::ALL.len()],
     cached_label: usize,
     cache_labels: &'a [usize],
+    flags: Flags,
+    gaps: Gaps,
 }
 
 /// An out-of-memory, with the segments in which its largest gap lies.
@@ -192,6 +196,8 @@ impl<'a> Header<'a> {
             reasons: Evidence::ALL.map(|evidence| evidence.to_string()),
             cached_label: names.cached_label,
             cache_labels: &names.cache_labels,
+            flags: Flags::new(report, device, style),
+            gaps: Gaps::new(explorer),
         }
     }
 }

@@ -3,6 +3,8 @@
 //! What it shows is decided in `analysis::explorer`. This only packs that, and the script only sums and draws.
 
 mod columns;
+mod flags;
+mod gaps;
 mod header;
 mod packer;
 

@@ -37,6 +37,8 @@ export class Origins {
     // These are indexed by origin.
     this.call = columns.call;
     this.category = columns.category;
+    /** This is the category before the moves of `--category`. */
+    this.unmovedCategory = columns.unmovedCategory;
     this.evidence = columns.evidence;
     this.remark = columns.remark;
     this.offender = columns.offender;
@@ -59,6 +61,7 @@ export class Origins {
     this.site = columns.site;
     this.lastStep = columns.lastStep;
     this.ownModule = columns.ownModule;
+    this.noModule = columns.noModule;
     this.enclosingModules = splitLists(columns.enclosingModules);
     this.enclosingInstances = splitLists(columns.enclosingInstances);
   }
@@ -104,6 +107,15 @@ export class Origins {
       modules: this.enclosingModules[call],
       instances: this.enclosingInstances[call],
     };
+  }
+
+  /**
+   * Tells why an origin counts under no module, if it does.
+   * @param {number} origin
+   * @returns {number | undefined} An index into the header's `gaps.noModule`.
+   */
+  whyNoModule(origin) {
+    return optionalId(this.noModule[this.call[origin]]);
   }
 
   /**

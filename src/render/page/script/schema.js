@@ -107,6 +107,10 @@
  * @property {string[]} reasons Why a category may be inferred, as clauses.
  * @property {number} cachedLabel It names reserved bytes that no block holds.
  * @property {number[]} cacheLabels They name the parts of those bytes.
+ * @property {{given: string[], notes: string[]}} flags The options that the
+ *   report was made with, each quoted for a shell, and sentences about them.
+ * @property {{noFreeStack: string, noModule: string[]}} gaps What to say where
+ *   the file does not tell. Each of `noModule` follows a size.
  * @property {ModuleType[]} modules
  * @property {number[]} instanceModules Each instance's index in `modules`.
  * @property {string[]} actions
