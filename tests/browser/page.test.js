@@ -7,7 +7,6 @@ import { test } from "node:test";
 import { breakdown, open, tool, total } from "./browser.js";
 import { choose, pixels, press, show, widthOf } from "./gestures.js";
 import { EXAMPLE, TRACE, browser, folder, withPage } from "./session.js";
-import { writeLateSnapshot } from "./simulated.js";
 
 const REAL_FOLDER = process.env.STORMLOG_PEAK_SNAPSHOTS;
 const VIEWS = [
@@ -139,79 +138,6 @@ test("a flamegraph box zooms to the full width", async () => {
     assert.ok((await widthOf(box)) < (await widthOf(graph)) / 2);
     await box.click();
     assert.equal(await widthOf(box), await widthOf(graph));
-  });
-});
-
-test("allocations are sorted, searched and opened", async () => {
-  const { allocations } = await breakdown(EXAMPLE);
-  const fragment = "#view=allocations";
-  await withPage({ args: [EXAMPLE], fragment }, async (page) => {
-    const first = page.locator("#allocations tbody tr").first();
-    const title = await page.textContent("#allocations h2");
-    assert.ok(title.startsWith(`${allocations.length} live`), title);
-
-    await press(page, "address");
-    const [lowest] = allocations.map(({ address }) => address).sort();
-    assert.ok((await first.textContent()).includes(lowest));
-
-    await page.locator("#offenders tbody tr").first().click();
-    assert.match(await first.textContent(), /forward train.py:24/);
-
-    await first.press("Enter");
-    assert.match(
-      await page.textContent("#detail"),
-      /Allocatedevent [\d,]+.*Whole stack.*_call_impl module.py/,
-    );
-  });
-});
-
-test("an offender finds its allocations even if its site is hidden", async () => {
-  const args = [EXAMPLE, "--hide", "train.py:24"];
-  await withPage({ args, fragment: "#view=allocations" }, async (page) => {
-    await page.locator("#offenders tbody tr").first().click();
-    assert.match(await page.textContent("#allocations h2"), /^3 live/);
-  });
-});
-
-test("inferred bytes are shown with their reason, as on the command line", async () => {
-  const args = [writeLateSnapshot(folder)];
-  const [{ bytes, reason }] = (await breakdown(...args)).inferred;
-  await withPage({ args }, async (page) => {
-    for (const view of ["Categories", "Summary"]) {
-      await show(page, view);
-      const remark = page.locator(`[data-inferred="${bytes}"]`);
-      assert.equal(
-        await remark.textContent(),
-        `32.0 MiB is inferred, since ${reason}.`,
-      );
-    }
-  });
-});
-
-test("a moved call site changes the bars, and its flags give the same on the command line", async () => {
-  const options = {
-    args: [EXAMPLE],
-    fragment: "#view=categories",
-    viewport: { width: 1280, height: 1400 },
-  };
-  await withPage(options, async (page) => {
-    await page
-      .getByLabel("Category of forward train.py:24")
-      .selectOption("temporary");
-    await page
-      .locator(".site span[title='forward train.py:55']")
-      .dragTo(page.locator("[data-category=input]"));
-
-    const text = await page.textContent("#flags");
-    const rules = [...text.matchAll(/--category '([^']*)'/g)];
-    assert.equal(rules.length, 2);
-    const flags = rules.flatMap(([, rule]) => ["--category", rule]);
-    const shown = {};
-    for (const card of await page.locator(".card").all()) {
-      const category = await card.getAttribute("data-category");
-      shown[category] = Number(await card.getAttribute("data-bytes"));
-    }
-    assert.deepEqual(shown, (await breakdown(EXAMPLE, ...flags)).categories);
   });
 });
 

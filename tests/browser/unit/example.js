@@ -24,7 +24,7 @@ function lists(all) {
 
 /**
  * Each origin is a path such as `"main forward"`, or an object with a `path`
- * and any of `rows`, `offender`, `modules` and `instances`. Allocations come in
+ * and any of `rows`, `category`, `offender`, `modules` and `instances`. Allocations come in
  * order of birth. What is not given lives from the start, and is never freed.
  */
 export function exampleDevice({
@@ -45,6 +45,7 @@ export function exampleDevice({
     const path = origin.path.split(" ");
     return {
       rows: {},
+      category: 0,
       modules: [],
       instances: [],
       offender: path.at(-1),
@@ -76,7 +77,8 @@ export function exampleDevice({
     addresses: differences(addresses),
 
     call: [...origins.keys()],
-    category: origins.map(() => 0),
+    category: origins.map(({ category }) => category),
+    unmovedCategory: origins.map(({ category }) => category),
     evidence: origins.map(() => 0),
     offender: origins.map(({ offender }) => id(offender)),
     pendingHeading: origins.map(() => id("[pending]") + 1),
@@ -98,6 +100,8 @@ export function exampleDevice({
   }
   for (const name of [
     "stacks",
+    "freePaths",
+    "freeStacks",
     "annotationFirst",
     "annotationLength",
     "otherMoment",

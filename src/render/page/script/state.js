@@ -4,6 +4,7 @@
 import { ReservedCache } from "./cache.js";
 import { Grouping } from "./grouping.js";
 import { liveAt, sumBy } from "./live.js";
+import { categoriesAfter } from "./moves.js";
 import { clamp } from "./order.js";
 import { CallTree } from "./tree.js";
 
@@ -12,6 +13,7 @@ import { CallTree } from "./tree.js";
  * @import { Device } from "./device.js"
  * @import { GroupingChoices } from "./grouping.js"
  * @import { Group, Holding, Live } from "./live.js"
+ * @import { Moves } from "./moves.js"
  * @import { Search } from "./outline.js"
  * @import { MomentRange } from "./range.js"
  * @import { Column, Metric } from "./schema.js"
@@ -36,7 +38,9 @@ import { CallTree } from "./tree.js";
  * @property {boolean} byTime Whether the timeline's axis is time, not events.
  * @property {number} detail How many allocations or segments get their own band.
  * @property {Band | null} band The band of the timeline whose code is shown.
- * @property {Map<number, number>} moved The category that the user gave a site.
+ * @property {number | null} offender The label id of the top offender whose
+ *   blocks the Allocations view is limited to.
+ * @property {Moves} moved The rows that the user moved to other categories.
  * @property {Column} category Each origin's category, after those moves.
  */
 
@@ -95,10 +99,7 @@ export function update(change) {
     state.live = liveAt(device, state.moment, state.metric);
   }
   if (changed.has("moved")) {
-    const { origins } = device;
-    state.category = origins.category.map(
-      (given, origin) => state.moved.get(origins.siteOf(origin)) ?? given,
-    );
+    state.category = categoriesAfter(device.origins, state.moved);
   }
   for (const listener of listeners) {
     listener(changed);

@@ -3,6 +3,7 @@
 import { choice } from "./controls.js";
 import { h } from "./dom.js";
 import { formatCount, formatDuration, formatSize } from "./format.js";
+import { sumBy } from "./live.js";
 import { moduleSums, spreadOf } from "./module-sums.js";
 import { state, update } from "./state.js";
 import { table } from "./tables.js";
@@ -25,18 +26,14 @@ export function modulesView() {
   const sums = moduleSums(device, live.holdings);
   if (sums.length === 0) {
     return [
-      h(
-        "p",
-        { class: "muted" },
-        "No live allocation was made inside a module.",
-      ),
+      accountOfTotal("The file shows no live allocation inside a module."),
     ];
   }
   const hasInstances = device.header.modules.some(
     ({ instances }) => instances !== null,
   );
   const inside = sums.reduce((bytes, { own }) => bytes + own, 0);
-  let note = `${formatSize(live.total - inside)} was made outside any module.`;
+  let note = `${formatSize(inside)} belongs to the modules below.`;
   const figureHeadings = ["own", "total"];
   if (hasInstances) {
     figureHeadings.push(...INSTANCE_HEADINGS);
@@ -51,13 +48,44 @@ export function modulesView() {
     .slice(0, MODULE_ROWS)
     .map((sum) => moduleRow(sum, sums[0].own, figureHeadings.length));
   return [
-    h("p", { class: "muted" }, note),
+    accountOfTotal(note),
     table({
       headings: [...figureHeadings, "", "module"],
       figures: figureHeadings.length,
       rows,
     }),
   ];
+}
+
+/**
+ * Says why each part of the total that no module has is not in the table.
+ * @param {string} ofModules The sentence about the part that they do have.
+ * @returns {HTMLElement}
+ */
+function accountOfTotal(ofModules) {
+  const { device, live } = state;
+  const { origins, header } = device;
+  const parts = [];
+  const byReason = sumBy(live.holdings, ({ origin }) =>
+    origins.whyNoModule(origin),
+  );
+  for (const { key: reason, bytes } of byReason) {
+    if (reason !== undefined) {
+      parts.push({ bytes, why: header.gaps.noModule[reason] });
+    }
+  }
+  if (live.cached > 0) {
+    parts.push({ bytes: live.cached, why: "is cached: no block holds it." });
+  }
+  const sentences = parts.map(({ bytes, why }) =>
+    h("li", { "data-bytes": bytes }, `${formatSize(bytes)} ${why}`),
+  );
+  return h(
+    "ul",
+    { class: "muted", id: "module-account" },
+    h("li", {}, ofModules),
+    sentences,
+  );
 }
 
 /**
