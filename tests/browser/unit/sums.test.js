@@ -38,8 +38,8 @@ test("offenders are summed across origins, and ties go by name", () => {
   });
   const { holdings } = liveAt(device, 0, "allocated");
   assert.deepEqual(rankOffenders(device.origins, holdings), [
-    { name: "weight", bytes: 3, blocks: 1 },
-    { name: "z", bytes: 3, blocks: 2 },
+    { label: 1, name: "weight", bytes: 3, blocks: 1 },
+    { label: 0, name: "z", bytes: 3, blocks: 2 },
   ]);
 });
 

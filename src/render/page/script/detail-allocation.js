@@ -11,6 +11,7 @@ import {
   plural,
 } from "./format.js";
 import { ownerLookup } from "./segments.js";
+import { detailPanel } from "./side-panel.js";
 import { stackList } from "./stack-list.js";
 import { refreshView, state, update } from "./state.js";
 import { categoryTag } from "./swatches.js";
@@ -25,6 +26,7 @@ import { factList } from "./tables.js";
 const NO_SYMBOL = "??";
 
 let showsNative = false;
+let showsStackOfFree = false;
 
 /**
  * @param {number} allocation
@@ -39,10 +41,9 @@ export function allocationDetail(allocation) {
     origins.pathOf(origin),
     (step) => origins.labels[step],
   );
-  return h(
-    "aside",
-    { class: "detail", id: "detail" },
-    h("h2", {}, device.nameOf(allocation)),
+  return detailPanel(
+    device.nameOf(allocation),
+    () => update({ allocation: null }),
     factList([
       ...blockFacts(allocation),
       ...lifetimeFacts(allocation),
@@ -51,7 +52,37 @@ export function allocationDetail(allocation) {
     ]),
     h("h2", {}, "Call path, innermost first"),
     stackList(path, { withSource: true }),
+    freeSection(allocation),
     wholeStack(origins.stackOf(origin)),
+  );
+}
+
+/**
+ * The free's whole stack is folded, so that the allocation's stays near.
+ * @param {number} allocation
+ * @returns {Child}
+ */
+function freeSection(allocation) {
+  const free = state.device.frees.of(allocation);
+  if (!free) {
+    return null;
+  }
+  const frames = free.stack.filter(({ text }) => text !== NO_SYMBOL);
+  const whole = h(
+    "details",
+    { open: showsStackOfFree },
+    h("summary", { "data-key": "free" }, "Every frame of the free"),
+    stackList(frames, { withSource: false }),
+  );
+  whole.addEventListener("toggle", () => {
+    showsStackOfFree = whole.open;
+  });
+  return h(
+    "section",
+    { id: "free" },
+    h("h2", {}, "Call path of the free, innermost first"),
+    stackList(free.path, { withSource: true }),
+    whole,
   );
 }
 
@@ -101,6 +132,11 @@ function lifetimeFacts(allocation) {
   if (device.end > 0) {
     facts.push({ label: "Allocated", value: momentLink(born) });
     facts.push({ label: "Freed", value: momentLink(released) });
+  }
+  if (released !== NEVER) {
+    const free = device.frees.of(allocation);
+    const value = free?.site.text ?? device.header.gaps.noFreeStack;
+    facts.push({ label: "Freed by", value });
   }
   // A free that completes in the very next event was never really pending.
   if (completed > released + 1) {

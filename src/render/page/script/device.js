@@ -3,6 +3,7 @@
 
 import { NEVER, accumulate, endsAfter } from "./decode.js";
 import { formatCount, formatDuration } from "./format.js";
+import { Frees } from "./frees.js";
 import { Origins } from "./origins.js";
 import { ADDRESS_SPAN, METRICS } from "./schema.js";
 
@@ -23,6 +24,7 @@ export class Device {
     this.header = header;
     this.end = header.end;
     this.origins = new Origins(header, columns);
+    this.frees = new Frees(this.origins, columns);
     /** These are the metrics that the file has, each with its peak. */
     this.metrics = METRICS.flatMap((metric) => {
       const peak = header.peaks[metric];

@@ -59,7 +59,10 @@ function blockEvents(device, action, moments, first, last) {
         moment,
         action,
         bytes: device.sizeOf(allocation),
-        what: device.nameOf(allocation),
+        what:
+          action === "alloc"
+            ? device.nameOf(allocation)
+            : device.frees.describe(allocation),
       });
     }
   }

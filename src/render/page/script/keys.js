@@ -45,7 +45,13 @@ export function handleKey(event, searchBox) {
       searchBox.focus();
       break;
     case "Escape":
-      update({ root: [], node: null, allocation: null, band: null });
+      update({
+        root: [],
+        node: null,
+        allocation: null,
+        band: null,
+        offender: null,
+      });
       break;
     default:
       return;

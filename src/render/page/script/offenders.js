@@ -12,11 +12,12 @@ import { ascending } from "./order.js";
  * Ranks by size, then by name.
  * @param {Origins} origins
  * @param {Holding[]} holdings
- * @returns {{name: string, bytes: number, blocks: number}[]}
+ * @returns {{label: number, name: string, bytes: number, blocks: number}[]}
  */
 export function rankOffenders(origins, holdings) {
   const groups = sumBy(holdings, ({ origin }) => origins.offender[origin]);
   const offenders = groups.map(({ key, bytes, blocks }) => ({
+    label: key,
     name: origins.labels[key].text,
     bytes,
     blocks,

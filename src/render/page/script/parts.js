@@ -62,6 +62,7 @@ export async function openPart(part, bookmark = {}) {
     node: null,
     allocation: null,
     range: { first: 0, last: device.end },
+    offender: null,
     moved: new Map(),
   });
 }

@@ -1,19 +1,15 @@
 // Draws the Allocations view: the live allocations beside the top offenders.
 
 import { allocationColumns } from "./allocation-columns.js";
+import { filterHeading, filteredAllocations } from "./allocation-filter.js";
 import { button, choice } from "./controls.js";
 import { allocationDetail } from "./detail-allocation.js";
 import { h } from "./dom.js";
-import {
-  formatCount,
-  formatShape,
-  formatShare,
-  formatSize,
-  plural,
-} from "./format.js";
+import { formatCount, formatShare, formatSize, plural } from "./format.js";
+import { totalOf } from "./live.js";
 import { rankOffenders } from "./offenders.js";
 import { firstInOrder } from "./order.js";
-import { currentSearch, refreshView, state, update } from "./state.js";
+import { refreshView, state, update } from "./state.js";
 import { table } from "./tables.js";
 
 /**
@@ -27,8 +23,14 @@ const FIRST_ALLOCATIONS = 100;
 const MORE_ALLOCATIONS = 400;
 /** The Markdown report lists as many. */
 const TOP_OFFENDERS = 10;
+const MORE_OFFENDERS = 40;
 
-const listing = { column: "size", descending: true, count: FIRST_ALLOCATIONS };
+const listing = {
+  column: "size",
+  descending: true,
+  count: FIRST_ALLOCATIONS,
+  offenders: TOP_OFFENDERS,
+};
 
 /**
  * @returns {Child[]}
@@ -46,7 +48,7 @@ export function allocationsView() {
  * @returns {HTMLElement}
  */
 function allocationsSection() {
-  const allocations = matchingAllocations();
+  const allocations = filteredAllocations();
   const allColumns = allocationColumns();
   const sortedBy =
     allColumns.find(({ name }) => name === listing.column) ?? allColumns[0];
@@ -54,10 +56,6 @@ function allocationsSection() {
   const rows = firstInOrder(allocations, sortedBy.keyOf, listing).map(
     (allocation) => allocationRow(allocation, columns),
   );
-  let title = plural(allocations.length, "live allocation");
-  if (state.search) {
-    title += " that match";
-  }
   const list = h(
     "div",
     { class: "scroll" },
@@ -65,60 +63,12 @@ function allocationsSection() {
     allocations.length > rows.length &&
       button("Show more", listMoreAllocations),
   );
-  return h("section", { id: "allocations" }, h("h2", {}, title), list);
+  return h("section", { id: "allocations" }, filterHeading(allocations), list);
 }
 
 function listMoreAllocations() {
   listing.count += MORE_ALLOCATIONS;
   refreshView();
-}
-
-/**
- * A search finds paths, sites, categories, tensors and addresses.
- * @returns {Uint32Array}
- */
-function matchingAllocations() {
-  const { device, live } = state;
-  const search = currentSearch();
-  if (!search) {
-    return live.allocations;
-  }
-  const matchingOrigins = new Set();
-  for (const { origin } of live.holdings) {
-    const category = device.header.categories[state.category[origin]];
-    // A filter may have dropped the site from the path, but the table shows it.
-    const site = device.origins.labels[device.origins.siteOf(origin)].text;
-    if (
-      search.matches(origin) ||
-      site.toLowerCase().includes(search.text) ||
-      category.includes(search.text)
-    ) {
-      matchingOrigins.add(origin);
-    }
-  }
-  return live.allocations.filter(
-    (allocation) =>
-      matchingOrigins.has(device.origin[allocation]) ||
-      blockMatches(allocation, search.text),
-  );
-}
-
-/**
- * @param {number} allocation
- * @param {string} text It is in lower case.
- * @returns {boolean}
- */
-function blockMatches(allocation, text) {
-  const { device } = state;
-  if (text.startsWith("0x")) {
-    return device.hex(device.addressOf(allocation)).startsWith(text);
-  }
-  const tensor = device.tensors.get(allocation);
-  if (!tensor) {
-    return false;
-  }
-  const description = `${tensor.name ?? ""} ${formatShape(tensor.shape)} ${tensor.dtype}`;
-  return description.toLowerCase().includes(text);
 }
 
 /**
@@ -163,9 +113,9 @@ function offendersSection() {
   const { device, live } = state;
   const offenders = rankOffenders(device.origins, live.holdings);
   const rows = offenders
-    .slice(0, TOP_OFFENDERS)
-    .map(({ name, bytes, blocks }) => {
-      const isChosen = state.search === name;
+    .slice(0, listing.offenders)
+    .map(({ label, name, bytes, blocks }) => {
+      const isChosen = state.offender === label;
       return {
         cells: [
           formatSize(bytes),
@@ -173,16 +123,37 @@ function offendersSection() {
           formatCount(blocks),
           name,
         ],
-        attributes: choice(`offender ${name}`, isChosen, () => {
-          update({ search: isChosen ? "" : name });
+        attributes: choice(`offender ${label}`, isChosen, () => {
+          chooseOffender(isChosen ? null : label);
         }),
       };
     });
+  const rest = offenders.slice(listing.offenders);
+  const more = `${plural(rest.length, "more offender")}, ${formatSize(totalOf(rest).bytes)}`;
   const headings = ["size", "share", "blocks", "site or tensor"];
   return h(
     "section",
     { id: "offenders" },
     h("h2", {}, "Top offenders"),
     table({ headings, figures: 3, rows }),
+    rest.length > 0 &&
+      h("div", { class: "bar" }, button(more, listMoreOffenders)),
   );
+}
+
+function listMoreOffenders() {
+  listing.offenders += MORE_OFFENDERS;
+  refreshView();
+}
+
+/**
+ * A search is dropped, so that the list has just the blocks that the row counts.
+ * @param {number | null} offender
+ */
+function chooseOffender(offender) {
+  update({ offender, search: "" });
+  document.querySelector("#allocations .scroll")?.scrollTo(0, 0);
+  document
+    .getElementById("allocations-heading")
+    ?.scrollIntoView({ block: "nearest" });
 }
