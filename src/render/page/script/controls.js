@@ -1,5 +1,6 @@
 // Builds menus, checkboxes, buttons and rows that can be chosen.
 
+import { copyText } from "./clipboard.js";
 import { h } from "./dom.js";
 
 /**
@@ -57,13 +58,12 @@ export function button(label, onclick, { disabled = false } = {}) {
  */
 export function copyButton(label, makeText) {
   const element = button(label, async () => {
-    const text = makeText();
-    try {
-      await navigator.clipboard.writeText(text);
-      element.textContent = "Copied";
-    } catch {
-      element.textContent = "Not allowed";
+    if (!(await copyText(makeText()))) {
+      return;
     }
+    // The button keeps its width, so that nothing beside it moves.
+    element.style.minWidth = `${element.getBoundingClientRect().width}px`;
+    element.textContent = "Copied";
     setTimeout(() => {
       element.textContent = label;
     }, OUTCOME_MILLISECONDS);
