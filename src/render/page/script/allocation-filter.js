@@ -7,7 +7,7 @@ import { currentSearch, state, update } from "./state.js";
 
 /**
  * @import { Child } from "./dom.js"
- * @import { Search } from "./outline.js"
+ * @import { Search } from "./state.js"
  */
 
 /**
@@ -40,10 +40,8 @@ function matchingAllocations(allocations, search) {
   const isHit = (text) => text.toLowerCase().includes(search.text);
   const matchingOrigins = new Set();
   for (const { origin } of live.holdings) {
-    // `--hide` may have dropped the site from the path, but the table shows it.
     if (
       search.matches(origin) ||
-      isHit(device.origins.describe(origin)) ||
       isHit(device.header.categories[state.category[origin]])
     ) {
       matchingOrigins.add(origin);

@@ -230,12 +230,7 @@ function callPath(line) {
 function findInTree(holding) {
   const { grouping } = currentTree();
   const site = state.device.origins.siteOf(holding.origin);
-  const steps = [];
-  let step = grouping.stepAt(holding, 0);
-  while (step !== undefined) {
-    steps.push(step);
-    step = grouping.stepAt(holding, steps.length);
-  }
+  const steps = grouping.stepsOf(holding);
   if (steps.includes(site)) {
     steps.length = steps.lastIndexOf(site) + 1;
   }

@@ -1,6 +1,6 @@
 // Shows all that is known of one allocation in the side panel.
 
-import { button, checkbox } from "./controls.js";
+import { button } from "./controls.js";
 import { NEVER } from "./decode.js";
 import { h } from "./dom.js";
 import {
@@ -12,20 +12,15 @@ import {
 } from "./format.js";
 import { ownerLookup } from "./segments.js";
 import { detailPanel } from "./side-panel.js";
-import { stackList } from "./stack-list.js";
-import { refreshView, state, update } from "./state.js";
+import { NO_SYMBOL, stackList, wholeStack } from "./stack-list.js";
+import { state, update } from "./state.js";
 import { categoryTag } from "./swatches.js";
 import { factList } from "./tables.js";
 
 /**
  * @import { Child } from "./dom.js"
- * @import { Label } from "./origins.js"
  */
 
-/** PyTorch gives this name to a native frame that has no symbol. */
-const NO_SYMBOL = "??";
-
-let showsNative = false;
 let showsStackOfFree = false;
 
 /**
@@ -164,33 +159,4 @@ function momentLink(moment) {
     return "not in the trace";
   }
   return button(state.device.describeMoment(moment), () => update({ moment }));
-}
-
-/**
- * Native frames are shown when asked for, or when there are no others.
- * @param {Label[]} frames
- * @returns {Child[]}
- */
-function wholeStack(frames) {
-  if (frames.length < 2) {
-    return [];
-  }
-  const nativeCount = frames.filter(({ role }) => role === "native").length;
-  const isAllNative = nativeCount === frames.length;
-  const shown = frames.filter(({ text, role }) => {
-    if (role !== "native") {
-      return true;
-    }
-    return (showsNative || isAllNative) && text !== NO_SYMBOL;
-  });
-  const toggle = checkbox("Native frames", showsNative, (checked) => {
-    showsNative = checked;
-    refreshView();
-  });
-  const isMixed = nativeCount > 0 && !isAllNative;
-  return [
-    h("h2", {}, "Whole stack"),
-    isMixed && toggle,
-    stackList(shown, { withSource: false }),
-  ];
 }

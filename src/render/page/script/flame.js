@@ -1,6 +1,7 @@
 // Lays the tree out as a flamegraph, with callers on top.
 
-import { totalOf } from "./live.js";
+import { formatCount } from "./format.js";
+import { sumOfSiblings } from "./tree.js";
 
 /**
  * @import { CallTree, TreeNode } from "./tree.js"
@@ -13,6 +14,7 @@ import { totalOf } from "./live.js";
  * @property {number} left A share of the whole width.
  * @property {number} width A share of the whole width.
  * @property {string} [rest] The name of a box that sums narrow siblings.
+ * @property {TreeNode[]} [narrow] Those siblings, largest first.
  */
 
 /** This is about four pixels. Narrower siblings share one box. */
@@ -50,13 +52,14 @@ export function flameBoxes(tree, rootSteps) {
       }
     }
     if (narrow.length > 0) {
-      const { bytes, blocks } = totalOf(narrow);
+      const sum = sumOfSiblings(node, narrow);
       boxes.push({
-        node: { steps: node.steps, holdings: [], bytes, blocks },
+        node: sum,
         level: level + 1,
         left: childLeft,
-        width: bytes / root.bytes,
-        rest: `${narrow.length} more`,
+        width: sum.bytes / root.bytes,
+        rest: `${formatCount(narrow.length)} more`,
+        narrow,
       });
     }
   }

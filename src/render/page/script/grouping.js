@@ -74,6 +74,42 @@ export class Grouping {
   }
 
   /**
+   * @param {{origin: number, isPending: boolean}} holding
+   * @returns {number[]} The holding's whole path in the tree.
+   */
+  stepsOf(holding) {
+    const steps = this.headingsOf(holding);
+    const heading = this.headingOf(holding.origin);
+    for (let index = 0; ; index++) {
+      const step = this.sliceStep(holding.origin, index);
+      if (step === undefined) {
+        return steps;
+      }
+      if (step !== heading) {
+        steps.push(step);
+      }
+    }
+  }
+
+  /**
+   * @param {{origin: number, isPending: boolean}} holding
+   * @returns {number[]} The steps above the holding's slice.
+   */
+  headingsOf({ origin, isPending }) {
+    const pending = optionalId(this.origins.pendingHeading[origin]);
+    const headings = [isPending ? pending : undefined, this.headingOf(origin)];
+    return headings.filter((heading) => heading !== undefined);
+  }
+
+  /**
+   * @param {number} origin
+   * @returns {boolean} Whether its slice runs from the inside out.
+   */
+  isInverted(origin) {
+    return this.sliceRows[origin * ROW_LENGTH + ROW_FIELDS.inverted] === 1;
+  }
+
+  /**
    * @param {number} origin
    * @returns {number | undefined}
    */
@@ -103,8 +139,7 @@ export class Grouping {
       return undefined;
     }
     const path = this.origins.pathOf(origin);
-    const isInverted = this.sliceRows[row + ROW_FIELDS.inverted] === 1;
-    return isInverted ? path[end - 1 - index] : path[first + index];
+    return path[this.isInverted(origin) ? end - 1 - index : first + index];
   }
 
   /**

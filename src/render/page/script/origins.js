@@ -3,6 +3,7 @@
 import { optionalId, splitLists } from "./decode.js";
 
 /**
+ * @import { Query } from "./query.js"
  * @import { By, Column, Excerpt, Header, PackedLabel } from "./schema.js"
  */
 
@@ -86,6 +87,14 @@ export class Origins {
   }
 
   /**
+   * @param {number} origin
+   * @returns {boolean} Whether the file has any frame for it.
+   */
+  hasStack(origin) {
+    return this.stacks[this.call[origin]].length > 0;
+  }
+
+  /**
    * Gives the innermost frame of the user's code, before any filter.
    * @param {number} origin
    * @returns {number} A label id.
@@ -152,15 +161,29 @@ export class Origins {
   }
 
   /**
-   * @param {string} search
-   * @returns {(origin: number) => boolean} Tells whether a step of an origin's
-   *   path holds the text, in any case.
+   * @param {Query} query
+   * @returns {(origin: number) => boolean} Tells whether the query is in an
+   *   origin's call path, or in its description, whose steps `--hide` may have
+   *   dropped from the path.
    */
-  matcher(search) {
-    const wanted = search.toLowerCase();
-    const isHit = this.labels.map(({ text }) =>
-      text.toLowerCase().includes(wanted),
-    );
-    return (origin) => this.pathOf(origin).some((step) => isHit[step]);
+  matcher(query) {
+    const { labels } = this;
+    if (!query.spansSteps) {
+      const isHit = labels.map(({ text }) => query.isIn([text]));
+      return (origin) =>
+        isHit[this.siteOf(origin)] ||
+        isHit[this.lastStep[this.call[origin]]] ||
+        this.pathOf(origin).some((step) => isHit[step]);
+    }
+    return (origin) => {
+      const names = Array.from(
+        this.pathOf(origin),
+        (step) => labels[step].text,
+      );
+      if (query.isInverted) {
+        names.reverse();
+      }
+      return query.isIn(names) || query.isIn([this.describe(origin)]);
+    };
   }
 }

@@ -57,6 +57,18 @@ export function keepPanelClear(view) {
 }
 
 /**
+ * Scrolls to an element of the view. If the panel lies over the window, the
+ * element goes to the top and the panel to the bottom.
+ * @param {Element} element
+ */
+export function scrollClearOfPanel(element) {
+  const panel = document.getElementById("detail");
+  const isOverlaid = panel && getComputedStyle(panel).position === "fixed";
+  element.closest("#view")?.classList.remove("panel-above");
+  element.scrollIntoView({ block: isOverlaid ? "start" : "nearest" });
+}
+
+/**
  * Draws a view again. A panel that keeps its title keeps its scroll position.
  * @param {HTMLElement} view
  * @param {() => void} draw

@@ -6,6 +6,7 @@ import { Grouping } from "./grouping.js";
 import { liveAt, sumBy } from "./live.js";
 import { categoriesAfter } from "./moves.js";
 import { clamp } from "./order.js";
+import { Query } from "./query.js";
 import { CallTree } from "./tree.js";
 
 /**
@@ -14,7 +15,6 @@ import { CallTree } from "./tree.js";
  * @import { GroupingChoices } from "./grouping.js"
  * @import { Group, Holding, Live } from "./live.js"
  * @import { Moves } from "./moves.js"
- * @import { Search } from "./outline.js"
  * @import { MomentRange } from "./range.js"
  * @import { Column, Metric } from "./schema.js"
  */
@@ -29,6 +29,7 @@ import { CallTree } from "./tree.js";
  * @property {string} view
  * @property {GroupingChoices["by"]} by What the top of the tree groups by.
  * @property {boolean} inverted
+ * @property {boolean} expandsAll Whether every row of the tree is open.
  * @property {string} search
  * @property {number[]} root The steps to the node that the tree is zoomed to.
  * @property {number[] | null} node The steps to the chosen node.
@@ -63,6 +64,7 @@ const BAND_FIELDS = /** @type {const} */ ([
 export const state = /** @type {State} */ ({
   view: "tree",
   inverted: false,
+  expandsAll: false,
   search: "",
   stackBy: "category",
   byTime: false,
@@ -127,14 +129,21 @@ export function currentTree() {
 }
 
 /**
+ * @typedef {object} Search
+ * @property {string} text It is in lower case, with no spaces around it.
+ * @property {(origin: number) => boolean} matches
+ */
+
+/**
  * @returns {Search | null}
  */
 export function currentSearch() {
-  if (!state.search) {
+  const query = new Query(state.search);
+  if (query.isEmpty) {
     return null;
   }
-  const text = state.search.toLowerCase();
-  return { text, matches: state.device.origins.matcher(text) };
+  const text = state.search.trim().toLowerCase();
+  return { text, matches: state.device.origins.matcher(query) };
 }
 
 /**

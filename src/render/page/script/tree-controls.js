@@ -2,21 +2,16 @@
 
 import { button, checkbox, copyButton, menu } from "./controls.js";
 import { h } from "./dom.js";
-import { formatCount, formatShare, formatSize } from "./format.js";
-import { totalOf } from "./live.js";
-import { outlineRows } from "./outline.js";
-import {
-  currentSearch,
-  currentTree,
-  refreshView,
-  state,
-  update,
-} from "./state.js";
+import { formatShare, formatSize, plural } from "./format.js";
+import { currentTree, state, update } from "./state.js";
+import { currentTreeSearch } from "./tree-model.js";
+import { treeText } from "./tree-text.js";
+import { zoomToRowOf } from "./tree-zoom.js";
 
 /**
  * @import { Child } from "./dom.js"
- * @import { Folding } from "./outline.js"
  * @import { State } from "./state.js"
+ * @import { CallTree } from "./tree.js"
  */
 
 /**
@@ -28,18 +23,6 @@ const GROUPING_OPTIONS = [
   { value: "module", text: "module" },
   { value: "tensor", text: "tensor" },
 ];
-/** These widths fit `1.00 GiB`, `100.0%` and `999,999`. */
-const TEXT_WIDTHS = { size: 8, share: 6, blocks: 7 };
-const TEXT_INDENT = "   ";
-
-/**
- * @type {Folding}
- */
-export const treeFolding = {
-  opensAll: false,
-  opened: new Map(),
-  listed: new Map(),
-};
 
 /**
  * @returns {Child[]}
@@ -50,9 +33,12 @@ export function treeControls() {
   return [
     menu("Group by", GROUPING_OPTIONS, state.by, (by) => regroup({ by })),
     checkbox("Invert", state.inverted, (inverted) => regroup({ inverted })),
-    isTree && checkbox("Expand all", treeFolding.opensAll, setOpensAll),
     isTree &&
-      button("Zoom to chosen", () => update({ root: state.node ?? [] }), {
+      checkbox("Expand all", state.expandsAll, (expandsAll) =>
+        update({ expandsAll }),
+      ),
+    isTree &&
+      button("Zoom to chosen", () => zoomToRowOf(state.node ?? []), {
         disabled: !state.node,
       }),
     button("Show all", () => update({ root: [], node: null }), {
@@ -68,55 +54,46 @@ export function treeControls() {
  * @param {Partial<State>} change
  */
 function regroup(change) {
-  treeFolding.opened.clear();
   update({ ...change, root: [], node: null });
-}
-
-/**
- * @param {boolean} opensAll
- */
-function setOpensAll(opensAll) {
-  treeFolding.opensAll = opensAll;
-  treeFolding.opened.clear();
-  refreshView();
 }
 
 /**
  * @returns {Child}
  */
 function matchSummary() {
-  const search = currentSearch();
+  const search = currentTreeSearch();
   if (!search) {
     return null;
   }
-  const { holdings, total } = state.live;
-  const { bytes } = totalOf(
-    holdings.filter(({ origin }) => search.matches(origin)),
-  );
+  const tree = currentTree();
+  const { bytes, blocks } = search.totalUnder(tree.nodeAt([]));
+  const share = formatShare(bytes, state.live.total);
+  let text = `${formatSize(bytes)} (${share}) matches, in ${plural(blocks, "block")}`;
+  const inZoom = search.totalUnder(tree.nodeAt(state.root)).bytes;
+  if (inZoom < bytes) {
+    text += `; ${formatSize(bytes - inZoom)} is outside the zoom`;
+  }
   return h(
     "span",
-    { class: "muted", id: "matches" },
-    `${formatSize(bytes)} (${formatShare(bytes, total)}) matches`,
+    { class: "muted", id: "matches", "data-bytes": bytes },
+    text,
   );
 }
 
 /**
- * @returns {string}
+ * Says why there is nothing to see, if so.
+ * @param {CallTree} tree
+ * @returns {Child}
  */
-function treeText() {
-  const { device, live, metric, moment } = state;
-  const tree = currentTree();
-  const rows = outlineRows(tree, state.root, treeFolding, currentSearch());
-  let text = `${formatSize(live.total)} ${metric} at ${device.describeMoment(moment)}\n`;
-  for (const { chain, node, depth, rest } of rows) {
-    const name = rest ?? chain.map((link) => tree.nameOf(link)).join(" › ");
-    const cells = [
-      formatSize(node.bytes).padStart(TEXT_WIDTHS.size),
-      formatShare(node.bytes, live.total).padStart(TEXT_WIDTHS.share),
-      formatCount(node.blocks).padStart(TEXT_WIDTHS.blocks),
-      TEXT_INDENT.repeat(depth) + name,
-    ];
-    text += `${cells.join("  ")}\n`;
+export function emptyTreeRemark(tree) {
+  const root = tree.nodeAt(state.root);
+  const search = currentTreeSearch();
+  const nothing = state.root.length > 0 ? "Nothing in this zoom" : "Nothing";
+  let text;
+  if (root.bytes === 0) {
+    text = `${nothing} holds memory at this moment.`;
+  } else if (search && !search.matches(root)) {
+    text = `${nothing} matches “${state.search.trim()}” at this moment.`;
   }
-  return text;
+  return text && h("p", { class: "muted", id: "no-rows" }, text);
 }

@@ -24,6 +24,8 @@ import { ascending } from "./order.js";
  * @type {Label}
  */
 const ROOT_LABEL = { text: "all", role: "group" };
+/** A label with one of these roles is a line of Python. */
+const LINE_ROLES = ["user", "library"];
 
 export class CallTree {
   /**
@@ -48,6 +50,29 @@ export class CallTree {
     const holdings = this.holdings.filter((holding) =>
       this.grouping.isUnder(holding, steps),
     );
+    return this.nodeOf(steps, holdings);
+  }
+
+  /**
+   * @param {number[]} steps
+   * @returns {TreeNode[]} One node for each step, from the top down.
+   */
+  nodesTo(steps) {
+    let { holdings } = this;
+    return steps.map((step, depth) => {
+      holdings = holdings.filter(
+        (holding) => this.grouping.stepAt(holding, depth) === step,
+      );
+      return this.nodeOf(steps.slice(0, depth + 1), holdings);
+    });
+  }
+
+  /**
+   * @param {number[]} steps
+   * @param {Holding[]} holdings They are those under the steps.
+   * @returns {TreeNode}
+   */
+  nodeOf(steps, holdings) {
     const { bytes, blocks } = totalOf(holdings);
     return { steps, holdings, bytes: bytes + this.cachedAt(steps), blocks };
   }
@@ -115,6 +140,56 @@ export class CallTree {
   }
 
   /**
+   * @param {TreeNode} node
+   * @param {TreeNode[]} children They are all of the node's.
+   * @returns {TreeNode} What the node holds itself.
+   */
+  ownPartOf({ steps, holdings, bytes, blocks }, children) {
+    const taken = totalOf(children);
+    const own = { bytes: bytes - taken.bytes, blocks: blocks - taken.blocks };
+    if (own.blocks === 0) {
+      return { steps, holdings: [], ...own };
+    }
+    const ending = holdings.filter(
+      (holding) => this.grouping.stepAt(holding, steps.length) === undefined,
+    );
+    return { steps, holdings: ending, ...own };
+  }
+
+  /**
+   * Finds the line of code that holds most of a node. A line can be called from
+   * many places, so the way to it is that of its largest holding.
+   * @param {TreeNode} node
+   * @returns {number[]} There are none if the tree shows no such line.
+   */
+  stepsToLargestLine(node) {
+    const { origins } = this.grouping;
+    const sites = sumBy(node.holdings, ({ origin }) => origins.siteOf(origin));
+    const line = sites.find(({ key }) =>
+      LINE_ROLES.includes(this.labels[key].role),
+    );
+    if (!line) {
+      return [];
+    }
+    const largest = line.holdings.reduce((a, b) => (b.bytes > a.bytes ? b : a));
+    const steps = this.grouping.stepsOf(largest);
+    return steps.slice(0, steps.indexOf(line.key) + 1);
+  }
+
+  /**
+   * @param {TreeNode} node
+   * @returns {boolean} Whether it calls the node above it, as in an inverted
+   *   tree.
+   */
+  isCaller({ steps, holdings }) {
+    const holding = holdings.at(0);
+    if (!holding || !this.grouping.isInverted(holding.origin)) {
+      return false;
+    }
+    return steps.length > this.grouping.headingsOf(holding).length + 1;
+  }
+
+  /**
    * @param {number[]} steps
    * @returns {Label} The label of the node that the steps lead to.
    */
@@ -133,4 +208,32 @@ export class CallTree {
     const { text, role } = this.labelAt(node.steps);
     return role === "size" ? `${formatCount(node.blocks)} × ${text}` : text;
   }
+
+  /**
+   * @param {TreeNode} node
+   * @returns {string[]} The name of each step down to the node.
+   */
+  namesTo(node) {
+    const above = node.steps.slice(0, -1).map((step) => this.labels[step].text);
+    return [...above, this.nameOf(node)];
+  }
+}
+
+/**
+ * @param {TreeNode} child
+ * @param {TreeNode} parent
+ * @returns {boolean}
+ */
+export function holdsAllOf(child, parent) {
+  return child.blocks === parent.blocks && child.bytes === parent.bytes;
+}
+
+/**
+ * @param {TreeNode} parent
+ * @param {TreeNode[]} siblings
+ * @returns {TreeNode} It has the parent's steps, since it has none of its own.
+ */
+export function sumOfSiblings({ steps }, siblings) {
+  const holdings = siblings.flatMap((sibling) => sibling.holdings);
+  return { steps, holdings, ...totalOf(siblings) };
 }

@@ -6,30 +6,29 @@ import { h } from "./dom.js";
 import { flameBoxes } from "./flame.js";
 import { formatShare, formatSize, plural } from "./format.js";
 import { REST_COLOR, categoryColor } from "./palette.js";
-import {
-  currentSearch,
-  currentTree,
-  state,
-  sumByCategory,
-  update,
-} from "./state.js";
+import { currentTree, state, sumByCategory, update } from "./state.js";
+import { emptyTreeRemark } from "./tree-controls.js";
+import { currentTreeSearch } from "./tree-model.js";
+import { markedText } from "./view-tree.js";
 
 /**
  * @import { Child } from "./dom.js"
  * @import { FlameBox } from "./flame.js"
- * @import { Search } from "./outline.js"
+ * @import { TreeSearch } from "./tree-search.js"
  * @import { CallTree } from "./tree.js"
  */
 
 /** This must match the height of `.flame button` in the style sheet. */
 const BOX_HEIGHT = 21;
+const FLAME_HINT =
+  "Click a box to zoom to it, and to see its stack here and its memory on the timeline. Click a box above it to zoom out.";
 
 /**
  * @returns {Child[]}
  */
 export function flameView() {
   const tree = currentTree();
-  const search = currentSearch();
+  const search = currentTreeSearch();
   const boxes = flameBoxes(tree, state.root);
   const levels = boxes.reduce(
     (most, { level }) => Math.max(most, level + 1),
@@ -40,16 +39,18 @@ export function flameView() {
     { class: "flame", style: `height:${levels * BOX_HEIGHT}px` },
     boxes.map((box) => flameButton(tree, box, search)),
   );
-  return [withNodeDetail(tree, graph)];
+  const content = h("div", {}, emptyTreeRemark(tree), graph);
+  return [withNodeDetail(tree, content, FLAME_HINT)];
 }
 
 /**
  * @param {CallTree} tree
  * @param {FlameBox} box
- * @param {Search | null} search
+ * @param {TreeSearch | null} search
  * @returns {HTMLElement}
  */
-function flameButton(tree, { node, level, left, width, rest }, search) {
+function flameButton(tree, box, search) {
+  const { node, level, left, width, rest, narrow } = box;
   const [largest] = sumByCategory(node.holdings);
   const style = [
     `top:${level * BOX_HEIGHT}px`,
@@ -57,19 +58,30 @@ function flameButton(tree, { node, level, left, width, rest }, search) {
     `width:${100 * width}%`,
     `background:${largest ? categoryColor(largest.key) : REST_COLOR}`,
   ];
-  const text = `${formatSize(node.bytes)} ${rest ?? tree.nameOf(node)}`;
+  const size = formatSize(node.bytes);
+  const name = rest ?? tree.nameOf(node);
   const share = formatShare(node.bytes, state.live.total);
   const isDim =
-    search !== null &&
-    !node.holdings.some(({ origin }) => search.matches(origin));
-  const isRoot = node.steps.length === 0;
+    search && !(narrow ?? [node]).some((part) => search.matches(part));
+  const isNamed = !rest && node.steps.length > 0;
+  const marks = (isNamed && search?.marksTo(node).at(-1)) || [];
+  // A hit that is too narrow for a box is reached through the shared one.
+  const target = narrow?.find((part) => search?.matches(part)) ?? node;
   const attributes = {
-    class: isDim && "dim",
+    class: isDim ? "dim" : marks.length > 0 && "hit",
     style: style.join(";"),
-    title: `${text}\n${share}, ${plural(node.blocks, "block")}`,
+    title: `${size} ${name}\n${share}, ${plural(node.blocks, "block")}`,
     "data-key": `${node.steps.join()} ${rest}`,
-    onclick: () =>
-      update({ root: node.steps, node: isRoot ? null : node.steps }),
+    "aria-current":
+      isNamed && node.steps.join() === state.node?.join() && "true",
   };
-  return h("button", attributes, text);
+  const button = h("button", attributes, `${size} `, markedText(name, marks));
+  button.addEventListener("click", (event) => {
+    // The first click has zoomed, so a second one would find another box.
+    if (event.detail <= 1) {
+      const { steps } = target;
+      update({ root: steps, node: steps.length > 0 ? steps : null });
+    }
+  });
+  return button;
 }

@@ -4,9 +4,14 @@ import { rowKeys } from "./controls.js";
 import { withNodeDetail } from "./detail-node.js";
 import { h } from "./dom.js";
 import { formatCount, formatShare, formatSize } from "./format.js";
-import { outlineRows } from "./outline.js";
+import { CALLS, LEFT_OUT } from "./query.js";
 import {
-  currentSearch,
+  arrowBefore,
+  innermostOf,
+  shortenChain,
+  spellChain,
+} from "./row-name.js";
+import {
   currentTree,
   refreshView,
   state,
@@ -14,27 +19,38 @@ import {
   update,
 } from "./state.js";
 import { categoryBar } from "./swatches.js";
-import { treeFolding } from "./tree-controls.js";
+import { emptyTreeRemark } from "./tree-controls.js";
+import {
+  currentFolding,
+  currentRows,
+  currentTreeSearch,
+  isRowChosen,
+} from "./tree-model.js";
+import { zoomToRowOf, zoomTrail } from "./tree-zoom.js";
 
 /**
  * @import { Child } from "./dom.js"
  * @import { OutlineRow } from "./outline.js"
+ * @import { Mark } from "./query.js"
  * @import { CallTree, TreeNode } from "./tree.js"
  */
 
-/** A long chain keeps this many last steps. The side panel has them all. */
-const CHAIN_TAIL = 3;
 /** A click on a closing row lists about one more screen of children. */
 const MORE_CHILDREN = 50;
 /** Each level is indented by the width of a twisty. */
 const INDENT_PIXELS = 16;
+const TREE_HINT =
+  "Click a row to see its stack here and its memory on the timeline. Double-click a row to zoom to it.";
+
+/** This is the key of the row that got the first click of a double click. */
+let firstClickedKey = "";
 
 /**
  * @returns {Child[]}
  */
 export function treeView() {
   const tree = currentTree();
-  const rows = outlineRows(tree, state.root, treeFolding, currentSearch());
+  const rows = currentRows(tree);
   const headings = h(
     "div",
     { class: "row muted" },
@@ -42,11 +58,22 @@ export function treeView() {
       h("span", { class: "figure" }, heading),
     ),
     h("span", {}, "categories"),
-    h("span", {}, "Click to see on the timeline, double-click to zoom"),
+    h(
+      "span",
+      {},
+      state.inverted ? "code ‹ its caller" : "code › what it calls",
+    ),
   );
   const items = rows.map((row, index) => treeItem(tree, row, index === 0));
   const list = h("div", { role: "tree", "aria-label": "Call tree" }, items);
-  return [withNodeDetail(tree, h("div", {}, headings, list))];
+  const content = h(
+    "div",
+    {},
+    zoomTrail(tree, rows.at(0)?.chain ?? []),
+    emptyTreeRemark(tree) ?? headings,
+    list,
+  );
+  return [withNodeDetail(tree, content, TREE_HINT)];
 }
 
 /**
@@ -60,7 +87,7 @@ function treeItem(tree, row, isFirst) {
   const { total } = state.live;
   const isChosen = isRowChosen(row);
   const attributes = {
-    class: "row choice",
+    class: rest && !row.hasMore ? "row" : "row choice",
     role: "treeitem",
     tabindex: isFirst || isChosen ? 0 : -1,
     "aria-level": depth + 1,
@@ -68,17 +95,20 @@ function treeItem(tree, row, isFirst) {
     "aria-selected": String(isChosen),
     "data-key": key,
     "data-bytes": node.bytes,
-    title: chain.map((link) => tree.nameOf(link)).join(" › "),
-    onclick: () => chooseRow(row),
-    ondblclick: () => update({ root: node.steps }),
+    title: chain.map((link) => tree.nameOf(link)).join(CALLS),
+    onclick: (/** @type {MouseEvent} */ event) => clickRow(tree, row, event),
     onkeydown: rowKeys({
-      onEnter: () => chooseRow(row),
+      onEnter: () => chooseRow(tree, row),
       onSpace: () => toggleRow(row),
     }),
   };
   const name = h(
     "span",
-    { class: "name", style: `padding-left:${INDENT_PIXELS * (depth + 1)}px` },
+    {
+      class: "name",
+      title: state.inverted && spellChain(tree, chain),
+      style: `padding-left:${INDENT_PIXELS * (depth + 1)}px`,
+    },
     twisty(row),
     rest ? h("span", { class: "muted" }, rest) : chainNames(tree, chain),
   );
@@ -94,33 +124,43 @@ function treeItem(tree, row, isFirst) {
 }
 
 /**
+ * Each click draws the rows anew, so a double click is told by its count. A
+ * click on a closing row puts another row under the pointer, which is ignored.
+ * @param {CallTree} tree
  * @param {OutlineRow} row
- * @returns {boolean}
+ * @param {MouseEvent} event
  */
-function isRowChosen({ node, rest }) {
-  return rest === undefined && state.node?.join() === node.steps.join();
+function clickRow(tree, row, { detail: clicks }) {
+  if (clicks <= 1) {
+    firstClickedKey = row.key;
+    chooseRow(tree, row);
+  } else if (clicks === 2 && row.key === firstClickedKey && !row.rest) {
+    zoomToRowOf(innermostOf(tree, row.chain).steps);
+  }
 }
 
 /**
  * Chooses a row or lets it go. A closing row lists more children instead.
+ * @param {CallTree} tree
  * @param {OutlineRow} row
  */
-function chooseRow(row) {
+function chooseRow(tree, row) {
   if (row.rest === undefined) {
-    update({ node: isRowChosen(row) ? null : row.node.steps });
-    return;
+    const { steps } = innermostOf(tree, row.chain);
+    update({ node: isRowChosen(row) ? null : steps });
+  } else if (row.hasMore) {
+    const { listed } = currentFolding();
+    const parentKey = row.node.steps.join();
+    listed.set(parentKey, (listed.get(parentKey) ?? 0) + MORE_CHILDREN);
+    refreshView();
   }
-  const { listed } = treeFolding;
-  const parentKey = row.node.steps.join();
-  listed.set(parentKey, (listed.get(parentKey) ?? 0) + MORE_CHILDREN);
-  refreshView();
 }
 
 /**
  * @param {OutlineRow} row
  */
 function toggleRow({ key, isOpen }) {
-  treeFolding.opened.set(key, !isOpen);
+  currentFolding().opened.set(key, !isOpen);
   refreshView();
 }
 
@@ -130,9 +170,10 @@ function toggleRow({ key, isOpen }) {
  */
 function twisty(row) {
   const element = h("span", { class: "twisty", "aria-hidden": "true" });
-  if (row.isOpen !== undefined) {
-    element.append(row.isOpen ? "▾" : "▸");
+  if (row.isOpen === undefined) {
+    return element;
   }
+  element.append(row.isOpen ? "▾" : "▸");
   element.addEventListener("click", (event) => {
     event.stopPropagation();
     toggleRow(row);
@@ -141,41 +182,38 @@ function twisty(row) {
 }
 
 /**
- * Shortens `a › b › c › d › e › f` to `a › … › d › e › f`, except in a search.
  * @param {CallTree} tree
  * @param {TreeNode[]} chain
- * @returns {Child[]}
+ * @returns {Child[]} A step with a hit of the search is never left out.
  */
 function chainNames(tree, chain) {
-  const [head, ...below] = chain;
-  const names = [markedName(tree, head)];
-  const separator = () => h("span", { class: "muted" }, " › ");
-  let tail = below;
-  // An ellipsis in place of a single step would save no room.
-  if (below.length > CHAIN_TAIL + 1 && !state.search) {
-    names.push(separator(), "…");
-    tail = below.slice(-CHAIN_TAIL);
-  }
-  for (const link of tail) {
-    names.push(separator(), markedName(tree, link));
-  }
-  return names;
+  const marks = currentTreeSearch()?.marksTo(chain[chain.length - 1]);
+  /** @type {(link: TreeNode) => Mark[]} */
+  const marksOf = ({ steps }) => marks?.[steps.length - 1] ?? [];
+  const shown = shortenChain(tree, chain, (link) => marksOf(link).length > 0);
+  const pieces = shown.flatMap(({ link, isLeftOut }) => {
+    const arrow = h("span", { class: "muted" }, arrowBefore(tree, link));
+    if (isLeftOut) {
+      return [arrow, LEFT_OUT];
+    }
+    const name = markedText(tree.nameOf(link), marksOf(link));
+    const { role } = tree.labelAt(link.steps);
+    return [arrow, h("span", { class: `step ${role}` }, name)];
+  });
+  return pieces.slice(1);
 }
 
 /**
- * @param {CallTree} tree
- * @param {TreeNode} node
- * @returns {Child} The node's name, with the search text marked in it.
+ * @param {string} text
+ * @param {Mark[]} marks
+ * @returns {Child[]}
  */
-function markedName(tree, node) {
-  const { search } = state;
-  const name = tree.nameOf(node);
-  const attributes = { class: tree.labelAt(node.steps).role };
-  const start = search ? name.toLowerCase().indexOf(search.toLowerCase()) : -1;
-  if (start < 0) {
-    return h("span", attributes, name);
+export function markedText(text, marks) {
+  const pieces = [];
+  let done = 0;
+  for (const { start, end } of marks) {
+    pieces.push(text.slice(done, start), h("mark", {}, text.slice(start, end)));
+    done = end;
   }
-  const end = start + search.length;
-  const mark = h("mark", {}, name.slice(start, end));
-  return h("span", attributes, name.slice(0, start), mark, name.slice(end));
+  return [...pieces, text.slice(done)];
 }
