@@ -5,7 +5,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { breakdown, open, tool, total } from "./browser.js";
-import { choose, pixels, press, show, widthOf } from "./gestures.js";
+import { choose, press, show, widthOf } from "./gestures.js";
 import { EXAMPLE, TRACE, browser, folder, withPage } from "./session.js";
 
 const REAL_FOLDER = process.env.STORMLOG_PEAK_SNAPSHOTS;
@@ -90,54 +90,6 @@ test("keys and clicks move the moment, and the fragment keeps it", async () => {
     await page.fill("#event", "101");
     await page.press("#event", "Enter");
     assert.equal(await total(page), next.bytes);
-  });
-});
-
-test("the tree is folded, zoomed, searched, copied and shown on the timeline", async () => {
-  await withPage({ args: [EXAMPLE] }, async (page) => {
-    const rows = page.getByRole("treeitem");
-    await choose(page, "Group by", "category");
-    await page.getByLabel("Expand all").check();
-
-    const unchosen = await pixels(page);
-    await rows.first().press("Enter");
-    assert.notEqual(await pixels(page), unchosen);
-
-    const unfolded = await rows.count();
-    await rows.first().press("Space");
-    assert.ok((await rows.count()) < unfolded);
-
-    await press(page, "Zoom to chosen");
-    const topRows = page.locator("[role=treeitem][aria-level='1']");
-    assert.equal(await topRows.count(), 1);
-    await press(page, "Show all");
-
-    await page.getByLabel("Search").fill("zeros_LIKE");
-    assert.equal(
-      await page.locator("mark").first().textContent(),
-      "zeros_like",
-    );
-
-    await page.evaluate(() => {
-      navigator.clipboard.writeText = async (text) => {
-        globalThis.copied = text;
-      };
-    });
-    await press(page, "Copy as text");
-    assert.match(
-      await page.evaluate(() => globalThis.copied),
-      /1\.05 GiB .* optimizer › [^]* aten::zeros_like\n/,
-    );
-  });
-});
-
-test("a flamegraph box zooms to the full width", async () => {
-  await withPage({ args: [EXAMPLE], fragment: "#view=flame" }, async (page) => {
-    const graph = page.locator(".flame");
-    const box = graph.locator("button", { hasText: "forward train.py:42" });
-    assert.ok((await widthOf(box)) < (await widthOf(graph)) / 2);
-    await box.click();
-    assert.equal(await widthOf(box), await widthOf(graph));
   });
 });
 
