@@ -24,12 +24,6 @@ import { SEGMENT_FLAGS } from "./schema.js";
  */
 
 /**
- * A strip also keeps its own band if it is this many times the plot's height
- * over the detail. At the default detail that is a little less than a pixel.
- */
-const THICK_SHARES = 4;
-
-/**
  * @param {Scene} scene
  * @param {number} detail
  * @returns {Band[]}
@@ -117,9 +111,9 @@ export function segmentBands({ device, samples }, detail) {
 }
 
 /**
- * Keeps the `detail` largest strips, and every other that is thick enough to
- * point at. A range of 50 steps with 100 large blocks each has 5,000 that the
- * eye can tell apart, and a count alone would keep those of the first 10 steps.
+ * Keeps the `detail` largest strips, and every other that is at least one part
+ * in `detail` of the highest stack. A range of 50 steps with 100 large blocks
+ * each has 5,000, and a count alone would keep those of the first 10 steps.
  * @param {Strip[]} strips
  * @param {number} detail
  * @param {number} width The number of columns.
@@ -127,7 +121,7 @@ export function segmentBands({ device, samples }, detail) {
  */
 export function splitVisible(strips, detail, width) {
   const total = sumStrips(strips, width);
-  const thickness = (Math.max(...total) * THICK_SHARES) / detail;
+  const thickness = Math.max(...total) / detail;
   const thick = strips.filter(({ bytes }) => bytes >= thickness).length;
   return splitLargest(strips, Math.max(detail, thick), width);
 }

@@ -110,6 +110,6 @@ function detailSlider() {
     update({ detail: Math.round(10 ** slider.valueAsNumber) });
   });
   const isUsed = ["allocation", "segment"].includes(stackMode());
-  const title = `The largest ${formatCount(detail)} in the range have their own band, and so has any other that is thick enough.`;
+  const title = `The largest ${formatCount(detail)} in the range have their own band, and so has any other of at least 1/${formatCount(detail)} of the highest total.`;
   return h("label", { class: !isUsed && "unused", title }, "Detail", slider);
 }
