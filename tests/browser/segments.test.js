@@ -146,7 +146,12 @@ test("the marked gap and request are those of the verdict", async () => {
     ROOT,
     "fixtures/cuda/captures/oom-fragmentation-observer/snapshot.pickle.gz",
   );
-  for (const input of [captured, EXAMPLE]) {
+  // Its largest gap is far less than a pixel wide.
+  const narrow = join(
+    ROOT,
+    "fixtures/cuda/captures/oom-capacity-observer/snapshot.pickle.gz",
+  );
+  for (const input of [captured, narrow, EXAMPLE]) {
     const oom = await lastOom(input);
     await withSegments(input, async (page) => {
       await press(page, "Start");

@@ -6,7 +6,7 @@
 import { prepareCanvas, themeColor } from "./canvas.js";
 import { h } from "./dom.js";
 import { formatSize } from "./format.js";
-import { lowerBound } from "./order.js";
+import { clamp, lowerBound } from "./order.js";
 import { categoryColor } from "./palette.js";
 import { blockBeside } from "./pools.js";
 import { blockNear, gapsOf, offsetOf } from "./segments.js";
@@ -65,6 +65,7 @@ export class PoolMap {
   constructor(pool, { width, pinning, gap, onChoice }) {
     const { segments, reserved } = pool;
     this.pinning = pinning;
+    this.gap = gap;
     this.segments = segments;
     this.width = width;
     const largest = segments.reduce(
@@ -119,6 +120,17 @@ export class PoolMap {
   }
 
   /**
+   * Moves a widened mark back so that it ends within its segment.
+   * @param {Segment} segment
+   * @param {number} offset It is in pixels from the segment's start.
+   * @param {number} length
+   * @returns {number}
+   */
+  fittedOffset(segment, offset, length) {
+    return clamp(offset, 0, this.lengthOf(segment) - length);
+  }
+
+  /**
    * @param {Segment} segment
    * @param {number} start
    */
@@ -140,7 +152,9 @@ export class PoolMap {
       const size = device.sizeOf(block) * scale;
       const isNewest = moment > 0 && device.born[block] === moment;
       if (isNewest || block === state.allocation || this.pinning.has(block)) {
-        marked.push({ block, from, size, isNewest });
+        const length = Math.max(SHORTEST_PARTED, size - 1);
+        const fitted = start + this.fittedOffset(segment, from - start, length);
+        marked.push({ block, from: fitted, length, isNewest });
       }
       // A block that ends in a pixel already painted adds nothing to see.
       if (from + size <= paintedTo) {
@@ -161,13 +175,12 @@ export class PoolMap {
 
   /**
    * A marked block is painted last and wide enough to see, however small.
-   * @param {{block: number, from: number, size: number, isNewest: boolean}} mark
+   * @param {{block: number, from: number, length: number, isNewest: boolean}} mark
    */
-  markBlock({ block, from, size, isNewest }) {
+  markBlock({ block, from, length, isNewest }) {
     const { colors, context } = this;
-    const length = Math.max(SHORTEST_PARTED, size - 1);
     const { left, top } = this.cornerOf(from);
-    if (size < SHORTEST_PARTED) {
+    if (length === SHORTEST_PARTED) {
       this.paint(from, length, this.colorOf(block));
     }
     if (isNewest || this.pinning.has(block)) {
@@ -190,9 +203,12 @@ export class PoolMap {
    */
   markGap({ segment, start, end }) {
     const scale = this.lengthOf(segment) / segment.size;
-    const from = this.starts[this.segments.indexOf(segment)] + start * scale;
     const length = Math.max(SHORTEST_VISIBLE, (end - start) * scale);
+    const from =
+      this.starts[this.segments.indexOf(segment)] +
+      this.fittedOffset(segment, start * scale, length);
     const { left, top } = this.cornerOf(from);
+    this.paint(from, length, this.colors.free);
     const middle = left + length / 2;
     const label = h(
       "div",
@@ -277,11 +293,30 @@ export class PoolMap {
   }
 
   /**
+   * The marked gap may be drawn wider than it is, over its neighbours.
+   * @param {MouseEvent} event
+   * @returns {{segment: Segment, offset: number, block?: number} | undefined}
+   */
+  markedGapAt({ clientX, clientY }) {
+    const box = this.element
+      .querySelector("#largest-gap")
+      ?.getBoundingClientRect();
+    if (!box || !this.gap) {
+      return undefined;
+    }
+    const isAcross = Math.floor(box.left) <= clientX && clientX < box.right;
+    if (isAcross && box.top <= clientY && clientY < box.bottom) {
+      return { segment: this.gap.segment, offset: this.gap.start };
+    }
+    return undefined;
+  }
+
+  /**
    * @param {MouseEvent} event
    */
   hover(event) {
     const { device } = state;
-    const pointed = this.pointedAt(event);
+    const pointed = this.markedGapAt(event) ?? this.pointedAt(event);
     if (!pointed) {
       hideTip();
       return;

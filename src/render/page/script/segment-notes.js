@@ -40,7 +40,7 @@ export function failureSection(failure) {
       measure("Failed request", "request", size),
       gap !== null && measure("Largest gap", "gap", gap),
     ),
-    oom && h("div", {}, `It was asked for by ${oom.site}.`),
+    oom && h("div", {}, `The request came from ${oom.site}.`),
     h("div", { class: "muted" }, whereItLooked(failure)),
   );
 }
