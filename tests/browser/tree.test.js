@@ -1,8 +1,9 @@
 // Uses the Tree and Flamegraph views with the mouse and the keyboard.
 
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
-import { breakdown } from "./browser.js";
+import { ROOT, breakdown, tool } from "./browser.js";
 import { choose, pixels, press, show, widthOf } from "./gestures.js";
 import { EXAMPLE, withPage } from "./session.js";
 import {
@@ -201,6 +202,31 @@ test("a search opens a row that the user closed, until it ends", async () => {
     );
     await search(page, "");
     assert.deepEqual(await namesOfRows(page), folded);
+  });
+});
+
+test("a row that was chosen in a search still has a row after it", async () => {
+  await withExample({}, async (page) => {
+    await clickOn(page.locator(".twisty").first());
+    await search(page, "aten::softmax");
+    await clickOn(page.locator("mark").first());
+    await search(page, "");
+    const chosen = page.getByRole("treeitem", { selected: true });
+    assert.match(await chosen.textContent(), /aten::softmax/);
+  });
+});
+
+test("the tree opens on the text report's largest line, beside older memory too", async () => {
+  const input = join(
+    ROOT,
+    "fixtures/cuda/captures/late-start/snapshot.pickle.gz",
+  );
+  const [, line] = (await tool(input)).match(/Largest line +\S+ \S+ +(.*)/);
+  await withExample({ args: [input] }, async (page) => {
+    assert.ok(
+      (await namesOfRows(page)).some((name) => name.includes(line)),
+      line,
+    );
   });
 });
 

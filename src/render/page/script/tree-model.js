@@ -84,10 +84,11 @@ export function isRowChosen({ chain }) {
 }
 
 /**
- * A choice is revealed once, so that the user can close a row above it.
- * @type {number[] | null}
+ * A choice is revealed once, so that the user can close a row above it. One
+ * that was made during a search is revealed again when the search ends.
+ * @type {{node: number[] | null, inSearch: boolean}}
  */
-let revealedChoice = null;
+let lastChoice = { node: null, inSearch: false };
 
 /**
  * Lists the rows. If a node was chosen elsewhere, as on the timeline or by a
@@ -100,8 +101,11 @@ export function currentRows(tree) {
   const folding = currentFolding();
   const search = currentTreeSearch();
   const rows = outlineRows(tree, root, folding, search);
-  const isNewChoice = node !== revealedChoice;
-  revealedChoice = node;
+  const isNewChoice =
+    node !== lastChoice.node || (lastChoice.inSearch && !search);
+  if (isNewChoice) {
+    lastChoice = { node, inSearch: search !== null };
+  }
   if (!node || !isNewChoice || rows.some(isRowChosen)) {
     return rows;
   }
