@@ -158,3 +158,14 @@ test("a free that only repeats its allocation's stack names no line", async () =
     );
   });
 });
+
+test("a long offender and a long free keep their line numbers in sight", async () => {
+  const args = [SITES, "--full-paths"];
+  const isCut = (cells) =>
+    cells.some(({ scrollWidth, clientWidth }) => scrollWidth > clientWidth);
+  await withAllocations(args, async (page) => {
+    assert.equal(await page.$$eval("#offenders td.name", isCut), false);
+    await show(page, "Segments");
+    assert.equal(await page.$$eval("#events td.name", isCut), false);
+  });
+});

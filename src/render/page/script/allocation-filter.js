@@ -78,13 +78,13 @@ function blockMatches(allocation, text) {
  * @returns {HTMLElement}
  */
 export function filterHeading(allocations) {
-  const { device, live, metric, offender, search } = state;
+  const { device, live, metric, offender } = state;
   const sizes = device.sizesOf(metric);
   let bytes = 0;
   for (let index = 0; index < allocations.length; index++) {
     bytes += sizes[device.sizeClass[allocations[index]]];
   }
-  const isFiltered = offender !== null || search !== "";
+  const isFiltered = offender !== null || currentSearch() !== null;
   let title = plural(allocations.length, "live allocation");
   if (isFiltered) {
     title += allocations.length === 1 ? " that matches" : " that match";
@@ -112,7 +112,7 @@ function filterBar() {
     const { text } = device.origins.labels[offender];
     filters.push(h("span", { class: "filter" }, `Only the blocks of ${text}`));
   }
-  if (search) {
+  if (currentSearch()) {
     filters.push(h("span", { class: "filter" }, `Search: ${search}`));
   }
   return h(

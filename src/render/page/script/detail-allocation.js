@@ -47,13 +47,13 @@ export function allocationDetail(allocation) {
     ]),
     h("h2", {}, "Call path, innermost first"),
     stackList(path, { withSource: true }),
-    freeSection(allocation),
     wholeStack(origins.stackOf(origin)),
+    freeSection(allocation),
   );
 }
 
 /**
- * The free's whole stack is folded, so that the allocation's stays near.
+ * The free's whole stack is folded, since it is mostly native frames.
  * @param {number} allocation
  * @returns {Child}
  */
