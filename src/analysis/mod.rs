@@ -36,7 +36,7 @@ mod tree;
 pub use breakdown::{Breakdown, CACHED, Group, Inferred, Live, Offender, Position};
 pub use diff::{Diff, DiffSide};
 pub use explorer::{Explorer, Names, NoModule, NumberedRow, OtherEvent};
-pub use findings::{AttentionCode, Finding, Gain, ModelLibrary, Waste};
+pub use findings::{AttentionCode, Finding, Gain, Holding, ModelLibrary, Waste};
 pub use gate::{Allowance, Excess, Gate, Rule, Unjudged};
 pub use grouping::{CACHED_ROW, NOT_IN_FOCUS};
 pub use job::{Job, Limits, Rank, Ranks, Recordings, Refusal, compare_jobs, report_on_job};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::{
     Analysis, Breakdown, DeviceSummary, FileSummary, Finding, Gain, Gate, Leaks, Note, Oom,
-    PhaseRow, Query, QueryError, Rank, Ranks, caveats, phases,
+    PhaseRow, Query, QueryError, Rank, Ranks, caveats, oom, phases,
 };
 use crate::model::Text;
 
@@ -125,6 +125,13 @@ impl Report {
         ooms.iter()
             .find(|oom| Some(oom.event) == event)
             .or(ooms.last())
+    }
+
+    /// Whether an out-of-memory ended the trace of the breakdown's device, so that it never reached its real peak.
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.breakdown.as_ref().is_some_and(|breakdown| {
+            oom::fatal_event(&self.analysis.histories[breakdown.device_index]).is_some()
+        })
     }
 
     /// The positions, in order, of the breakdown's device and of the worst others of its file, `limit` in all.

@@ -28,3 +28,10 @@ export async function drag(page, { fromX, toX, y }) {
   await page.mouse.move(toX, y, { steps: 3 });
   await page.mouse.up();
 }
+
+/** Presses and releases the mouse on an element, wherever that then is. */
+export async function clickMiddle(page, locator) {
+  await locator.scrollIntoViewIfNeeded();
+  const { x, y, width, height } = await locator.boundingBox();
+  await page.mouse.click(x + width / 2, y + height / 2, { delay: 30 });
+}

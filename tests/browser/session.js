@@ -10,6 +10,8 @@ import { ROOT, launch, open, tool } from "./browser.js";
 export const EXAMPLE = join(ROOT, "fixtures/example.pickle.gz");
 export const TRACE = join(ROOT, "fixtures/profiler/transformer-2.16.json.gz");
 
+export const LAPTOP = { width: 1366, height: 650 };
+
 export const folder = mkdtempSync(join(tmpdir(), "stormlog-peak-"));
 export const browser = await launch();
 after(async () => {

@@ -299,3 +299,12 @@ test("the minimap marks the peak of the metric, even out of the range", async ()
     }
   });
 });
+
+test("the row of the cache has a band too", async () => {
+  await withExample(async (page) => {
+    await choose(page, "Metric", "reserved");
+    await page.fill("#event", "1900");
+    await page.getByRole("treeitem", { name: "[cached]" }).first().click();
+    assert.match(await tipAt(page, 0.85, 0.4), /GiB \[cached\]/);
+  });
+});

@@ -1,10 +1,12 @@
 //! One device's whole trace, for a reader who moves through it. Every allocation is named and placed in every
 //! grouping here, so that what is left to do at any moment is to add up those that are live.
 
+mod cure;
 mod frees;
 mod names;
 mod no_module;
 
+use cure::Cure;
 pub use names::{Names, NumberedRow};
 pub use no_module::NoModule;
 
@@ -42,6 +44,8 @@ pub struct Explorer<'a> {
     /// For a saved state, the event that its one moment follows.
     pub saved_event: Option<usize>,
     pub settings: &'a [Setting],
+    /// One for each of the report's findings.
+    pub cures: Vec<Cure>,
     /// The grouping that was asked for.
     pub by: By,
 }
@@ -110,6 +114,7 @@ impl Report {
             });
         }
 
+        let cures = Cure::of_each(&self.findings, history, &order);
         let reserved_peak = history.peak_moment(Metric::Reserved);
         Explorer {
             history,
@@ -133,6 +138,7 @@ impl Report {
                 .then(|| Reserved::at(history, reserved_peak, &rules)),
             saved_event: self.analysis.excerpt().and_then(|excerpt| excerpt.event),
             settings: &recording.settings.listed,
+            cures,
             by: self.query.by,
         }
     }

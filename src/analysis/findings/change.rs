@@ -15,25 +15,41 @@ use crate::replay::{Allocation, History};
 
 /// Blocks are named by their index in the history. A cure only ever shrinks one or ends it sooner, and whatever it
 /// holds for longer is an added block. So any two changes can be made together.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Change {
     edits: IndexMap<usize, Edit>,
     added: Vec<Added>,
 }
 
 /// Upper bounds on one block.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Edit {
     size: u64,
     end: Moment,
 }
 
 /// A block that only the cured program has. It is a copy of `like`, and shrinks if that does.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Added {
     like: usize,
     born: Moment,
     end: Moment,
+}
+
+/// Bytes that are allocated from one moment up to, but not including, another.
+#[derive(Clone, Copy)]
+pub struct Holding {
+    /// The block that has them, or that they are a copy of.
+    pub block: usize,
+    pub from: Moment,
+    pub until: Moment,
+    pub bytes: u64,
+}
+
+impl Holding {
+    fn is_empty(&self) -> bool {
+        self.bytes == 0 || self.from >= self.until
+    }
 }
 
 impl Edit {
@@ -95,21 +111,56 @@ impl Change {
         edit.applied_to(&history.allocations[index])
     }
 
-    fn added_blocks(&self, history: &History) -> impl Iterator<Item = Allocation> {
-        self.added.iter().map(|added| Allocation {
+    /// Every block of the cured program, in no order. An added block repeats the address of the one that it copies.
+    pub fn blocks(&self, history: &History) -> impl Iterator<Item = Allocation> {
+        let edited = (0..history.allocations.len()).map(|index| self.edited(history, index));
+        let added = self.added.iter().map(|added| Allocation {
             born: added.born,
             released: added.end,
             completed: added.end,
             ..self.edited(history, added.like)
-        })
+        });
+        edited
+            .chain(added)
+            .filter(|block| block.size > 0 && block.born < block.completed)
     }
 
-    /// Every block of the cured program, in no order. An added block repeats the address of the one that it copies.
-    pub fn blocks(&self, history: &History) -> impl Iterator<Item = Allocation> {
-        let edited = (0..history.allocations.len()).map(|index| self.edited(history, index));
-        edited
-            .chain(self.added_blocks(history))
-            .filter(|block| block.size > 0 && block.born < block.completed)
+    /// What the cured program no longer holds. A block that both shrinks and ends sooner gives two holdings:
+    ///
+    /// ```text
+    /// block    [=====================]
+    /// cured    [======]
+    /// freed    [-rest-][----whole----]
+    /// ```
+    pub fn freed(&self, history: &History) -> impl Iterator<Item = Holding> {
+        let parts = self.edits.iter().flat_map(|(&index, edit)| {
+            let block = &history.allocations[index];
+            let cured = edit.applied_to(block);
+            let rest = Holding {
+                block: index,
+                from: block.born,
+                until: cured.released,
+                bytes: block.size - cured.size,
+            };
+            let whole = Holding {
+                block: index,
+                from: cured.released,
+                until: block.released,
+                bytes: block.size,
+            };
+            [rest, whole]
+        });
+        parts.filter(|holding| !holding.is_empty())
+    }
+
+    /// What only the cured program holds.
+    pub fn added(&self, history: &History) -> impl Iterator<Item = Holding> {
+        self.added.iter().map(|added| Holding {
+            block: added.like,
+            from: added.born,
+            until: added.end,
+            bytes: self.edited(history, added.like).size,
+        })
     }
 
     /// The cured program's peak of allocated bytes.
@@ -120,18 +171,12 @@ impl Change {
         let levels = history.levels(Metric::Allocated);
         // The spare entry takes the ends of whatever outlives the trace.
         let mut steps = vec![0i64; levels.len() + 1];
-        let mut hold = |block: &Allocation, sign: i64| {
-            steps[block.born.index().min(levels.len())] += sign * block.size as i64;
-            steps[block.released.index().min(levels.len())] -= sign * block.size as i64;
+        let mut hold = |holding: Holding, sign: i64| {
+            steps[holding.from.index().min(levels.len())] += sign * holding.bytes as i64;
+            steps[holding.until.index().min(levels.len())] -= sign * holding.bytes as i64;
         };
-        for (&index, edit) in &self.edits {
-            let block = &history.allocations[index];
-            hold(block, -1);
-            hold(&edit.applied_to(block), 1);
-        }
-        for block in self.added_blocks(history) {
-            hold(&block, 1);
-        }
+        self.freed(history).for_each(|holding| hold(holding, -1));
+        self.added(history).for_each(|holding| hold(holding, 1));
         let (mut difference, mut peak) = (0, 0);
         for (&level, step) in levels.iter().zip(steps) {
             difference += step;

@@ -1,5 +1,8 @@
 //! What a finding says, as plain data.
 
+use std::sync::Arc;
+
+use super::change::Change;
 use crate::analysis::Keeper;
 use crate::model::{DeviceId, Metric, Text};
 
@@ -15,6 +18,8 @@ pub struct Finding {
     pub site: Option<Text>,
     /// For this change alone. `None` where no figure can be given.
     pub gain: Option<Gain>,
+    /// What the cure does to the blocks of the trace. `None` for one that leaves them as they are.
+    pub(in crate::analysis) change: Option<Arc<Change>>,
 }
 
 /// What a change does to a peak.
@@ -143,6 +148,7 @@ impl Finding {
             metric: Metric::Allocated,
             site,
             gain: None,
+            change: None,
         }
     }
 }

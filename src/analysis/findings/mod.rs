@@ -26,6 +26,7 @@ mod scene;
 mod settings;
 mod workload;
 
+pub use change::Holding;
 pub use finding::{AttentionCode, Finding, Gain, ModelLibrary, Waste};
 
 use std::cmp::Reverse;
@@ -55,17 +56,15 @@ impl Analysis {
         let proposals = self.with_attribution(device, &query.naming, |attribution| {
             propose(attribution, leaks)
         });
-        let mut worthwhile = Vec::new();
         for proposal in proposals {
             let peak = history.peaks.allocated;
             let peak_after = proposal.change.peak(history);
             if peak.saturating_sub(peak_after) >= proposal.cost.least_saving(peak) {
                 let gain = self.gain(device, &proposal.change, peak_after, proposal.is_exact);
-                findings.each.push(proposal.finding(gain));
-                worthwhile.push(proposal);
+                findings.each.push(proposal.into_finding(gain));
             }
         }
-        findings.together = self.together(device, &worthwhile, &findings.each);
+        findings.together = self.together(device, &findings.each);
         findings
             .each
             .extend(settings::find(self, device, &query.naming));
@@ -85,25 +84,23 @@ impl Analysis {
         }
     }
 
-    /// `alone` has the finding of each of the `proposals`.
-    fn together(&self, device: usize, proposals: &[Proposal], alone: &[Finding]) -> Option<Gain> {
-        if proposals.len() < 2 {
+    /// Each of `alone` has a change and a gain.
+    fn together(&self, device: usize, alone: &[Finding]) -> Option<Gain> {
+        if alone.len() < 2 {
             return None;
         }
         let history = &self.histories[device];
         let mut all = Change::default();
-        for proposal in proposals {
-            all.join(&proposal.change);
+        for change in alone.iter().filter_map(|finding| finding.change.as_ref()) {
+            all.join(change);
         }
         let peak_after = all.peak(history);
-        let best = alone
-            .iter()
-            .filter_map(|finding| Some(finding.gain?.peak_after))
-            .min()?;
+        let gains = || alone.iter().filter_map(|finding| finding.gain);
+        let best = gains().map(|gain| gain.peak_after).min()?;
         if best.saturating_sub(peak_after) < Cost::OneLine.least_saving(history.peaks.allocated) {
             return None;
         }
-        let is_exact = proposals.iter().all(|proposal| proposal.is_exact);
+        let is_exact = gains().all(|gain| gain.is_exact);
         Some(self.gain(device, &all, peak_after, is_exact))
     }
 }

@@ -1,5 +1,7 @@
 //! A cure as it is found, before a replay has shown what it is worth.
 
+use std::sync::Arc;
+
 use super::change::Change;
 use super::finding::{Finding, Gain, Waste};
 use crate::allocator::MIB;
@@ -42,12 +44,13 @@ impl Cost {
 }
 
 impl Proposal {
-    pub fn finding(&self, gain: Gain) -> Finding {
+    pub fn into_finding(self, gain: Gain) -> Finding {
         Finding {
-            waste: self.waste.clone(),
+            waste: self.waste,
             metric: Metric::Allocated,
-            site: self.site.clone(),
+            site: self.site,
             gain: Some(gain),
+            change: Some(Arc::new(self.change)),
         }
     }
 }

@@ -185,6 +185,7 @@ impl<'a> Trial<'a> {
                 is_exact: self.is_whole && self.modelled == self.reserved,
                 fits,
             }),
+            change: None,
         })
     }
 

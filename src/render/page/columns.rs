@@ -1,7 +1,7 @@
 //! The long lists of one device, as columns of numbers. `script/device.js` documents each.
 
 use super::packer::Packer;
-use crate::analysis::{By, Explorer, Names, NumberedRow, OtherEvent};
+use crate::analysis::{By, Explorer, Holding, Names, NumberedRow, OtherEvent};
 use crate::model::{IndexSet, Moment, Pool};
 use crate::replay::Allocation;
 
@@ -24,6 +24,10 @@ pub fn add_all(packer: &mut Packer, explorer: &Explorer) -> Keys {
     add_calls(packer, &explorer.names);
     add_frees(packer, explorer);
     add_origins(packer, &explorer.names);
+    for (finding, cure) in explorer.cures.iter().enumerate() {
+        add_holdings(packer, &format!("freed.{finding}"), &cure.freed);
+        add_holdings(packer, &format!("added.{finding}"), &cure.added);
+    }
     Keys {
         address_bases: addresses
             .bases
@@ -203,6 +207,26 @@ fn add_annotations(packer: &mut Packer, explorer: &Explorer) {
     packer.add(
         "annotationLength",
         spans().map(|span| (span.last.0 - span.first.0).into()),
+    );
+}
+
+fn add_holdings(packer: &mut Packer, name: &str, holdings: &[Holding]) {
+    let each = || holdings.iter();
+    packer.add_indices(
+        &format!("{name}.block"),
+        each().map(|holding| holding.block),
+    );
+    packer.add_rising(
+        &format!("{name}.from"),
+        each().map(|holding| holding.from.0.into()),
+    );
+    packer.add(
+        &format!("{name}.until"),
+        each().map(|holding| until(holding.from, holding.until)),
+    );
+    packer.add(
+        &format!("{name}.bytes"),
+        each().map(|holding| holding.bytes),
     );
 }
 

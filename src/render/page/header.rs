@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::columns::Keys;
 use super::flags::Flags;
 use super::gaps::Gaps;
-use crate::analysis::{Breakdown, DeviceSummary, Explorer, Note, Oom, Report};
+use super::opening::Opening;
+use crate::analysis::{Breakdown, DeviceSummary, Explorer, Oom, Report};
 use crate::attribute::Label;
 use crate::model::{Action, Evidence, Metric, Text};
-use crate::render::document::{Fact, Table};
-use crate::render::prose::{self, Span};
+use crate::render::document::Table;
 use crate::render::source::{SourceLines, Sources};
-use crate::render::{Style, json, tables, wording};
+use crate::render::{Style, json, tables};
 
 /// Lines on either side of a frame's own.
 const SOURCE_MARGIN: u32 = 3;
@@ -36,11 +36,7 @@ pub struct Header<'a> {
     by: &'static str,
     peaks: serde_json::Map<String, Value>,
     predicted_for: Option<&'a str>,
-    facts: Vec<Fact>,
-    alerts: Vec<Vec<Vec<Span>>>,
-    findings: Option<Table>,
-    findings_footer: Vec<Span>,
-    notes: Vec<String>,
+    opening: Opening,
     tables: Vec<Table>,
     ooms: Vec<Failure<'a>>,
     settings: Vec<[&'a str; 2]>,
@@ -116,16 +112,13 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Header<'a> {
-    pub fn new(
-        Subject {
+    pub fn new(subject: &Subject<'a>, keys: &Keys, style: &Style) -> Self {
+        let Subject {
             report,
             breakdown,
             device,
             explorer,
-        }: Subject<'a>,
-        keys: &Keys,
-        style: &Style,
-    ) -> Self {
+        } = *subject;
         let names = &explorer.names;
         let last_ooms = &device.ooms[device.ooms.len().saturating_sub(MAX_OOM_DETAILS)..];
         // The page leads from each to its moment, which one of another run does not have.
@@ -149,7 +142,6 @@ impl<'a> Header<'a> {
             wall: module.wall_us,
             places: tables::places(&module.places),
         });
-        let findings = wording::findings::table(report);
         Self {
             events: device.events,
             end: explorer.end().0,
@@ -161,11 +153,7 @@ impl<'a> Header<'a> {
             by: explorer.by.name(),
             peaks: peaks(explorer),
             predicted_for: breakdown.predicted_for.as_deref(),
-            facts: wording::facts(report, breakdown, device),
-            alerts: alerts(report),
-            findings_footer: prose::spans(findings.as_ref().map_or("", |table| &table.footer)),
-            findings,
-            notes: report.notes.iter().map(Note::to_string).collect(),
+            opening: Opening::new(subject),
             tables: summary_tables(explorer),
             ooms: detailed_ooms.map(|oom| Failure::new(oom, keys)).collect(),
             settings: explorer
@@ -200,15 +188,6 @@ impl<'a> Header<'a> {
             gaps: Gaps::new(explorer),
         }
     }
-}
-
-fn alerts(report: &Report) -> Vec<Vec<Vec<Span>>> {
-    let mut alerts = wording::report::alerts(report);
-    if let Some(verdict) = report.prediction().and_then(wording::prediction::alert) {
-        alerts.insert(0, verdict);
-    }
-    let split = |alert: &Vec<String>| alert.iter().map(|line| prose::spans(line)).collect();
-    alerts.iter().map(split).collect()
 }
 
 fn peaks(explorer: &Explorer) -> serde_json::Map<String, Value> {

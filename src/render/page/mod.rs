@@ -6,6 +6,8 @@ mod columns;
 mod flags;
 mod gaps;
 mod header;
+mod job;
+mod opening;
 mod packer;
 
 use std::io::{self, Write};
@@ -40,6 +42,9 @@ const MAX_DEVICES: usize = 17;
 pub struct PagePart {
     file: Text,
     device: DeviceId,
+    /// Choosing its file opens this device.
+    leads_file: bool,
+    has_oom: bool,
     packed: Vec<u8>,
 }
 
@@ -48,7 +53,10 @@ pub fn parts(report: &Report, style: &Style) -> io::Result<Vec<PagePart>> {
     let mut parts = Vec::new();
     for device in report.worst_devices(MAX_DEVICES) {
         let other = report.of_other_device(device).map_err(io::Error::other)?;
-        parts.extend(own_part(other.as_ref().unwrap_or(report), style)?);
+        if let Some(mut part) = own_part(other.as_ref().unwrap_or(report), style)? {
+            part.leads_file = other.is_none();
+            parts.push(part);
+        }
     }
     Ok(parts)
 }
@@ -63,7 +71,7 @@ pub fn own_part(report: &Report, style: &Style) -> io::Result<Option<PagePart>> 
     let mut packer = Packer::default();
     let keys = columns::add_all(&mut packer, explorer);
     let packed = packer.finish(Header::new(
-        Subject {
+        &Subject {
             report,
             breakdown,
             device,
@@ -75,6 +83,8 @@ pub fn own_part(report: &Report, style: &Style) -> io::Result<Option<PagePart>> 
     Ok(Some(PagePart {
         file: report.file().path.clone(),
         device: device.device.clone(),
+        leads_file: true,
+        has_oom: !device.ooms.is_empty(),
         packed,
     }))
 }
@@ -98,13 +108,22 @@ pub fn write(
         style = STYLE,
         way_back = html::way_back(style)
     )?;
+    let notices = serde_json::to_string(&job::notices(report, parts))?;
+    writeln!(
+        out,
+        "<div id=\"job\" hidden data-notices=\"{}\"></div>",
+        attribute(&notices)
+    )?;
     for part in parts {
         writeln!(
             out,
-            "<script type=\"text/plain\" data-file=\"{}\" data-device=\"{}\" data-opens=\"{}\">{}</script>",
+            "<script type=\"text/plain\" data-file=\"{}\" data-device=\"{}\" data-opens=\"{}\" \
+             data-leads-file=\"{}\" data-has-oom=\"{}\">{}</script>",
             attribute(part.file.as_str()),
             attribute(&part.device.to_string()),
             part.file == *name && part.device == breakdown.device,
+            part.leads_file,
+            part.has_oom,
             STANDARD.encode(&part.packed)
         )?;
     }

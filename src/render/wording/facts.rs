@@ -37,6 +37,13 @@ impl Headline {
 }
 
 pub fn facts(report: &Report, breakdown: &Breakdown, device: &DeviceSummary) -> Vec<Fact> {
+    let mut facts = of_moment(report, breakdown, device);
+    facts.extend(largest_lines(report, breakdown));
+    facts
+}
+
+/// The peaks, and what was going on at the breakdown's moment. The first is the headline.
+pub fn of_moment(report: &Report, breakdown: &Breakdown, device: &DeviceSummary) -> Vec<Fact> {
     let Headline { what, when } = Headline::of(breakdown);
     let exact = format!(
         "{} bytes in {}, {when}",
@@ -75,12 +82,11 @@ pub fn facts(report: &Report, breakdown: &Breakdown, device: &DeviceSummary) -> 
     if !breakdown.categories.is_empty() {
         facts.push(Fact::list("Categories", &categories::parts(breakdown)));
     }
-    facts.extend(largest_lines(report, breakdown));
     facts
 }
 
 /// In a tree of callers, the bytes of one line may be spread over many rows, or lie below a row that stays shut.
-fn largest_lines(report: &Report, breakdown: &Breakdown) -> Vec<Fact> {
+pub fn largest_lines(report: &Report, breakdown: &Breakdown) -> Vec<Fact> {
     if report.is_filtered() {
         return Vec::new();
     }

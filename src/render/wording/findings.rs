@@ -14,19 +14,19 @@ pub fn table(report: &Report) -> Option<Table> {
     let mut table = Table::new(&["saves", "new peak"], &["change"]);
     table.caption = "What would help".into();
     for finding in &report.findings {
-        let [saves, peak] = match finding.gain {
-            Some(gain) => figures(gain, finding.metric, is_cut_short(report)),
-            None => Default::default(),
-        };
-        table.rows.push(vec![saves, peak, advice(finding)]);
+        table.rows.push(row(report, finding).into());
     }
     table.footer = footer(report);
     Some(table)
 }
 
-/// Whether the job ran out of memory in this very trace, and so never reached its real peak.
-fn is_cut_short(report: &Report) -> bool {
-    report.oom().is_some_and(|oom| !oom.is_of_first_run)
+/// The saving, the new peak and the advice.
+pub fn row(report: &Report, finding: &Finding) -> [String; 3] {
+    let [saves, peak] = match finding.gain {
+        Some(gain) => figures(gain, finding.metric, report.is_cut_short()),
+        None => Default::default(),
+    };
+    [saves, peak, advice(finding)]
 }
 
 /// The report's alert has said how fast a leak grows.
@@ -58,14 +58,14 @@ fn figures(gain: Gain, metric: Metric, is_cut_short: bool) -> [String; 2] {
 }
 
 /// What the changes come to, and what the figures leave out.
-fn footer(report: &Report) -> String {
+pub fn footer(report: &Report) -> String {
     let mut sentences = Vec::new();
     if let Some(together) = report.findings_together {
         let about = if together.is_exact { "" } else { "about " };
         let verdict = match together.fits {
             Some(true) => ", which should fit",
             Some(false) => ", which does not fit",
-            None if is_cut_short(report) => " or more",
+            None if report.is_cut_short() => " or more",
             None => "",
         };
         let peak = size(together.peak_after);
@@ -83,7 +83,7 @@ fn footer(report: &Report) -> String {
             "The batch must shrink too: `stormlog-peak fit` finds the largest that fits.".into(),
         );
     }
-    if is_cut_short(report) {
+    if report.is_cut_short() {
         sentences.push("The trace lacks what would have followed the failure.".into());
     }
     sentences.join(" ")

@@ -4,7 +4,7 @@ mod advice;
 mod categories;
 mod cures;
 pub mod diff;
-mod facts;
+pub mod facts;
 pub mod findings;
 pub mod fit;
 mod gate;
@@ -17,7 +17,6 @@ pub mod prediction;
 pub mod report;
 mod settings;
 
-pub use facts::facts;
 pub use oom::cause;
 
 use super::document::Section;
@@ -33,15 +32,21 @@ pub struct Caption {
 }
 
 fn unreadable(names: &[Text]) -> Option<Section<'static>> {
+    Some(Section::Alert(vec![unreadable_sentence(names)?]))
+}
+
+pub fn unreadable_sentence(names: &[Text]) -> Option<String> {
+    list_after("Could not be read, and left out", names)
+}
+
+/// `Introduction: a, b, c and 2 more.`, or `None` if there are no `names`.
+pub fn list_after(introduction: &str, names: &[Text]) -> Option<String> {
     if names.is_empty() {
         return None;
     }
     let (listed, others) = names.split_at(names.len().min(LISTED));
     let more = and_more(others.len());
-    Some(Section::Alert(vec![format!(
-        "Could not be read, and left out: {}{more}.",
-        listed.join(", ")
-    )]))
+    Some(format!("{introduction}: {}{more}.", listed.join(", ")))
 }
 
 /// To follow a list.

@@ -13,6 +13,8 @@ const REQUEST_WIDTH: usize = 200;
 /// Three lines, less what wrapping wastes.
 const STACK_WIDTH: usize = 280;
 
+pub const NONE: &str = "The trace holds no out-of-memory on this device.";
+
 pub fn cause(cause: Cause) -> &'static str {
     match cause {
         Cause::Capacity => "capacity",

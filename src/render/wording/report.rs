@@ -91,6 +91,7 @@ fn breakdown_sections<'a>(
     let mut sections = vec![Section::Facts(facts(report, breakdown, device))];
     sections.extend(report.prediction().map(prediction::section));
     sections.extend(alerts(report).into_iter().map(Section::Alert));
+    sections.extend(other_failures(report, device));
     sections.extend(report.gate.as_ref().map(gate::section));
     if let Some(reserved) = &breakdown.reserved {
         sections.push(Section::Table(tables::reserved(reserved)));
@@ -226,7 +227,7 @@ fn device_names<'a>(devices: impl Iterator<Item = &'a DeviceSummary>) -> String 
 }
 
 /// These change what the headline means, so they stand below it.
-fn is_alert(note: &Note) -> bool {
+pub fn is_alert(note: &Note) -> bool {
     matches!(
         note,
         Note::NoGpuMemory
@@ -237,7 +238,20 @@ fn is_alert(note: &Note) -> bool {
     )
 }
 
-/// What a reader must not miss, each as paragraphs.
+/// The devices of the file that ran out of memory, apart from the one `shown`.
+fn other_failures(report: &Report, shown: &DeviceSummary) -> Option<Section<'static>> {
+    let devices = report.file().devices.iter();
+    let failed = devices.filter(|other| other.device != shown.device && !other.ooms.is_empty());
+    let names = device_names(failed.take(DEVICES_IN_ALERT));
+    if names.is_empty() {
+        return None;
+    }
+    Some(Section::Alert(vec![format!(
+        "Device {names} ran out of memory; see it with --device."
+    )]))
+}
+
+/// What a reader must not miss about the breakdown's device, each as paragraphs.
 pub fn alerts(report: &Report) -> Vec<Vec<String>> {
     let (Some(breakdown), Some(device)) = (&report.breakdown, report.device()) else {
         return Vec::new();
@@ -262,17 +276,6 @@ pub fn alerts(report: &Report) -> Vec<Vec<String>> {
             ));
         }
         (None, _) => {}
-    }
-    let failed = report
-        .file()
-        .devices
-        .iter()
-        .filter(|other| other.device != device.device && !other.ooms.is_empty());
-    let failed = device_names(failed.take(DEVICES_IN_ALERT));
-    if !failed.is_empty() {
-        alerts.push(vec![format!(
-            "Device {failed} ran out of memory; see it with --device."
-        )]);
     }
     if let Some(leaks) = &report.leaks
         && let Some(culprit) = &leaks.culprit

@@ -1,6 +1,6 @@
 // Reads the wire format: gzip of one line of JSON, then columns of numbers.
 
-import { WIDE_COLUMNS } from "./schema.js";
+import { isWide } from "./schema.js";
 
 /**
  * @import { Column, Header } from "./schema.js"
@@ -24,7 +24,7 @@ export async function unpack(base64) {
   /** @type {Record<string, Column>} */
   const columns = {};
   for (const [name, length] of header.columns) {
-    const ColumnType = WIDE_COLUMNS.has(name) ? Float64Array : Uint32Array;
+    const ColumnType = isWide(name) ? Float64Array : Uint32Array;
     columns[name] = new ColumnType(length);
     at = readNumbers(bytes, at, columns[name]);
   }

@@ -1,9 +1,11 @@
 // Holds one device's history. An allocation or a segment is live from the
 // moment of its birth up to, but not including, the moment of its end.
 
-import { NEVER, accumulate, endsAfter } from "./decode.js";
+import { Cures } from "./cure.js";
+import { accumulate, endsAfter } from "./decode.js";
 import { formatCount, formatDuration } from "./format.js";
 import { Frees } from "./frees.js";
+import { levelsOf } from "./levels.js";
 import { Origins } from "./origins.js";
 import { ADDRESS_SPAN, METRICS } from "./schema.js";
 
@@ -25,6 +27,7 @@ export class Device {
     this.end = header.end;
     this.origins = new Origins(header, columns);
     this.frees = new Frees(this.origins, columns);
+    this.cures = new Cures(this, columns);
     /** These are the metrics that the file has, each with its peak. */
     this.metrics = METRICS.flatMap((metric) => {
       const peak = header.peaks[metric];
@@ -251,24 +254,4 @@ export class Device {
     }
     return isPeakKnown ? "the start of the trace" : "the dump";
   }
-}
-
-/**
- * Sums lifetimes into the bytes that are live at each moment.
- * @param {Column} born
- * @param {Column} ends
- * @param {(index: number) => number} bytesOf
- * @param {number} lastMoment
- * @returns {Column}
- */
-function levelsOf(born, ends, bytesOf, lastMoment) {
-  const changes = new Float64Array(lastMoment + 1);
-  for (let index = 0; index < born.length; index++) {
-    const bytes = bytesOf(index);
-    changes[born[index]] += bytes;
-    if (ends[index] !== NEVER) {
-      changes[ends[index]] -= bytes;
-    }
-  }
-  return accumulate(changes);
 }

@@ -51,6 +51,7 @@ export function handleKey(event, searchBox) {
         allocation: null,
         band: null,
         offender: null,
+        finding: null,
       });
       break;
     default:

@@ -1,14 +1,13 @@
 // Opens the page's parts. A part is one device of one file.
 
+import { habitsOf, stateOf } from "./bookmark.js";
 import { unpack } from "./decode.js";
 import { Device } from "./device.js";
-import { parseFragment } from "./fragment.js";
+import { parseNumber } from "./fragment.js";
 import { state, update } from "./state.js";
-import { VIEWS } from "./tabs.js";
 
 /**
  * @import { Bookmark } from "./fragment.js"
- * @import { Metric } from "./schema.js"
  */
 
 const partElements = /** @type {NodeListOf<HTMLElement>} */ (
@@ -19,72 +18,42 @@ export const pageParts = Array.from(partElements, (element) => ({
   file: element.dataset.file ?? "",
   device: element.dataset.device ?? "",
   opensFirst: element.dataset.opens === "true",
+  leadsFile: element.dataset.leadsFile === "true",
+  hasOom: element.dataset.hasOom === "true",
   element,
 }));
 
-/**
- * Opens what the URL's fragment names, or else what the command line chose.
- * @returns {Promise<void>}
- */
-export function followFragment() {
-  const bookmark = parseFragment(location.hash);
-  let { part } = bookmark;
-  if (part === undefined || part >= pageParts.length) {
-    part = Math.max(
-      0,
-      pageParts.findIndex(({ opensFirst }) => opensFirst),
-    );
-  }
-  return openPart(part, bookmark);
-}
+/** It counts the requests to open a part, so that a slow one can give way. */
+let openRequests = 0;
 
 /**
- * @param {number} part
- * @param {Bookmark} [bookmark]
+ * Opens what the bookmark names, or else what the command line chose.
+ * @param {Bookmark} bookmark
  * @returns {Promise<void>}
  */
-export async function openPart(part, bookmark = {}) {
+export async function openPart(bookmark) {
+  const request = ++openRequests;
+  const first = pageParts.findIndex(({ opensFirst }) => opensFirst);
+  const part =
+    parseNumber(bookmark.part, pageParts.length) ?? Math.max(0, first);
   if (part === state.part) {
-    update(resolveBookmark(state.device, bookmark));
+    update(stateOf(state.device, bookmark));
     return;
   }
   const { header, columns } = await unpack(
     pageParts[part].element.textContent ?? "",
   );
-  const device = new Device(header, columns);
-  update({
-    ...resolveBookmark(device, bookmark),
-    part,
-    device,
-    by: header.by === "site" ? "stack" : header.by,
-    inverted: header.by === "site",
-    root: [],
-    node: null,
-    allocation: null,
-    range: { first: 0, last: device.end },
-    offender: null,
-    moved: new Map(),
-  });
+  if (request === openRequests) {
+    const device = new Device(header, columns);
+    update({ ...stateOf(device, bookmark), part, device });
+  }
 }
 
 /**
- * Fills in what a bookmark lacks. A metric other than the one that the command
- * line chose opens on its own peak.
- * @param {Device} device
- * @param {Bookmark} bookmark
- * @returns {{metric: Metric, moment: number, view: string}}
+ * Opens another part in the same view, metric and grouping.
+ * @param {number} part
+ * @returns {Promise<void>}
  */
-function resolveBookmark(device, bookmark) {
-  let { metric, moment } = device.header;
-  const wanted = device.metrics.find((peak) => peak.metric === bookmark.metric);
-  if (wanted && wanted.metric !== metric) {
-    metric = wanted.metric;
-    moment = wanted.moment;
-  }
-  const view = VIEWS.find(({ name }) => name === bookmark.view);
-  return {
-    metric,
-    moment: bookmark.moment ?? moment,
-    view: view?.name ?? state.view,
-  };
+export function switchPart(part) {
+  return openPart({ ...habitsOf(state), part: String(part) });
 }

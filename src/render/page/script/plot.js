@@ -17,11 +17,13 @@ import {
   drawSizeAxis,
   yOfBytes,
 } from "./plot-axes.js";
+import { drawNewPeak } from "./plot-cure.js";
 import { drawMarkers, drawMinimapMarkers } from "./plot-markers.js";
 
 /**
  * @import { Band, Scene } from "./bands.js"
  * @import { Device } from "./device.js"
+ * @import { PlottedCure } from "./plot-cure.js"
  * @import { Axis } from "./sampling.js"
  * @import { Column, Metric } from "./schema.js"
  */
@@ -34,12 +36,15 @@ import { drawMarkers, drawMinimapMarkers } from "./plot-markers.js";
  * @property {Column} ceiling The reserved bytes by column, or else the total.
  * @property {Band | null} chosen The chosen node. It is drawn over the bands,
  *   from the floor up.
+ * @property {PlottedCure | null} cure The chosen finding.
  */
 
 /** The scale ends a little above the highest level, to keep it in sight. */
 const HEADROOM = 1.02;
 /** Bands fade to this opacity, so that the chosen node stands out. */
 const FADED = 0.3;
+/** The level after a cure is heavier than the line of reserved bytes. */
+const CURED_LINE_WIDTH = 1.5;
 const MINIMAP_HEIGHT = 22;
 
 /**
@@ -47,7 +52,7 @@ const MINIMAP_HEIGHT = 22;
  * @param {Plot} plot
  */
 export function drawPlot(canvas, plot) {
-  const { scene, axis, bands, ceiling, chosen } = plot;
+  const { scene, axis, bands, ceiling, chosen, cure } = plot;
   const spans = layOutAnnotations(scene.device, axis);
   const lanes = laneCount(scene.device);
   const height = PLOT_TOP + PLOT_HEIGHT + TICK_ROOM + lanes * LANE_HEIGHT;
@@ -58,20 +63,50 @@ export function drawPlot(canvas, plot) {
   drawSizeAxis(context, axis.width, topBytes);
   drawMomentAxis(context, axis);
 
-  context.globalAlpha = chosen ? FADED : 1;
-  drawBands(context, bands, axis.width, topBytes);
+  const ground = new Float64Array(axis.width);
+  context.globalAlpha = chosen || cure ? FADED : 1;
+  drawBands(context, bands, ground, topBytes);
   context.globalAlpha = 1;
   if (chosen) {
-    drawBands(context, [chosen], axis.width, topBytes);
+    drawBands(context, [chosen], ground, topBytes);
   }
 
-  context.beginPath();
-  traceSteps(context, 0, axis.width, (x) => yOfBytes(ceiling[x], topBytes));
-  context.strokeStyle = themeColor("muted");
-  context.stroke();
+  if (cure) {
+    drawCure(context, cure, topBytes);
+  }
+  drawLevel(context, ceiling, themeColor("muted"), topBytes);
 
   drawMarkers(context, axis, scene.device, scene.metric);
   drawAnnotations(context, spans);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {PlottedCure} cure
+ * @param {number} topBytes
+ */
+function drawCure(context, cure, topBytes) {
+  const { band, floor, levels } = cure;
+  drawBands(context, [band], floor, topBytes);
+  if (levels) {
+    context.lineWidth = CURED_LINE_WIDTH;
+    drawLevel(context, levels, themeColor("ink"), topBytes);
+    context.lineWidth = 1;
+  }
+  drawNewPeak(context, cure, topBytes);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Column} levels They are by column.
+ * @param {string} color
+ * @param {number} topBytes
+ */
+function drawLevel(context, levels, color, topBytes) {
+  context.beginPath();
+  traceSteps(context, 0, levels.length, (x) => yOfBytes(levels[x], topBytes));
+  context.strokeStyle = color;
+  context.stroke();
 }
 
 /**
@@ -89,7 +124,10 @@ export function bytesAtY(plot, y) {
  * @param {number} height It is in bytes above the plot's floor.
  * @returns {Band | undefined} The band that is drawn on top there.
  */
-export function drawnBandAt({ bands, chosen }, x, height) {
+export function drawnBandAt({ bands, chosen, cure }, x, height) {
+  if (cure && bandAt([cure.band], x, height - cure.floor[x])) {
+    return cure.band;
+  }
   return (chosen && bandAt([chosen], x, height)) ?? bandAt(bands, x, height);
 }
 
@@ -127,18 +165,18 @@ export function drawMinimap(canvas, axis, device, metric) {
  * @returns {number}
  */
 function topBytesOf(plot) {
-  return Math.max(1, ...plot.ceiling) * HEADROOM;
+  return Math.max(1, plot.cure?.peakAfter ?? 0, ...plot.ceiling) * HEADROOM;
 }
 
 /**
  * Outlines each band leftwards along its floor, then rightwards along its top.
  * @param {CanvasRenderingContext2D} context
  * @param {Band[]} bands
- * @param {number} width
+ * @param {Column} floor By column, the bytes on which the first band lies.
  * @param {number} topBytes
  */
-function drawBands(context, bands, width, topBytes) {
-  const stacked = new Float64Array(width);
+function drawBands(context, bands, floor, topBytes) {
+  const stacked = floor.slice();
   /** @type {(x: number) => number} */
   const yOfStack = (x) => yOfBytes(stacked[x], topBytes);
   for (const band of bands) {

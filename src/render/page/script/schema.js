@@ -75,6 +75,41 @@
  */
 
 /**
+ * @typedef {object} Fact
+ * @property {string} label
+ * @property {string} figure It is empty if the detail says it all.
+ * @property {string} detail
+ */
+
+/**
+ * @typedef {object} Notice
+ * @property {"alert" | "warning" | "good"} tone
+ * @property {Span[][]} paragraphs The first one leads.
+ */
+
+/**
+ * What finding n would free and add is in the columns `freed.n.*` and
+ * `added.n.*`, which `cure.js` reads.
+ * @typedef {object} Finding
+ * @property {string} saves
+ * @property {string} newPeak
+ * @property {Span[]} advice
+ * @property {Metric} metric
+ * @property {number | null} peakAfter It is null if there is no figure.
+ */
+
+/**
+ * This is what the page says before any click, of the moment that it opens on.
+ * @typedef {object} Opening
+ * @property {Notice[]} notices
+ * @property {Fact[]} facts The first is the headline.
+ * @property {Fact[]} largestLines Each one's detail is the text of a label.
+ * @property {Finding[]} findings
+ * @property {Span[]} findingsFooter
+ * @property {Span[][]} notes
+ */
+
+/**
  * @typedef {object} Header
  * @property {[name: string, length: number][]} columns
  * @property {number} events
@@ -87,11 +122,7 @@
  * @property {number} moment The moment that the page opens on.
  * @property {By} by The grouping that the page opens on.
  * @property {Record<Metric, {bytes: number, moment: number} | null>} peaks
- * @property {{label: string, figure: string, detail: string}[]} facts
- * @property {Span[][][]} alerts Each is a list of paragraphs.
- * @property {WordedTable | null} findings What would help. The last cell of a row is a sentence.
- * @property {Span[]} findingsFooter
- * @property {string[]} notes
+ * @property {Opening} opening
  * @property {WordedTable[]} tables
  * @property {Oom[]} ooms The last thousand.
  * @property {[name: string, value: string][]} settings
@@ -122,7 +153,7 @@
 export const METRICS = ["allocated", "active", "requested", "reserved"];
 
 /** Values in these columns can pass 2^32. */
-export const WIDE_COLUMNS = new Set([
+const WIDE_COLUMNS = new Set([
   "sizes",
   "requests",
   "addresses",
@@ -134,6 +165,14 @@ export const WIDE_COLUMNS = new Set([
   "otherSize",
   "otherAddress",
 ]);
+
+/**
+ * @param {string} column
+ * @returns {boolean} Whether its values can pass 2^32.
+ */
+export function isWide(column) {
+  return WIDE_COLUMNS.has(column) || column.endsWith(".bytes");
+}
 
 /** These are the bits of the `segmentFlags` column. */
 export const SEGMENT_FLAGS = { small: 1, expandable: 2 };

@@ -34,6 +34,7 @@ import { CallTree } from "./tree.js";
  * @property {number[]} root The steps to the node that the tree is zoomed to.
  * @property {number[] | null} node The steps to the chosen node.
  * @property {number | null} allocation The chosen allocation.
+ * @property {number | null} finding The finding that the timeline shows.
  * @property {MomentRange} range What the timeline shows.
  * @property {StackMode} stackBy What the timeline stacks.
  * @property {boolean} byTime Whether the timeline's axis is time, not events.
@@ -51,13 +52,14 @@ import { CallTree } from "./tree.js";
  */
 
 /** This many bands draw quickly, and smaller ones are thinner than a pixel. */
-const DEFAULT_DETAIL = 1000;
+export const DEFAULT_DETAIL = 1000;
 /** A band means nothing once one of these fields has another value. */
 const BAND_FIELDS = /** @type {const} */ ([
   "device",
   "metric",
   "stackBy",
   "moved",
+  "finding",
 ]);
 
 /** The other fields are set when the first device opens. */
@@ -96,6 +98,10 @@ export function update(change) {
   Object.assign(state, change);
   const { device } = state;
   const changed = new Set(Object.keys(change));
+  if (isFindingOutdated()) {
+    state.finding = null;
+    changed.add("finding");
+  }
   if (changed.has("device") || changed.has("metric") || changed.has("moment")) {
     state.moment = clamp(state.moment, 0, device.end);
     state.live = liveAt(device, state.moment, state.metric);
@@ -106,6 +112,19 @@ export function update(change) {
   for (const listener of listeners) {
     listener(changed);
   }
+}
+
+/**
+ * The timeline marks one thing at a time, and a finding is of one metric.
+ * @returns {boolean}
+ */
+function isFindingOutdated() {
+  const { device, finding, metric, node } = state;
+  if (finding === null) {
+    return false;
+  }
+  const { findings } = device.header.opening;
+  return node !== null || findings[finding].metric !== metric;
 }
 
 /**

@@ -14,7 +14,7 @@ import { state, update } from "./state.js";
 /**
  * @type {{value: StackMode, text: string}[]}
  */
-const STACK_MODES = [
+export const STACK_MODES = [
   { value: "category", text: "category" },
   { value: "site", text: "call site" },
   { value: "allocation", text: "allocation" },
@@ -26,6 +26,7 @@ const AXIS_KINDS = [
 ];
 /** The slider is in powers of ten, from 10 bands to 10,000. */
 const DETAIL_SLIDER = { min: 1, max: 4, step: 0.25 };
+export const MOST_DETAIL = 10 ** DETAIL_SLIDER.max;
 /** A button zooms far, so that ten clicks get through a million events. */
 const BUTTON_ZOOM = 4;
 

@@ -290,7 +290,7 @@ function isSameBand(band, chosen) {
  * @returns {(Child | Child[])[]} The lines of the tooltip.
  */
 function describeColumn(x, moment, band) {
-  const { device } = state;
+  const { device, finding } = state;
   const metrics = [state.metric];
   if (state.metric !== "reserved" && device.header.peaks.reserved) {
     metrics.push("reserved");
@@ -298,9 +298,11 @@ function describeColumn(x, moment, band) {
   const levels = metrics.map(
     (metric) => `${formatSize(device.levels(metric)[moment])} ${metric}`,
   );
+  const cured = finding === null ? null : device.cures.of(finding).levels;
   return [
     h("b", {}, device.describeMoment(moment)),
     levels.join(", "),
+    cured && `${formatSize(cured[moment])} after the change`,
     band && [
       swatch(band.color),
       `${formatSize(bandBytes(band, x))} ${band.name()}`,

@@ -5,6 +5,7 @@ import { bandsFor, nodeBlocks, nodeSeries } from "./bands.js";
 import { themeColor } from "./canvas.js";
 import { fill, h } from "./dom.js";
 import { PLOT_LEFT } from "./plot-axes.js";
+import { plottedCure } from "./plot-cure.js";
 import { isInRange } from "./range.js";
 import { Axis } from "./sampling.js";
 import { currentTree, onUpdate, state } from "./state.js";
@@ -30,13 +31,21 @@ const PLOTTED_FIELDS = [
   "range",
   "metric",
   "node",
+  "finding",
   "moved",
   "stackBy",
   "byTime",
   "detail",
 ];
 /** The panel of the chosen band depends on these. */
-const PANEL_FIELDS = ["band", "moment", "metric", "stackBy", "moved"];
+const PANEL_FIELDS = [
+  "band",
+  "finding",
+  "moment",
+  "metric",
+  "stackBy",
+  "moved",
+];
 /** The plot keeps this many columns even in a window with no room for it. */
 const FEWEST_COLUMNS = 100;
 
@@ -121,7 +130,7 @@ export class Timeline {
    * @returns {Plot}
    */
   makePlot(levels, width) {
-    const { device, metric, category, range, byTime, detail } = state;
+    const { device, metric, category, range, byTime, detail, finding } = state;
     const axis = new Axis(device, range, byTime, width);
     const samples = axis.sample(levels);
     const scene = { device, metric, category, samples };
@@ -137,6 +146,7 @@ export class Timeline {
       bands: bandsFor(scene, stackMode(), detail),
       ceiling,
       chosen: chosenBand(scene),
+      cure: finding === null ? null : plottedCure(scene, axis, finding),
     };
   }
 }
@@ -152,14 +162,42 @@ function chosenBand(scene) {
   }
   const tree = currentTree();
   const { text } = tree.labelAt(node);
+  const bytes = nodeSeries(scene, tree.grouping, node);
+  if (holdsWholeCache(node)) {
+    addCache(scene, bytes);
+  }
   return {
     name: () => text,
     color: themeColor("accent"),
     from: 0,
     to: scene.samples.length,
-    bytes: nodeSeries(scene, tree.grouping, node),
+    bytes,
     blocksAt: nodeBlocks(scene, tree.grouping, node),
   };
+}
+
+/**
+ * @param {number[]} node
+ * @returns {boolean}
+ */
+function holdsWholeCache(node) {
+  const { device, metric } = state;
+  const isCacheRow = node.length === 1 && node[0] === device.header.cachedLabel;
+  return metric === "reserved" && (node.length === 0 || isCacheRow);
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Column} bytes They are by column.
+ */
+function addCache({ device, samples }, bytes) {
+  const [reserved, active] = [
+    device.levels("reserved"),
+    device.levels("active"),
+  ];
+  for (const [x, moment] of samples.entries()) {
+    bytes[x] += Math.max(0, reserved[moment] - active[moment]);
+  }
 }
 
 /**
@@ -168,7 +206,7 @@ function chosenBand(scene) {
  * @param {Plot} plot
  * @returns {Child[]}
  */
-function legendEntries({ bands, chosen }) {
+function legendEntries({ bands, chosen, cure }) {
   const entries = bands
     .filter(({ inLegend }) => inLegend)
     .map((band) => h("span", {}, swatch(band.color), band.name()));
@@ -183,5 +221,15 @@ function legendEntries({ bands, chosen }) {
       swatch(chosen.color),
       `chosen: ${chosen.name()}`,
     );
-  return [...entries, h("span", { class: "chosen-entry" }, chosenEntry)];
+  const cureEntry =
+    cure &&
+    h(
+      "span",
+      { id: "cure" },
+      swatch(cure.band.color),
+      cure.band.name(),
+      cure.levels && " · ━ the level after it",
+    );
+  const entry = chosenEntry ?? cureEntry;
+  return [...entries, h("span", { class: "chosen-entry" }, entry)];
 }

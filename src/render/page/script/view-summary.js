@@ -20,8 +20,8 @@ const OOMS_LISTED = 50;
  * @returns {Child[]}
  */
 export function summaryView() {
-  const left = h("div", {}, peaksSection(), openingSection(), notesSection());
-  const right = h("div", {}, categoriesSection(), countsSection());
+  const left = h("div", {}, peaksSection(), countsSection());
+  const right = h("div", {}, categoriesSection());
   return [
     h("div", { class: "halves" }, left, right),
     ...oomsSection(),
@@ -45,31 +45,6 @@ function peaksSection() {
   return [
     h("h2", {}, device.header.isPeakKnown ? "Peaks" : "At the dump"),
     table({ headings: ["size", "bytes", "counter"], figures: 2, rows }),
-  ];
-}
-
-/**
- * @returns {Child[]}
- */
-function openingSection() {
-  const facts = state.device.header.facts.map(({ label, figure, detail }) => ({
-    label,
-    value: [h("b", {}, figure), ` ${detail}`],
-  }));
-  return [h("h2", {}, "Where the report opens"), factList(facts)];
-}
-
-/**
- * @returns {Child[]}
- */
-function notesSection() {
-  const items = state.device.header.notes.map((note) => h("li", {}, note));
-  if (items.length === 0) {
-    return [];
-  }
-  return [
-    h("h2", {}, "What the file cannot tell"),
-    h("ul", { class: "notes" }, items),
   ];
 }
 
