@@ -1,5 +1,5 @@
-// Runs the tool, and opens its pages in headless Chromium. Chromium is found on
-// PATH or through CHROMIUM.
+// Runs the tool, and opens its pages in headless Chromium. Browsers are found on
+// PATH, or through CHROMIUM and FIREFOX.
 
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
@@ -13,6 +13,7 @@ const TARGET = process.env.CARGO_TARGET_DIR ?? join(ROOT, "target");
 export const BINARY =
   process.env.STORMLOG_PEAK ?? join(TARGET, "debug/stormlog-peak");
 const CHROMIUM_NAMES = ["chromium", "chromium-browser", "google-chrome"];
+const FIREFOX_NAMES = ["firefox", "firefox-esr"];
 /** JSON is never trimmed, so a benchmark's can reach hundreds of megabytes. */
 const LONGEST_OUTPUT = 2 ** 30;
 
@@ -28,16 +29,29 @@ export async function breakdown(...args) {
   return JSON.parse(await tool(...args, "--format", "json")).breakdown;
 }
 
-export function launch() {
+/** Gives the path in `variable`, or else the first of `names` on PATH. */
+function findBrowser(variable, names) {
   const folders = process.env.PATH.split(delimiter);
   const candidates = folders.flatMap((folder) =>
-    CHROMIUM_NAMES.map((name) => join(folder, name)),
+    names.map((name) => join(folder, name)),
   );
-  const executablePath = process.env.CHROMIUM ?? candidates.find(existsSync);
-  if (!executablePath) {
-    throw new Error("Install Chromium, or set CHROMIUM to its path");
+  const path = process.env[variable] ?? candidates.find(existsSync);
+  if (!path) {
+    throw new Error(`Install ${names[0]}, or set ${variable} to its path.`);
   }
-  return chromium.launch({ executablePath });
+  return path;
+}
+
+export function findChromium() {
+  return findBrowser("CHROMIUM", CHROMIUM_NAMES);
+}
+
+export function findFirefox() {
+  return findBrowser("FIREFOX", FIREFOX_NAMES);
+}
+
+export function launch() {
+  return chromium.launch({ executablePath: findChromium() });
 }
 
 /**
