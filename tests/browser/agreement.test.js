@@ -73,12 +73,13 @@ const REAL_FILES = [
  * Runs in the page. It works the controls through their events, which is far
  * quicker than moving a pointer to each.
  */
-async function setControls({ metric, by, at }) {
+function setControls({ metric, by, at }) {
   const control = (key) => document.querySelector(`[data-key="${key}"]`);
   const set = (key, property, value) => {
     const element = control(key);
     if (element && element[property] !== value) {
       element[property] = value;
+      element.dispatchEvent(new Event("input"));
       element.dispatchEvent(new Event("change"));
     }
   };
@@ -88,7 +89,6 @@ async function setControls({ metric, by, at }) {
     control(button)?.click();
   } else {
     set("event", "value", at);
-    await new Promise((done) => queueMicrotask(done));
   }
   if (by) {
     set("Group by", "value", by === "site" ? "stack" : by);

@@ -61,7 +61,7 @@ async function assertFlagsReproduce(page, input, variables) {
 /** Gives all that the page's file holds, its compressed data too. */
 function contentOf(page) {
   const html = readFileSync(new URL(page.url().split("#")[0]), "utf8");
-  const parts = html.matchAll(/data-opens="\w+">([^<]*)</g);
+  const parts = html.matchAll(/data-opens=[^>]*>([^<]*)</g);
   const data = Array.from(parts, ([, packed]) =>
     gunzipSync(Buffer.from(packed, "base64")),
   );

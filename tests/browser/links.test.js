@@ -133,3 +133,20 @@ test("a link that does not fit the file opens the usual picture", async () => {
     assert.deepEqual(await picture(page), usual);
   }, `#${fields}`);
 });
+
+test("a reload keeps the chosen band, and a double click is one step", async () => {
+  await withExample(async (page) => {
+    const { y } = await page.locator("#timeline").boundingBox();
+    await page.mouse.click(500, y + 140);
+    const band = await page.textContent("#band");
+    assert.match(band, /activation/);
+    await assertSurvivesReload(page);
+    assert.equal(await page.textContent("#band"), band);
+
+    const zoomed = await picture(page);
+    await page.mouse.dblclick(700, y + 140);
+    assert.notDeepEqual(await picture(page), zoomed);
+    await travel(page, -1);
+    assert.deepEqual(await picture(page), zoomed);
+  }, "#range=200.1000&at=300");
+});

@@ -150,3 +150,24 @@ test("the plot stays where it is, whatever is said of the moment", async () => {
     assert.equal(tops.size, 1);
   });
 });
+
+test("a state that was saved at the failure still marks its largest gap", async () => {
+  const saved = join(folder, "saved.pickle");
+  await tool(EXAMPLE, "--at", "oom", "-o", saved);
+  await withPage(
+    { args: [saved], fragment: "#view=segments" },
+    async (page) => {
+      assert.match(await page.textContent(".readout"), /out of memory/);
+      assert.equal(await page.locator("#largest-gap").count(), 1);
+    },
+  );
+});
+
+test("the keys work after a click on a checkbox", async () => {
+  await onLaptop([EXAMPLE], async (page) => {
+    const event = Number(await page.inputValue("#event"));
+    await clickMiddle(page, page.getByLabel("Invert"));
+    await page.keyboard.press("ArrowRight");
+    assert.equal(await page.inputValue("#event"), String(event + 1));
+  });
+});

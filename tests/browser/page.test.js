@@ -127,10 +127,10 @@ test("files and devices have menus, and wide addresses stay exact", async () => 
   await withPage({ args: [two, EXAMPLE], fragment }, async (page) => {
     assert.equal(await total(page), (await breakdown(EXAMPLE)).bytes);
     await choose(page, "File", "two.json");
-    await page.waitForSelector("#total[data-bytes='1024']");
-    await choose(page, "Device", { label: "1" });
     await page.waitForSelector("#total[data-bytes='1536']");
     assert.match(await page.textContent("#allocations"), /0xff00000000000401/);
+    await choose(page, "Device", { label: "0" });
+    await page.waitForSelector("#total[data-bytes='1024']");
   });
 });
 

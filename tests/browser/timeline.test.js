@@ -300,11 +300,13 @@ test("the minimap marks the peak of the metric, even out of the range", async ()
   });
 });
 
-test("the row of the cache has a band too", async () => {
+test("the cache has a band, and so has its row", async () => {
   await withExample(async (page) => {
     await choose(page, "Metric", "reserved");
     await page.fill("#event", "1900");
     await page.getByRole("treeitem", { name: "[cached]" }).first().click();
-    assert.match(await tipAt(page, 0.85, 0.4), /GiB \[cached\]/);
+    assert.match(await tipAt(page, 0.85, 0.02), /GiB \[cached\]/);
+    await page.keyboard.press("Escape");
+    assert.match(await tipAt(page, 0.85, 0.6), /GiB \[cached\]/);
   });
 });

@@ -36,6 +36,7 @@ pub struct Header<'a> {
     by: &'static str,
     peaks: serde_json::Map<String, Value>,
     predicted_for: Option<&'a str>,
+    exceeded_capacity: Option<u64>,
     opening: Opening,
     tables: Vec<Table>,
     ooms: Vec<Failure<'a>>,
@@ -153,6 +154,10 @@ impl<'a> Header<'a> {
             by: explorer.by.name(),
             peaks: peaks(explorer),
             predicted_for: breakdown.predicted_for.as_deref(),
+            exceeded_capacity: report
+                .prediction()
+                .filter(|prediction| prediction.overflow.is_some())
+                .map(|prediction| prediction.capacity),
             opening: Opening::new(subject),
             tables: summary_tables(explorer),
             ooms: detailed_ooms.map(|oom| Failure::new(oom, keys)).collect(),

@@ -8,6 +8,9 @@ use crate::render::document::Fact;
 use crate::render::prose::{self, Span};
 use crate::render::wording;
 
+const FILTERED: &str =
+    "The tree follows `--focus` and `--hide`. The totals and the timeline count all memory.";
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Opening {
@@ -59,14 +62,13 @@ impl Opening {
     pub fn new(subject: &Subject) -> Self {
         let (report, breakdown) = (subject.report, subject.breakdown);
         let findings = report.findings.iter();
-        let notes = report.notes.iter().filter(|note| is_footnote(note));
         Self {
             notices: notices(subject),
             facts: wording::facts::of_moment(report, breakdown, subject.device),
             largest_lines: wording::facts::largest_lines(report, breakdown),
             findings: findings.map(|each| finding_row(report, each)).collect(),
             findings_footer: prose::spans(&wording::findings::footer(report)),
-            notes: notes.map(|note| prose::spans(&note.to_string())).collect(),
+            notes: footnotes(report),
         }
     }
 }
@@ -117,6 +119,15 @@ fn is_warning(note: &Note) -> bool {
             | Note::OpenSizes { .. }
             | Note::SavedForOtherMetric { .. }
     )
+}
+
+fn footnotes(report: &Report) -> Vec<Vec<Span>> {
+    let notes = report.notes.iter().filter(|note| is_footnote(note));
+    let mut footnotes: Vec<_> = notes.map(|note| prose::spans(&note.to_string())).collect();
+    if report.is_filtered() {
+        footnotes.insert(0, prose::spans(FILTERED));
+    }
+    footnotes
 }
 
 fn is_footnote(note: &Note) -> bool {

@@ -133,6 +133,7 @@ export function exampleDevice({
   }));
   const wholeHeader = {
     end: LAST_MOMENT,
+    ooms: [],
     hasSegments: segments.length > 0,
     peaks: {},
     frames: [],

@@ -58,6 +58,7 @@ export class BandPanel {
       h("button", { onclick: showPanel, "data-key": "band" }, [
         swatch(band.color),
         summaryText(band, contents),
+        h("span", { class: "muted" }, " · show the code ↓"),
       ]),
     );
     const scrolled = this.element.querySelector(".lines")?.scrollTop ?? 0;
@@ -150,6 +151,9 @@ function summaryText(band, { lines }) {
   const name = band.name();
   if (lines.length === 0 || nameOf(lines[0]) === name) {
     return name;
+  }
+  if (nameOf(lines[0]).startsWith(name)) {
+    return lines.length > 1 ? name : nameOf(lines[0]);
   }
   const lead = lines.length > 1 ? "most from" : "from";
   return `${name}: ${lead} ${nameOf(lines[0])}`;

@@ -5,7 +5,13 @@ import { eachAllocation, seriesBand, sumSeries } from "./band-series.js";
 import { allocationBands, segmentBands } from "./band-strips.js";
 import { accumulate } from "./decode.js";
 import { clamp, lowerBound } from "./order.js";
-import { CATEGORY, REST_COLOR, categoryColor, seriesColor } from "./palette.js";
+import {
+  CACHE_COLOR,
+  CATEGORY,
+  REST_COLOR,
+  categoryColor,
+  seriesColor,
+} from "./palette.js";
 
 /**
  * @import { BlockFinder } from "./band-blocks.js"
@@ -223,4 +229,35 @@ function largestSites(scene) {
     .filter((site) => area[site] > 0)
     .sort((a, b) => area[b] - area[a])
     .slice(0, TOP_SITES);
+}
+
+/**
+ * @param {Scene} scene
+ * @returns {Column} By column, the reserved bytes that no block holds.
+ */
+export function cachedBytes({ device, samples }) {
+  const [reserved, active] = [
+    device.levels("reserved"),
+    device.levels("active"),
+  ];
+  return Float64Array.from(samples, (moment) =>
+    Math.max(0, reserved[moment] - active[moment]),
+  );
+}
+
+/**
+ * @param {Scene} scene
+ * @returns {Band} It tops the blocks up to the reserved bytes.
+ */
+export function cacheBand(scene) {
+  const { header, origins } = scene.device;
+  return {
+    name: () => origins.labels[header.cachedLabel].text,
+    color: CACHE_COLOR,
+    from: 0,
+    to: scene.samples.length,
+    bytes: cachedBytes(scene),
+    blocksAt: () => new Uint32Array(),
+    inLegend: true,
+  };
 }

@@ -35,6 +35,7 @@ export function bookmarkOf(state) {
     root: spellNumbers(state.root),
     node: node ? spellNumbers(node) || ROOT_NODE : "",
     allocation: state.allocation?.toString(),
+    band: state.band?.name(),
     offender: state.offender?.toString(),
     finding: state.finding?.toString(),
     moved: spellNumbers([...state.moved].flat()),
@@ -89,6 +90,8 @@ export function stateOf(device, bookmark) {
     node:
       bookmark.node === ROOT_NODE ? [] : parseNumbers(bookmark.node, labels),
     allocation: parseNumber(bookmark.allocation, device.born.length),
+    linkedBand: bookmark.band ?? null,
+    band: null,
     offender: parseNumber(bookmark.offender, labels),
     finding: findingOf(device, bookmark.finding),
     moved: movesOf(device, bookmark.moved),

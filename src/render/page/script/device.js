@@ -84,6 +84,9 @@ export class Device {
     this.oomMoments = this.others.moment.filter(
       (_, index) => header.actions[this.others.action[index]] === "oom",
     );
+    if (header.ooms.some(({ event }) => event === header.savedEvent)) {
+      this.oomMoments = Uint32Array.of(0);
+    }
 
     /**
      * Each event's time is in microseconds from the first event.

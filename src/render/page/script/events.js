@@ -15,7 +15,7 @@ import { lowerBound } from "./order.js";
  */
 
 /** With this many events on each side, the list fits beside the segments. */
-const EVENTS_EACH_SIDE = 10;
+const EVENTS_EACH_SIDE = 7;
 
 /**
  * @param {Device} device

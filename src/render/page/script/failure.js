@@ -29,7 +29,8 @@ export function failureAt(device, moment, pools) {
   if (!device.oomMoments.includes(moment)) {
     return undefined;
   }
-  const oom = header.ooms.find(({ event }) => event + 1 === moment);
+  const failed = header.savedEvent ?? moment - 1;
+  const oom = header.ooms.find(({ event }) => event === failed);
   if (!oom) {
     return { size: others.size[others.moment.indexOf(moment)] };
   }
@@ -37,12 +38,21 @@ export function failureAt(device, moment, pools) {
     ({ segments: [{ owner, isSmall }] }) =>
       owner === oom.owner && isSmall === oom.isSmall,
   );
-  for (const segment of pool?.segments ?? []) {
-    const gap = gapsOf(device, segment).find(
-      ({ start, end }) => end - start === oom.largest_gap,
-    );
-    if (gap) {
-      return { size: oom.size, oom, pool, gap: { ...gap, segment } };
+  // A saved state has the size of the largest gap, but not the request's pool.
+  const isSaved = header.savedEvent !== null;
+  for (const candidate of pools.filter((each) => isSaved || each === pool)) {
+    for (const segment of candidate.segments) {
+      const gap = gapsOf(device, segment).find(
+        ({ start, end }) => end - start === oom.largest_gap,
+      );
+      if (gap) {
+        return {
+          size: oom.size,
+          oom,
+          pool: candidate,
+          gap: { ...gap, segment },
+        };
+      }
     }
   }
   return { size: oom.size, oom, pool };

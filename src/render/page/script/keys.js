@@ -10,13 +10,26 @@ const STRIDES_PER_RANGE = 100;
 const KEY_ZOOM = 2;
 
 /**
+ * A field needs every key. A menu or a slider needs all but these two.
+ * @param {KeyboardEvent} event
+ * @returns {boolean}
+ */
+function isTyping({ target, key }) {
+  if (!(target instanceof Element) || target.matches('[type="checkbox"]')) {
+    return false;
+  }
+  if (target.matches('select, [type="range"]')) {
+    return key !== "Escape" && key !== "/";
+  }
+  return target.matches("input, textarea");
+}
+
+/**
  * @param {KeyboardEvent} event
  * @param {HTMLElement} searchBox
  */
 export function handleKey(event, searchBox) {
-  const { target } = event;
-  const isTyping = target instanceof Element && target.matches("input, select");
-  if (isTyping || event.altKey || event.ctrlKey || event.metaKey) {
+  if (isTyping(event) || event.altKey || event.ctrlKey || event.metaKey) {
     return;
   }
   const { device, metric, moment, range } = state;

@@ -7,7 +7,7 @@ import { openPart } from "./parts.js";
 import { onUpdate, state } from "./state.js";
 
 /** Typing, a held key, a wheel or a drag changes these many times in a row. */
-const GLIDING_FIELDS = new Set(["at", "search", "range"]);
+const GLIDING_FIELDS = new Set(["at", "search", "range", "band"]);
 /**
  * Browsers refuse rapid changes of history. This is longer than a held key
  * takes to repeat, so such a key rewrites its entry once.
@@ -16,7 +16,8 @@ const REWRITE_DELAY_MILLISECONDS = 60;
 
 /**
  * Each step of the user's gets one entry in the history. A click begins a step,
- * and so does any other kind of change than the last. So typing `relu` in the
+ * unless it is the second of a double click, and so does any other kind of
+ * change than the last. So typing `relu` in the
  * search box and then holding → makes two entries.
  */
 export class Links {
@@ -26,6 +27,9 @@ export class Links {
   gliding = "";
   /** The page is following the URL, so its changes are no step. */
   isFollowing = true;
+  /** The press that began the current click has made an entry. */
+  hasClickPushed = false;
+  isSecondClick = false;
   /** @type {number | undefined} */
   pendingRewrite;
 
@@ -38,6 +42,12 @@ export class Links {
     // One gesture may update the state several times.
     onUpdate(() => queueMicrotask(() => this.record()));
     addEventListener("pointerdown", () => this.endGlide(), true);
+    addEventListener(
+      "mousedown",
+      ({ detail }) => this.beginClick(detail),
+      true,
+    );
+    addEventListener("keydown", () => this.beginClick(1), true);
     addEventListener("hashchange", () => this.follow());
   }
 
@@ -47,6 +57,7 @@ export class Links {
     await openPart(parseFragment(location.hash));
     this.fragment = spellFragment(bookmarkOf(state));
     this.endGlide();
+    this.beginClick(1);
     this.isFollowing = false;
   }
 
@@ -57,7 +68,9 @@ export class Links {
     }
     const fields = fieldsThatDiffer(fragment, this.fragment);
     const isGlide = fields.every((field) => GLIDING_FIELDS.has(field));
-    if (isGlide && this.gliding === fields[0]) {
+    if (this.isSecondClick && this.hasClickPushed) {
+      history.replaceState(null, "", fragment);
+    } else if (isGlide && this.gliding === fields[0]) {
       this.cancelRewrite();
       this.pendingRewrite = window.setTimeout(
         () => this.rewrite(),
@@ -68,9 +81,20 @@ export class Links {
         this.rewrite();
       }
       history.pushState(null, "", fragment);
+      this.hasClickPushed = true;
     }
     this.fragment = fragment;
     this.gliding = isGlide ? fields[0] : "";
+  }
+
+  /**
+   * @param {number} clicks How many there have been in quick succession.
+   */
+  beginClick(clicks) {
+    this.isSecondClick = clicks === 2;
+    if (!this.isSecondClick) {
+      this.hasClickPushed = false;
+    }
   }
 
   endGlide() {

@@ -12,7 +12,12 @@ import { onUpdate, state, update } from "./state.js";
 
 export class MomentBar {
   readout = h("div", { class: "readout" });
-  eventInput = h("input", { id: "event", type: "number", min: 0 });
+  eventInput = h("input", {
+    id: "event",
+    type: "number",
+    min: 0,
+    "data-key": "event",
+  });
   controls = h("div", { class: "bar" });
   element = h("div", { class: "moment-bar" }, this.readout, this.controls);
 

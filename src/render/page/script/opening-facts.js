@@ -71,6 +71,8 @@ function showLine(site) {
     root: [],
     node: label === undefined ? null : [label],
   });
+  // From here down, a laptop has room for the plot, the row and its panel.
+  document.getElementById("timeline")?.scrollIntoView({ block: "start" });
   document
     .querySelector('[role="treeitem"][aria-selected="true"]')
     ?.scrollIntoView({ block: "nearest" });

@@ -45,7 +45,7 @@ function findingRow({ saves, newPeak, advice, peakAfter }, index) {
   const change = h("div", { class: "prose" }, spanned(advice));
   const cells = [h("b", {}, saves), newPeak, change];
   if (peakAfter === null) {
-    return { cells };
+    return { cells: [h("span", { class: "muted" }, "no figure"), "", change] };
   }
   const isChosen = state.finding === index;
   const toggle = () => chooseFinding(isChosen ? null : index);

@@ -32,6 +32,8 @@ const SERIES = [
 ];
 /** This is the grey. */
 export const REST_COLOR = SERIES[CATEGORY.unknown];
+/** The cache holds nothing, so it is a faint grey in either theme. */
+export const CACHE_COLOR = "#8884";
 const BRIGHT_SERIES = SERIES.filter((color) => color !== REST_COLOR);
 
 /**

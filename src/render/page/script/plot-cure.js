@@ -2,7 +2,6 @@
 // the level, and the level that its cure would leave.
 
 import { themeColor } from "./canvas.js";
-import { yOfBytes } from "./plot-axes.js";
 
 /**
  * @import { Band, Scene } from "./bands.js"
@@ -18,10 +17,6 @@ import { yOfBytes } from "./plot-axes.js";
  * @property {number} peakAfter
  * @property {string} newPeak That peak in words.
  */
-
-const NEW_PEAK_DASHES = [6, 4];
-/** The label of the new peak sits on its line, at the plot's left. */
-const NEW_PEAK_LABEL = { x: 6, rise: 4, height: 13 };
 
 /**
  * @param {Scene} scene
@@ -54,34 +49,4 @@ export function plottedCure({ device, metric, samples }, axis, finding) {
     peakAfter: peakAfter ?? 0,
     newPeak,
   };
-}
-
-/**
- * @param {CanvasRenderingContext2D} context
- * @param {PlottedCure} cure
- * @param {number} topBytes
- */
-export function drawNewPeak(context, { floor, newPeak, peakAfter }, topBytes) {
-  const y = Math.round(yOfBytes(peakAfter, topBytes)) + 0.5;
-  context.save();
-  context.strokeStyle = themeColor("ink");
-  context.setLineDash(NEW_PEAK_DASHES);
-  context.beginPath();
-  context.moveTo(0, y);
-  context.lineTo(floor.length, y);
-  context.stroke();
-
-  const { x, rise, height } = NEW_PEAK_LABEL;
-  const text = `new peak ${newPeak}`;
-  context.fillStyle = themeColor("paper");
-  context.fillRect(
-    0,
-    y - height - 1,
-    context.measureText(text).width + 2 * x,
-    height,
-  );
-  context.fillStyle = themeColor("ink");
-  context.textAlign = "left";
-  context.fillText(text, x, y - rise);
-  context.restore();
 }

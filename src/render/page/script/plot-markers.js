@@ -1,4 +1,4 @@
-// Marks the peak and each out-of-memory event on the timeline.
+// Marks the peak, each out-of-memory event and levels of note on the timeline.
 
 import { themeColor } from "./canvas.js";
 import { formatSize } from "./format.js";
@@ -18,6 +18,9 @@ const DASH_LENGTH = 3;
 /** A peak this far past the start of the failure's label is clear of it. */
 const OOM_LABEL_CLEARANCE = 125;
 const MARKER_LABEL_GAP = 10;
+const RULE_DASHES = [6, 4];
+/** These are pixels within the box behind a level's label. */
+const RULE_LABEL = { margin: 6, baseline: 11, height: 14 };
 /** The minimap's label lies beside its line, at about half its height. */
 const MINIMAP_LABEL_OFFSET = { x: 5, y: 15 };
 
@@ -119,4 +122,36 @@ function drawMarkerLabel(context, text, x, limit) {
   const left = Math.max(-PLOT_LEFT, Math.min(x - width / 2, limit - width));
   context.fillText(text, left, MARKER_BASELINE);
   return left;
+}
+
+/**
+ * Draws a dashed line across the plot, with a label at one end.
+ * @param {CanvasRenderingContext2D} context
+ * @param {object} rule
+ * @param {number} rule.y
+ * @param {number} rule.width
+ * @param {string} rule.text
+ * @param {string} rule.color
+ * @param {boolean} rule.isLabelOnRight
+ */
+export function drawRule(context, { y, width, text, color, isLabelOnRight }) {
+  const { margin, baseline, height } = RULE_LABEL;
+  const top = Math.round(y);
+  // The label sits on its line, unless the markers' labels are there.
+  const labelTop = top < height ? top + 1 : top - height;
+  const labelWidth = context.measureText(text).width + 2 * margin;
+  const left = isLabelOnRight ? width - labelWidth : 0;
+  context.save();
+  context.strokeStyle = color;
+  context.setLineDash(RULE_DASHES);
+  context.beginPath();
+  context.moveTo(0, top + 0.5);
+  context.lineTo(width, top + 0.5);
+  context.stroke();
+  context.fillStyle = themeColor("paper");
+  context.fillRect(left, labelTop, labelWidth, height);
+  context.fillStyle = color;
+  context.textAlign = "left";
+  context.fillText(text, left + margin, labelTop + baseline);
+  context.restore();
 }

@@ -2,6 +2,7 @@
 
 import { bandAt, bandBytes } from "./bands.js";
 import { prepareCanvas, themeColor } from "./canvas.js";
+import { formatSize } from "./format.js";
 import {
   LANE_HEIGHT,
   drawAnnotations,
@@ -17,8 +18,7 @@ import {
   drawSizeAxis,
   yOfBytes,
 } from "./plot-axes.js";
-import { drawNewPeak } from "./plot-cure.js";
-import { drawMarkers, drawMinimapMarkers } from "./plot-markers.js";
+import { drawMarkers, drawMinimapMarkers, drawRule } from "./plot-markers.js";
 
 /**
  * @import { Band, Scene } from "./bands.js"
@@ -76,6 +76,16 @@ export function drawPlot(canvas, plot) {
   }
   drawLevel(context, ceiling, themeColor("muted"), topBytes);
 
+  const { exceededCapacity } = scene.device.header;
+  if (exceededCapacity !== null && exceededCapacity <= topBytes) {
+    drawRule(context, {
+      y: yOfBytes(exceededCapacity, topBytes),
+      width: axis.width,
+      text: `the GPU can give ${formatSize(exceededCapacity)}`,
+      color: themeColor("alert"),
+      isLabelOnRight: true,
+    });
+  }
   drawMarkers(context, axis, scene.device, scene.metric);
   drawAnnotations(context, spans);
 }
@@ -93,7 +103,13 @@ function drawCure(context, cure, topBytes) {
     drawLevel(context, levels, themeColor("ink"), topBytes);
     context.lineWidth = 1;
   }
-  drawNewPeak(context, cure, topBytes);
+  drawRule(context, {
+    y: yOfBytes(cure.peakAfter, topBytes),
+    width: floor.length,
+    text: `new peak ${cure.newPeak}`,
+    color: themeColor("ink"),
+    isLabelOnRight: false,
+  });
 }
 
 /**

@@ -117,6 +117,8 @@
  * @property {boolean} hasSegments
  * @property {boolean} isPeakKnown
  * @property {string | null} predictedFor The GPU that the stand-in played.
+ * @property {number | null} exceededCapacity What that GPU can give, if the
+ *   trace is of a run without that limit.
  * @property {number | null} savedEvent The event that a saved state follows.
  * @property {Metric} metric The metric that the page opens on.
  * @property {number} moment The moment that the page opens on.

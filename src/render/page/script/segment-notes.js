@@ -54,9 +54,9 @@ function whereItLooked({ oom, pool }) {
     return "This trace fails too often for the largest gap to be measured each time. The last failures have it.";
   }
   if (!pool) {
-    return "No segment was of its pool, stream and size of block, so it could use none of the gaps below.";
+    return "It could use none of the gaps below, since they are of another pool or stream.";
   }
-  return "It could use only the gaps of its own pool, stream and size of block, which the first map shows.";
+  return "It could use only the gaps of its own pool and stream, which the first map shows.";
 }
 
 /**

@@ -39,6 +39,8 @@ import { CallTree } from "./tree.js";
  * @property {StackMode} stackBy What the timeline stacks.
  * @property {boolean} byTime Whether the timeline's axis is time, not events.
  * @property {number} detail How many allocations or segments get their own band.
+ * @property {string | null} linkedBand The name of the band that a link chose.
+ *   Bands are made by drawing, so the timeline finds it.
  * @property {Band | null} band The band of the timeline whose code is shown.
  * @property {number | null} offender The label id of the top offender whose
  *   blocks the Allocations view is limited to.

@@ -1,14 +1,20 @@
 // Puts the timeline together, and redraws it only when its picture changes.
 
 import { BandPanel } from "./band-panel.js";
-import { bandsFor, nodeBlocks, nodeSeries } from "./bands.js";
+import {
+  bandsFor,
+  cacheBand,
+  cachedBytes,
+  nodeBlocks,
+  nodeSeries,
+} from "./bands.js";
 import { themeColor } from "./canvas.js";
 import { fill, h } from "./dom.js";
 import { PLOT_LEFT } from "./plot-axes.js";
 import { plottedCure } from "./plot-cure.js";
 import { isInRange } from "./range.js";
 import { Axis } from "./sampling.js";
-import { currentTree, onUpdate, state } from "./state.js";
+import { currentTree, onUpdate, state, update } from "./state.js";
 import { swatch } from "./swatches.js";
 import {
   centreTimeline,
@@ -91,6 +97,23 @@ export class Timeline {
     } else {
       this.plot.placeMarker();
     }
+    if (changed.has("linkedBand") && state.linkedBand !== null) {
+      this.chooseBandNamed(state.linkedBand);
+    }
+  }
+
+  /**
+   * Bands of single allocations share names, so the chosen one tells them apart.
+   * @param {string} name
+   */
+  chooseBandNamed(name) {
+    const { bands = [], chosen, cure } = this.plot.plot ?? {};
+    const band = [...bands, chosen, cure?.band].find(
+      (each) =>
+        each?.name() === name &&
+        (each.allocation === undefined || each.allocation === state.allocation),
+    );
+    update({ band: band ?? null });
   }
 
   draw() {
@@ -140,10 +163,14 @@ export class Timeline {
     const ceiling = Float64Array.from(axis.sample(outer), (moment, x) =>
       Math.max(outer[moment], levels[samples[x]]),
     );
+    const bands = bandsFor(scene, stackMode(), detail);
+    if (metric === "reserved" && stackMode() !== "segment") {
+      bands.push(cacheBand(scene));
+    }
     return {
       scene,
       axis,
-      bands: bandsFor(scene, stackMode(), detail),
+      bands,
       ceiling,
       chosen: chosenBand(scene),
       cure: finding === null ? null : plottedCure(scene, axis, finding),
@@ -164,7 +191,10 @@ function chosenBand(scene) {
   const { text } = tree.labelAt(node);
   const bytes = nodeSeries(scene, tree.grouping, node);
   if (holdsWholeCache(node)) {
-    addCache(scene, bytes);
+    const cached = cachedBytes(scene);
+    cached.forEach((unused, x) => {
+      bytes[x] += unused;
+    });
   }
   return {
     name: () => text,
@@ -184,20 +214,6 @@ function holdsWholeCache(node) {
   const { device, metric } = state;
   const isCacheRow = node.length === 1 && node[0] === device.header.cachedLabel;
   return metric === "reserved" && (node.length === 0 || isCacheRow);
-}
-
-/**
- * @param {Scene} scene
- * @param {Column} bytes They are by column.
- */
-function addCache({ device, samples }, bytes) {
-  const [reserved, active] = [
-    device.levels("reserved"),
-    device.levels("active"),
-  ];
-  for (const [x, moment] of samples.entries()) {
-    bytes[x] += Math.max(0, reserved[moment] - active[moment]);
-  }
 }
 
 /**

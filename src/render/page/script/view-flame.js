@@ -21,7 +21,7 @@ import { markedText } from "./view-tree.js";
 /** This must match the height of `.flame button` in the style sheet. */
 const BOX_HEIGHT = 21;
 const FLAME_HINT =
-  "Click a box to zoom to it, and to see its stack here and its memory on the timeline. Click a box above it to zoom out.";
+  "Click a box to zoom to it, and to see its stack here. Click a box above it to zoom out.";
 
 /**
  * @returns {Child[]}

@@ -31,8 +31,8 @@ const SEGMENT_LEGEND = [
   { color: "ink", meaning: "free" },
   { color: "rule", meaning: "rounding" },
   { color: "alert", meaning: "pending free" },
-  { color: "accent", meaning: "under a block that pins" },
-  { color: "muted", meaning: "under the newest" },
+  { color: "accent", meaning: "underlines a block that pins" },
+  { color: "muted", meaning: "underlines the newest block" },
 ];
 /** The list of pinning blocks is about as tall as a pool's map. */
 const PINS_LISTED = 10;

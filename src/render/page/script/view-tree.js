@@ -40,7 +40,7 @@ const MORE_CHILDREN = 50;
 /** Each level is indented by the width of a twisty. */
 const INDENT_PIXELS = 16;
 const TREE_HINT =
-  "Click a row to see its stack here and its memory on the timeline. Double-click a row to zoom to it.";
+  "Click a row to see its stack here. Double-click a row to zoom to it.";
 
 /** This is the key of the row that got the first click of a double click. */
 let firstClickedKey = "";
