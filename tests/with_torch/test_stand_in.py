@@ -155,6 +155,19 @@ class Operators(StandInCase):
     def test_attention_convolutions_and_batch_norm_at_capability_9(self) -> None:
         self.check_attention_convolutions_and_batch_norm("h100")
 
+    def test_sorts_and_scans_on_a_gpu_that_the_build_has_no_code_of_its_own_for(self):
+        # PyTorch's wheels run their code for capability 8.6 on this GPU, which has 8.9.
+        found = self.answer_of(
+            """
+            tokens = torch.zeros(1 << 15, dtype=torch.long, device="cuda")
+            embedding = nn.Embedding(256, 8).cuda()
+            embedding(tokens.sort().values.cumsum(0)).sum().backward()
+            answer(shape=embedding.weight.grad.shape)
+            """,
+            gpu="rtx4090",
+        )
+        self.assertEqual(found["shape"], [256, 8])
+
     def test_each_library_says_what_it_leaves_out_once_it_is_used(self) -> None:
         found = self.answer_of("""
             import ctypes

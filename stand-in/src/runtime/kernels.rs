@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_uint};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use super::binaries::{self, Wrapper};
 use crate::device::attributes::{
     CLOCK_KILOHERTZ, REGISTERS_PER_THREAD, SHARED_MEMORY_PER_BLOCK, THREADS_PER_BLOCK, occupancy,
 };
@@ -21,7 +22,8 @@ succeed! {
 create! { new_handle() => cudaLibraryLoadData cudaLibraryLoadFromFile cudaLibraryGetKernel }
 
 #[unsafe(no_mangle)]
-extern "C" fn __cudaRegisterFatBinary() -> Handle {
+extern "C" fn __cudaRegisterFatBinary(wrapper: *const Wrapper) -> Handle {
+    binaries::register_binary(wrapper);
     blank_descriptor()
 }
 
@@ -29,8 +31,9 @@ static SLEEP_KERNEL: AtomicUsize = AtomicUsize::new(0);
 
 #[unsafe(no_mangle)]
 extern "C" fn __cudaRegisterFunction(_binary: Handle, kernel: Handle, name: Text) {
-    // `at::cuda::(anonymous namespace)::spin_kernel(long)`, as C++ spells it for the linker.
     let name = name.get().to_bytes();
+    binaries::register_kernel(kernel, name);
+    // `at::cuda::(anonymous namespace)::spin_kernel(long)`, as C++ spells it for the linker.
     if name.starts_with(b"_ZN2at4cuda") && name.ends_with(b"11spin_kernelEl") {
         SLEEP_KERNEL.store(kernel, Ordering::Relaxed);
     }
@@ -123,13 +126,13 @@ struct KernelAttributes {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn cudaFuncGetAttributes(result: Out<KernelAttributes>) -> Status {
+extern "C" fn cudaFuncGetAttributes(result: Out<KernelAttributes>, kernel: Handle) -> Status {
+    let architecture = binaries::architecture_of(kernel, gpu().architecture());
     result.answer(KernelAttributes {
         max_threads_per_block: THREADS_PER_BLOCK,
         registers: REGISTERS_PER_THREAD,
-        // CUB picks its tuning by these, and with it the size of its scratch memory.
-        ptx_version: gpu().architecture(),
-        binary_version: gpu().architecture(),
+        ptx_version: architecture,
+        binary_version: architecture,
         max_dynamic_shared_memory: SHARED_MEMORY_PER_BLOCK,
         ..KernelAttributes::default()
     })

@@ -1,5 +1,6 @@
 //! The CUDA runtime, `libcudart`.
 
+mod binaries;
 mod devices;
 pub mod errors;
 pub mod graphs;
