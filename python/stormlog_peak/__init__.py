@@ -1,4 +1,4 @@
-"""Shows what filled the GPU, from Python or a notebook.
+"""Tells you what filled the GPU and what to change, from Python or a notebook.
 
     with stormlog_peak.record() as recording:
         train()

@@ -10,7 +10,7 @@ pub fn metric() -> impl TypedValueParser<Value = Metric> {
     one_of(&Metric::ALL, Metric::name, |metric| match metric {
         Metric::Allocated => "Blocks that tensors hold, as max_memory_allocated() counts them",
         Metric::Active => "Allocated blocks, and freed ones that another stream still uses",
-        Metric::Requested => "Active memory before rounding",
+        Metric::Requested => "The bytes that tensors asked for, before the allocator rounded them up",
         Metric::Reserved => {
             "All that PyTorch holds, cache included, as max_memory_reserved() counts it"
         }
@@ -22,7 +22,7 @@ pub fn by() -> impl TypedValueParser<Value = By> {
         By::Stack => "The call stack, outermost frame first",
         By::Site => "The innermost frame of your code, with its callers below",
         By::Category => "Parameter, gradient, activation and so on",
-        By::Module => "The class of the innermost module: of your own, if the file knows classes",
+        By::Module => "The class of the innermost nn.Module; a recording by run knows your own classes",
         By::Tensor => "Tensor name, shape and dtype",
     })
 }
@@ -31,7 +31,7 @@ pub fn frames() -> impl TypedValueParser<Value = Frames> {
     one_of(&Frames::ALL, Frames::name, |frames| match frames {
         Frames::Auto => "The user's and libraries' Python frames, then the operator",
         Frames::Python => "Every Python frame",
-        Frames::All => "Native frames too",
+        Frames::All => "Every Python and C++ frame",
     })
 }
 
@@ -47,7 +47,7 @@ pub fn format() -> impl TypedValueParser<Value = Format> {
         Format::Svg => "A flamegraph",
         Format::Html => "The interactive report",
         Format::Preview => "A page with no script, for experiment trackers",
-        Format::Pickle => "The state at that moment as a small snapshot",
+        Format::Pickle => "A saved state: only the chosen moment, as a small snapshot",
     })
 }
 
