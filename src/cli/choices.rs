@@ -10,7 +10,9 @@ pub fn metric() -> impl TypedValueParser<Value = Metric> {
     one_of(&Metric::ALL, Metric::name, |metric| match metric {
         Metric::Allocated => "Blocks that tensors hold, as max_memory_allocated() counts them",
         Metric::Active => "Allocated blocks, and freed ones that another stream still uses",
-        Metric::Requested => "The bytes that tensors asked for, before the allocator rounded them up",
+        Metric::Requested => {
+            "The bytes that tensors asked for, before the allocator rounded them up"
+        }
         Metric::Reserved => {
             "All that PyTorch holds, cache included, as max_memory_reserved() counts it"
         }
@@ -22,7 +24,9 @@ pub fn by() -> impl TypedValueParser<Value = By> {
         By::Stack => "The call stack, outermost frame first",
         By::Site => "The innermost frame of your code, with its callers below",
         By::Category => "Parameter, gradient, activation and so on",
-        By::Module => "The class of the innermost nn.Module; a recording by run knows your own classes",
+        By::Module => {
+            "The class of the innermost nn.Module; a recording by run knows your own classes"
+        }
         By::Tensor => "Tensor name, shape and dtype",
     })
 }

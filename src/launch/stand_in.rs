@@ -1,4 +1,4 @@
-//! Preloads the stand-in in place of CUDA. `docs/stand-in.md` describes it.
+//! Preloads the stand-in in place of CUDA. `docs/predictions.md` describes it.
 
 use std::fs;
 use std::path::Path;

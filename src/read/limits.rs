@@ -1,4 +1,4 @@
-//! Bounds on what an input may hold, set well above real use. `docs/inputs.md` lists them.
+//! Bounds on what an input may hold, set well above real use. `docs/inputs.md` lists those that real files could reach.
 
 use super::error::{ReadError, Result};
 use crate::model::units::grouped;

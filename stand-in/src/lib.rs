@@ -1,5 +1,5 @@
 //! A stand-in for CUDA. It hands out addresses with no memory behind them and runs no kernel,
-//! so that PyTorch's real allocator runs with no GPU. See `docs/stand-in.md`.
+//! so that PyTorch's real allocator runs with no GPU. See `docs/predictions.md`.
 //!
 //! `device` is the model of the GPU. Every other module but `ffi`, `left_out` and `uncovered`
 //! exports the functions of one NVIDIA library. Nothing runs at load time.

@@ -7,21 +7,94 @@ fn page(name: &str) -> String {
     std::fs::read_to_string(fixture("..").join(name)).unwrap()
 }
 
+/// The README and every page of `docs/`, by their paths from the repository's root.
+fn page_names() -> Vec<String> {
+    let mut names = vec!["README.md".to_string()];
+    for entry in std::fs::read_dir(fixture("../docs")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        if name.ends_with(".md") {
+            names.push(format!("docs/{name}"));
+        }
+    }
+    names
+}
+
+/// What the README's first command prints.
+fn readme_report() -> String {
+    let readme = page("README.md");
+    let (_, rest) = readme.split_once("cargo run --release -- ").unwrap();
+    let (arguments, _comment) = rest.split_once('#').unwrap();
+    let arguments: Vec<&str> = arguments.split_whitespace().collect();
+    let input = arguments[0];
+    let bytes = std::fs::read(fixture("..").join(input)).unwrap();
+    let folder = Folder::with(&[(input, &bytes)]);
+    folder.run(&arguments).exits(0).text()
+}
+
 #[test]
 fn the_readme_shows_todays_output() {
-    let folder = Folder::with(&[(
-        "example.pickle.gz",
-        &std::fs::read(fixture("example.pickle.gz")).unwrap(),
-    )]);
     assert_has!(
         page("README.md"),
-        folder.run(&["example.pickle.gz"]).exits(0).text()
+        format!("```text\n{}```", readme_report())
     );
 }
 
 #[test]
+fn other_pages_quote_the_readmes_report_truly() {
+    let report = readme_report();
+    for name in ["docs/run.md", "docs/findings.md"] {
+        let text = page(name);
+        let (_, rest) = text.split_once("```text\n").unwrap();
+        let (quoted, _) = rest.split_once("```").unwrap();
+        assert_has!(report, quoted);
+    }
+}
+
+/// As GitHub makes it from a heading: "The index of `--out-dir`" is `the-index-of---out-dir`.
+fn anchor_of(heading: &str) -> String {
+    let words = heading.trim_start_matches('#').trim().to_lowercase();
+    let mut anchor = words.replace(' ', "-");
+    anchor.retain(|character| character.is_alphanumeric() || "-_".contains(character));
+    anchor
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    for name in page_names() {
+        let (path, text) = (fixture("..").join(&name), page(&name));
+        let links = text.split("](").skip(1);
+        for link in links.map(|rest| rest.split_once(')').unwrap().0) {
+            // The CI recipe has a link for printf to fill in.
+            if link.starts_with("https://") || link == "%s" {
+                continue;
+            }
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => path.clone(),
+                _ => path.with_file_name(file),
+            };
+            assert!(target.exists(), "{name} links to {link}");
+            if !anchor.is_empty() {
+                let target = std::fs::read_to_string(target).unwrap();
+                let mut headings = target.lines().filter(|line| line.starts_with('#'));
+                let is_there = headings.any(|heading| anchor_of(heading) == anchor);
+                assert!(is_there, "{name} links to {link}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_readme_links_to_every_page() {
+    let readme = page("README.md");
+    for name in &page_names()[1..] {
+        assert_has!(readme, format!("]({name})"));
+    }
+}
+
+#[test]
 fn the_manual_names_every_option() {
-    let manual = page("docs/command-line.md") + &page("docs/run.md") + &page("docs/fit.md");
+    let manual = page("docs/command-line.md") + &page("docs/run.md");
     for arguments in [
         &["--help"][..],
         &["diff", "--help"],
