@@ -155,8 +155,7 @@ class Operators(StandInCase):
     def test_attention_convolutions_and_batch_norm_at_capability_9(self) -> None:
         self.check_attention_convolutions_and_batch_norm("h100")
 
-    def test_sorts_and_scans_on_a_gpu_that_the_build_has_no_code_of_its_own_for(self):
-        # PyTorch's wheels run their code for capability 8.6 on this GPU, which has 8.9.
+    def check_sorts_and_scans(self, gpu: str) -> None:
         found = self.answer_of(
             """
             tokens = torch.zeros(1 << 15, dtype=torch.long, device="cuda")
@@ -164,9 +163,15 @@ class Operators(StandInCase):
             embedding(tokens.sort().values.cumsum(0)).sum().backward()
             answer(shape=embedding.weight.grad.shape)
             """,
-            gpu="rtx4090",
+            gpu=gpu,
         )
         self.assertEqual(found["shape"], [256, 8])
+
+    def test_sorts_and_scans_at_capability_8_9_which_runs_code_for_8_6(self) -> None:
+        self.check_sorts_and_scans("rtx4090")
+
+    def test_sorts_and_scans_at_capability_7_which_cuda_13_lacks(self) -> None:
+        self.check_sorts_and_scans("v100-16gb")
 
     def test_each_library_says_what_it_leaves_out_once_it_is_used(self) -> None:
         found = self.answer_of("""

@@ -62,12 +62,15 @@ pub fn register_kernel(kernel: Handle, name: &[u8]) {
     }
 }
 
-/// The newest architecture up to the `device`'s that `kernel` was compiled for, or else the device's own.
+/// The newest architecture up to the `device`'s that `kernel` was compiled for, or the device's own if none is known.
+///
+/// A build that has dropped the device, as CUDA 13 has the V100, answers with its oldest. The program then runs on,
+/// and the report says that this PyTorch has no kernels for that GPU.
 pub fn architecture_of(kernel: Handle, device: i32) -> i32 {
     let compiled_for = COMPILED_FOR.lock().unwrap();
     let known = compiled_for.get(&kernel).into_iter().flatten().copied();
-    let runnable = known.filter(|&architecture| architecture <= device);
-    runnable.max().unwrap_or(device)
+    let runnable = known.clone().filter(|&architecture| architecture <= device);
+    runnable.max().or(known.min()).unwrap_or(device)
 }
 
 /// Empty for a binary of another layout.
