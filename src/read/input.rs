@@ -10,7 +10,7 @@ const HEADROOM: usize = 16 << 10;
 /// Small enough to stay in cache between the read and the decoding.
 const DIRECT_CHUNK: usize = 64 << 10;
 /// Large enough that handing chunks between threads costs little.
-const AHEAD_CHUNK: usize = 512 << 10;
+const AHEAD_CHUNK: usize = 256 << 10;
 const CHUNKS_AHEAD: usize = 3;
 
 /// The data is `buffer[HEADROOM..end]`. A chunk with none ends the stream.

@@ -1,7 +1,8 @@
-//! The pickle's memo, at four bytes an entry, and the lists of frames that the fast path has seen.
+//! The pickle's memo, and the lists of frames that the fast path has seen.
 
 use twox_hash::XxHash3_128;
 
+use super::entries::Entries;
 use crate::model::Map;
 use crate::read::error::{ReadError, Result};
 use crate::read::limits::OBJECTS;
@@ -45,7 +46,7 @@ struct SpelledList {
 
 #[derive(Default)]
 pub struct Memo {
-    entries: Vec<Packed>,
+    entries: Entries,
     /// A [`Kind::Stack`] for a list of references, and otherwise a [`Kind::List`] that indexes `spelled`. The same
     /// bytes mean the same list only for as long as the entries that they refer to stay the same.
     lists: Map<ListHash, Packed>,
@@ -59,7 +60,13 @@ impl Memo {
     }
 
     pub fn held_bytes(&self) -> usize {
-        size_of_val(&self.entries[..])
+        self.entries.held_bytes()
+    }
+
+    /// Saves memory. No record may be half read.
+    #[inline]
+    pub fn pack(&mut self) {
+        self.entries.pack();
     }
 
     /// `None` if the pickle never wrote the entry.
@@ -78,7 +85,7 @@ impl Memo {
     /// Cheaper than [`Self::get`], but the entry may be [`Kind::Unset`].
     #[inline(always)]
     pub fn packed(&self, index: usize) -> Option<Packed> {
-        self.entries.get(index).copied()
+        self.entries.get(index)
     }
 
     /// Writes any entry. `offset` is how many bytes have been read.
@@ -90,7 +97,7 @@ impl Memo {
             )));
         }
         if index >= self.entries.len() {
-            self.entries.resize(index + 1, Packed::default());
+            self.entries.resize(index + 1);
         }
         self.update(index, value);
         Ok(())
@@ -102,7 +109,8 @@ impl Memo {
         if value.kind == Kind::OpenDict {
             value = Value::OTHER;
         }
-        let old = std::mem::replace(&mut self.entries[index], value.pack());
+        let old = self.packed(index).unwrap_or_default();
+        self.entries.set(index, value.pack());
         let was_unfinished = matches!(
             old.unpack().kind,
             Kind::Unset | Kind::EmptyList | Kind::EmptyDict | Kind::Object | Kind::List
@@ -121,17 +129,22 @@ impl Memo {
         slot
     }
 
+    #[inline(always)]
+    pub fn append_all(&mut self, entries: &[Packed]) {
+        entries.iter().for_each(|&entry| self.entries.push(entry));
+    }
+
     /// Stores what an appended container has become.
     #[inline(always)]
     pub fn fill(&mut self, slot: Slot, value: Value) {
         if let Slot(Some(index)) = slot {
-            self.entries[index] = value.pack();
+            self.entries.set(index, value.pack());
         }
     }
 
     /// Undoes appends. The general decoder then makes the same entries, so the known lists stay true.
     pub fn truncate(&mut self, len: usize) {
-        self.entries.truncate(len);
+        self.entries.resize(len);
     }
 
     /// The stack of a list that has been seen before. Adds the entries that reading it again would.
@@ -142,13 +155,17 @@ impl Memo {
             return Some(known);
         }
         let spelled = &self.spelled[known.index()];
-        self.entries.extend_from_slice(&spelled.entries);
+        for &entry in &spelled.entries {
+            self.entries.push(entry);
+        }
         Some(spelled.stack)
     }
 
     /// `stack` was read from a list that added the entries from `first_entry` on.
     pub fn remember_list(&mut self, hash: ListHash, stack: Value, first_entry: usize) {
-        let added = &self.entries[first_entry..];
+        let added: Box<[Packed]> = (first_entry..self.len())
+            .filter_map(|index| self.packed(index))
+            .collect();
         if added.is_empty() {
             self.lists.insert(hash, stack.pack());
             return;
@@ -157,7 +174,7 @@ impl Memo {
         self.lists.insert(hash, place.pack());
         self.spelled.push(SpelledList {
             stack,
-            entries: added.into(),
+            entries: added,
         });
     }
 }

@@ -3,11 +3,13 @@
 //! [`machine`] executes any pickle, one opcode at a time. [`records`] is a fast path for the dicts that make up nearly
 //! all of a snapshot. Both reduce containers through the snapshot's builder, and share one [`memo`].
 
+mod entries;
 mod machine;
 mod memo;
 mod objects;
 mod ops;
 mod records;
+mod template;
 #[cfg(test)]
 mod tests;
 
@@ -30,6 +32,7 @@ pub fn read(input: &mut Input, decoding: &mut Decoding) -> Result<Value> {
     let mut needed = LOOKAHEAD;
     loop {
         decoding.progress(input.offset(), machine.memo.held_bytes())?;
+        machine.memo.pack();
         let builder = &mut *decoding.builder;
         let window = input.fill(needed)?;
         PENDING_VALUES.check(machine.stack.len() as u64)?;

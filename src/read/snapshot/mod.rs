@@ -18,7 +18,9 @@ mod traceback;
 mod value;
 mod words;
 
+pub use records::EventFields;
 pub use value::{Kind, Packed, Value};
+pub use words::Key;
 
 use super::error::{ReadError, Result};
 use super::limits::OBJECTS;
@@ -30,7 +32,7 @@ use crate::model::{
 use fields::Fields;
 use lists::{List, Run};
 use records::{RawBlock, RawSegment};
-use words::{Key, NOT_AVAILABLE, NOT_AVAILABLE_ID};
+use words::NOT_AVAILABLE;
 
 /// A dict with one of these keys may be a snapshot's root or its settings. Its pairs are kept until the end.
 const KEPT_DICT_KEYS: [Key; 8] = [
@@ -122,7 +124,7 @@ impl Builder {
     pub fn string(&mut self, bytes: &[u8]) -> Value {
         // Every event spells `N/A` anew.
         if bytes == NOT_AVAILABLE.as_bytes() {
-            return Value::new(Kind::Str, NOT_AVAILABLE_ID.0.into());
+            return Value::ABSENT_TEXT;
         }
         self.check_encoded(bytes);
         Value::new(Kind::Str, self.tables.add_str(bytes).0.into())
@@ -139,7 +141,7 @@ impl Builder {
     pub fn pool(&mut self, pool: Pool) -> Value {
         // Nearly every event names the default pool, which is the first.
         if !pool.is_private() {
-            return Value::new(Kind::Pool, 0);
+            return Value::DEFAULT_POOL;
         }
         let (index, _) = self.pools.insert_full(pool);
         Value::new(Kind::Pool, index as u64)

@@ -27,6 +27,19 @@ pub struct RawSegment {
     pub page_size: u64,
 }
 
+/// An event, as a decoder has read it.
+pub struct EventFields {
+    /// The id of its name.
+    pub action: StrId,
+    pub address: u64,
+    pub size: u64,
+    pub microseconds: Option<i64>,
+    pub stack: StackId,
+    /// An earlier object holds its list of frames too.
+    pub is_stack_shared: bool,
+    pub context: ContextId,
+}
+
 impl Builder {
     /// Reduces [`Self::fields`] if they are one of a snapshot's records.
     #[inline]
@@ -61,12 +74,32 @@ impl Builder {
         let Some((address, size)) = self.address_and_size(action) else {
             return Err(self.damaged("an event lacks a whole-number `addr` or `size`"));
         };
-        let time = self.time();
-        let stack = self.frames()?;
-        if action == Action::FreeRequested && stack != StackId::EMPTY {
-            self.frees_share_stacks |= self.fields.frames_shared;
-        }
-        let event = Event::new(action, address, size, time, stack, self.context());
+        let fields = EventFields {
+            action: self.fields.str(Key::Action),
+            address,
+            size,
+            microseconds: self.microseconds(),
+            stack: self.frames()?,
+            is_stack_shared: self.fields.frames_shared,
+            context: self.context(),
+        };
+        self.add_event(&fields)
+    }
+
+    #[inline(always)]
+    pub fn add_event(&mut self, fields: &EventFields) -> Result<Value> {
+        let EventFields {
+            address,
+            size,
+            stack,
+            context,
+            ..
+        } = *fields;
+        let action = action_named(fields.action);
+        let is_free_with_stack = action == Action::FreeRequested && stack != StackId::EMPTY;
+        self.frees_share_stacks |= is_free_with_stack && fields.is_stack_shared;
+        let time = nanoseconds(fields.microseconds);
+        let event = Event::new(action, address, size, time, stack, context);
         let index = self.event_count;
         OBJECTS.check(index)?;
         self.event_count += 1;
@@ -97,17 +130,19 @@ impl Builder {
         Some((stated.unwrap_or(Event::UNKNOWN_FREE), size?))
     }
 
-    /// In nanoseconds.
     #[inline]
-    fn time(&self) -> i64 {
-        let microseconds = if let Some(int) = self.fields.int(Key::TimeUs) {
-            int as i64
-        } else if let Some(bits) = self.fields.of_kind(Key::TimeUs, Kind::Float) {
-            f64::from_bits(bits) as i64
-        } else {
-            return Event::NO_TIME;
-        };
-        microseconds.saturating_mul(1000)
+    fn microseconds(&self) -> Option<i64> {
+        match self.fields.int(Key::TimeUs) {
+            Some(int) => Some(int as i64),
+            None => Some(f64::from_bits(self.fields.of_kind(Key::TimeUs, Kind::Float)?) as i64),
+        }
+    }
+
+    /// The context of the event that was added last, unless that is an out-of-memory or the like. Those may have
+    /// other keys than an `addr`.
+    pub fn usual_context(&self) -> Option<ContextId> {
+        let last = self.recent_events.last()?;
+        Some(last.context()).filter(|_| last.action().changes_state())
     }
 
     #[inline]
@@ -236,8 +271,13 @@ impl Builder {
             device: fields
                 .int(Key::Device)
                 .and_then(|device| device.try_into().ok()),
-            time: self.time(),
+            time: nanoseconds(self.microseconds()),
         };
         push(&mut self.annotations, edge, Kind::Annotation)
     }
+}
+
+#[inline(always)]
+fn nanoseconds(microseconds: Option<i64>) -> i64 {
+    microseconds.map_or(Event::NO_TIME, |time| time.saturating_mul(1000))
 }

@@ -1,6 +1,7 @@
 //! The values that pass between a decoder and the snapshot builder. None owns memory: a container is
 //! reduced to an id as it closes, so cycles and shared subtrees cannot be expressed.
 
+use super::words::NOT_AVAILABLE_ID;
 use crate::model::StackId;
 use crate::read::limits::OBJECTS;
 
@@ -82,6 +83,9 @@ impl Value {
     pub const NONE: Self = Self::new(Kind::None, 0);
     pub const EMPTY_LIST: Self = Self::new(Kind::EmptyList, 0);
     pub const EMPTY_DICT: Self = Self::new(Kind::EmptyDict, 0);
+    /// `N/A`.
+    pub const ABSENT_TEXT: Self = Self::new(Kind::Str, NOT_AVAILABLE_ID.0 as u64);
+    pub const DEFAULT_POOL: Self = Self::new(Kind::Pool, 0);
 
     #[inline]
     pub const fn new(kind: Kind, data: u64) -> Self {

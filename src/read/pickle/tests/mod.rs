@@ -30,6 +30,12 @@ fn the_fast_path_gives_what_the_general_decoder_does() {
             fast.fast_bytes > pickle.len() / 2,
             "{name}: the fast path was hardly used"
         );
+        if name.starts_with("Python4") {
+            assert!(
+                fast.fitted > EVENTS / 4,
+                "{name}: templates were hardly used"
+            );
+        }
     }
 }
 
@@ -67,6 +73,8 @@ struct Decoded {
     frees_share_stacks: bool,
     memo_len: usize,
     fast_bytes: usize,
+    /// The events that a template decoded.
+    fitted: usize,
 }
 
 #[track_caller]
@@ -114,6 +122,7 @@ fn decode(pickle: &[u8], mut window_len: impl FnMut() -> usize) -> Decoded {
         frees_share_stacks: recording.frees_share_stacks,
         memo_len: machine.memo.len(),
         fast_bytes,
+        fitted: fast_path.fitted,
     }
 }
 
@@ -230,12 +239,18 @@ impl Program {
         // PyTorch's C++ writer gives an address above 2^63 as a negative number.
         let address = if index % 7 == 0 { -address } else { address };
         // Most pools have an id that the fast path takes.
-        let pool = if index % 50 == 0 { 300 } else { index % 3 };
+        // Some stretches change their stream and pool all the time, and some seldom.
+        let turn = if index % 400 < 100 {
+            index
+        } else {
+            index / 100
+        };
+        let pool = if index % 50 == 0 { 300 } else { turn % 3 };
         let mut fields = vec![
             ("action", self.string(action)),
             ("addr", int(address)),
             ("size", int(self.number(34))),
-            ("stream", int(index % 2)),
+            ("stream", int(turn % 2)),
             ("time_us", int(1_700_000_000_000_000 + index)),
             (
                 "user_metadata",
