@@ -8,20 +8,17 @@
 //! ```
 
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
-use std::thread::ScopedJoinHandle;
 
-use super::Analysis;
+use super::{Analysis, threads};
 use crate::model::{Device, Event, Log, Recording, TensorIndex};
 use crate::read::{self, Draft, Input, Likeness, ReadError, Sink, Source, Stream, Unread, Visitor};
 use crate::replay::{History, Pairer};
 
 /// Threads only pay for themselves on a stream of this many bytes.
 const LONG_STREAM_BYTES: u64 = 4 << 20;
-/// Events to a batch: 512 KiB, so that waking the next thread costs little beside copying them.
-const BATCH_EVENTS: usize = 16 << 10;
+/// Events to a batch: 256 KiB, so that waking the next thread costs little beside copying them.
+const BATCH_EVENTS: usize = 8 << 10;
 const BATCHES_AHEAD: usize = 3;
-/// Devices are replayed side by side once they have this many events between them.
-const PARALLEL_EVENTS: usize = 100_000;
 
 /// One thing that a file holds.
 pub struct Piece {
@@ -144,14 +141,8 @@ fn run_on_threads(stream: Stream, collector: &mut Collector) -> Result<(), Unrea
             )
         });
         chunk_sender.send_all(bytes);
-        join(decoder)
+        threads::join(decoder)
     })
-}
-
-fn join<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread
-        .join()
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// The calls of [`Sink`], on their way to the collector's thread.
@@ -268,7 +259,7 @@ impl Sink for Collector<'_> {
 fn replay(recording: &Recording, pairer: Pairer, use_threads: bool) -> Vec<History> {
     let has_every_event = |device: &Device| device.events.len() == recording.events.len();
     let mut pairer = Some(pairer).filter(|_| recording.devices.iter().any(has_every_event));
-    let is_parallel = use_threads && pairer.is_none() && recording.events.len() >= PARALLEL_EVENTS;
+    let is_parallel = use_threads && pairer.is_none();
     if !is_parallel {
         let replay_one = |device| {
             let pairer = pairer.take_if(|_| has_every_event(device));
@@ -283,10 +274,11 @@ fn replay(recording: &Recording, pairer: Pairer, use_threads: bool) -> Vec<Histo
             .collect()
     };
     let (first, second) = recording.devices.split_at(recording.devices.len() / 2);
-    std::thread::scope(|scope| {
-        let second = scope.spawn(|| replay_all(second));
-        let mut histories = replay_all(first);
-        histories.extend(join(second));
-        histories
-    })
+    let (mut histories, later) = threads::both(
+        recording.events.len(),
+        || replay_all(first),
+        || replay_all(second),
+    );
+    histories.extend(later);
+    histories
 }

@@ -30,6 +30,7 @@ mod report;
 mod reserved;
 mod state;
 mod summary;
+pub(crate) mod threads;
 mod timeline;
 mod tree;
 

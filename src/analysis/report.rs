@@ -88,7 +88,7 @@ impl Analysis {
             report.phases = Some(table);
         }
         let leaks = self.leaks_of(device, query);
-        let findings = self.findings_of(device, query, &leaks);
+        let findings = self.findings_of(device, &report.files[0].devices[device], query, &leaks);
         report.findings = findings.each;
         report.findings_together = findings.together;
         report.leaks = Some(leaks);

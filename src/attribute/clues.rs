@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::frames::FrameKinds;
 use super::older::Guesses;
 use super::signs::Readings;
-use super::stages::{StackFacts, Stages, free_stack};
+use super::stages::{StackFacts, Stages};
 use super::tensors::Tensors;
 use super::workspaces::HopperWorkspaces;
 use crate::model::names::InstanceId;
@@ -110,14 +110,8 @@ impl Clues {
 
     #[inline]
     pub fn stages(&self) -> &Stages {
-        self.stages.get_or_init(|| {
-            Stages::new(
-                &self.frames,
-                self.events(),
-                &self.history,
-                self.annotations(),
-            )
-        })
+        self.stages
+            .get_or_init(|| Stages::new(&self.frames, &self.history, self.annotations()))
     }
 
     #[inline]
@@ -125,15 +119,11 @@ impl Clues {
         self.stages().facts(&self.frames, stack)
     }
 
-    /// The stack under which the program freed `allocation`, if the trace has that event.
-    pub fn free_stack(&self, allocation: &Allocation) -> Option<StackId> {
-        free_stack(self.events(), allocation)
-    }
-
     /// What the stack of the allocation's free shows, if the trace has one of its own.
+    #[inline]
     pub(super) fn free_facts(&self, allocation: &Allocation) -> Option<StackFacts> {
         self.stages()
-            .free_facts(&self.frames, self.events(), &self.history, allocation)
+            .free_facts(&self.frames, &self.history, allocation)
     }
 }
 

@@ -191,7 +191,7 @@ impl Clues {
         };
         // An evaluation's graph may be gone again before the next backward pass.
         let is_of_graph = || {
-            let free = self.free_stack(allocation);
+            let free = allocation.free_stack();
             free.is_some_and(|stack| self.signs(stack).has(Signs::DROPS_GRAPH))
         };
         if is_kept || allocation.is_older() || is_of_graph() {

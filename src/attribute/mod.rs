@@ -295,7 +295,7 @@ impl Attribution {
             requested: if is_block { allocation.requested } else { 0 },
         };
         if allocation.is_older() {
-            stackless.free = self.clues.free_stack(allocation).unwrap_or_default();
+            stackless.free = allocation.free_stack().unwrap_or_default();
             if was_recording {
                 stackless.group = BEFORE_RECORDING;
             }

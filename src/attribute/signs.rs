@@ -111,10 +111,18 @@ const EVALUATION_WORDS: &[&str] = &["eval", "valid", "predict", "infer", "genera
 pub(super) struct Readings {
     of_frames: Vec<Cell<Option<Signs>>>,
     of_stacks: Vec<Cell<Option<Signs>>>,
-    code: Vec<OnceCell<Box<[FrameId]>>>,
+    code: Vec<OnceCell<Code>>,
+}
+
+#[derive(Clone)]
+struct Code {
+    frames: Box<[FrameId]>,
+    /// How many of them lie outside every module's `forward`.
+    outside_modules: usize,
 }
 
 impl Clues {
+    #[inline]
     fn readings(&self) -> &Readings {
         self.readings.get_or_init(|| {
             let tables = self.frames.tables();
@@ -144,6 +152,25 @@ impl Clues {
     /// The frames of the program and its libraries, outermost first, without those that only pass a call on.
     #[inline]
     pub fn code(&self, stack: StackId) -> &[FrameId] {
+        &self.read_code(stack).frames
+    }
+
+    /// The stack's code, up to the line that calls the outermost module.
+    #[inline]
+    pub fn caller(&self, stack: StackId) -> &[FrameId] {
+        let code = self.read_code(stack);
+        &code.frames[..code.outside_modules]
+    }
+
+    /// Whether the stack's code is inside a module's `forward`.
+    #[inline]
+    pub fn is_in_module(&self, stack: StackId) -> bool {
+        let code = self.read_code(stack);
+        code.outside_modules < code.frames.len()
+    }
+
+    #[inline]
+    fn read_code(&self, stack: StackId) -> &Code {
         self.readings().code[stack.0 as usize].get_or_init(|| {
             let is_code = |&frame: &FrameId| {
                 matches!(
@@ -156,7 +183,12 @@ impl Clues {
                 )
             };
             let frames = self.frames.tables().stack(stack).iter().rev();
-            frames.copied().filter(is_code).collect()
+            let frames: Box<[FrameId]> = frames.copied().filter(is_code).collect();
+            let module = frames.iter().position(|&frame| self.is_forward(frame));
+            Code {
+                outside_modules: module.unwrap_or(frames.len()),
+                frames,
+            }
         })
     }
 
@@ -173,11 +205,9 @@ impl Clues {
     }
 
     /// The stack of the allocation's free and the stage that it shows, if the trace has one of its own.
+    #[inline]
     pub fn free_of(&self, allocation: &Allocation) -> Option<(StackId, Stage)> {
-        Some((
-            self.free_stack(allocation)?,
-            self.free_facts(allocation)?.stage,
-        ))
+        Some((allocation.free_stack()?, self.free_facts(allocation)?.stage))
     }
 }
 

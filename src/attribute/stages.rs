@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::frames::FrameKinds;
 use super::marks::{Class, Marks};
-use crate::model::{Event, Map, Moment, StackId, Stacks};
+use crate::model::{Map, Moment, StackId, Stacks};
 use crate::replay::{Allocation, Annotation, History, Stretch, merged};
 
 /// Enough allocations that the share of them with native frames is beyond doubt.
@@ -68,18 +68,8 @@ pub struct Stages {
     hints: Hints,
 }
 
-/// The stack under which the program freed `allocation`, if the trace has that event.
-pub fn free_stack(events: &[Event], allocation: &Allocation) -> Option<StackId> {
-    Some(events.get(allocation.released.event()?)?.stack)
-}
-
 impl Stages {
-    pub fn new(
-        frames: &FrameKinds,
-        events: &[Event],
-        history: &History,
-        annotations: &[Annotation],
-    ) -> Self {
+    pub fn new(frames: &FrameKinds, history: &History, annotations: &[Annotation]) -> Self {
         let mut stages = Self {
             of_traced: Vec::with_capacity(history.traced),
             passes: Vec::new(),
@@ -88,7 +78,7 @@ impl Stages {
             hints: Hints::new(frames, annotations),
         };
         for allocation in history.traced() {
-            let stage = stages.stage_of(frames, events, history, allocation);
+            let stage = stages.stage_of(frames, history, allocation);
             stages.of_traced.push(stage);
             if !matches!(stage, Stage::Setup | Stage::Other) {
                 stages.extend_passes(stage, allocation.born);
@@ -98,13 +88,7 @@ impl Stages {
     }
 
     #[inline]
-    fn stage_of(
-        &self,
-        frames: &FrameKinds,
-        events: &[Event],
-        history: &History,
-        allocation: &Allocation,
-    ) -> Stage {
+    fn stage_of(&self, frames: &FrameKinds, history: &History, allocation: &Allocation) -> Stage {
         let StackFacts { stage, marks } = self.facts(frames, allocation.stack);
         if stage != Stage::Other || marks.has(Marks::INPUT) {
             return stage;
@@ -116,7 +100,7 @@ impl Stages {
             return Stage::Other;
         }
         // Backward frees what was saved for it, so that was made going forward.
-        match self.free_facts(frames, events, history, allocation) {
+        match self.free_facts(frames, history, allocation) {
             Some(free) if free.stage == Stage::Backward => Stage::Forward,
             _ => Stage::Other,
         }
@@ -190,14 +174,14 @@ impl Stages {
     }
 
     /// What the stack of the allocation's free shows, if the trace has one of its own.
+    #[inline]
     pub(super) fn free_facts(
         &self,
         frames: &FrameKinds,
-        events: &[Event],
         history: &History,
         allocation: &Allocation,
     ) -> Option<StackFacts> {
-        let stack = free_stack(events, allocation)?;
+        let stack = allocation.free_stack()?;
         let says_nothing =
             history.frees_repeat_allocations || stack == StackId::EMPTY && !self.python_only;
         if says_nothing {

@@ -1,7 +1,9 @@
 //! Runs work on several threads.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread::{ScopedJoinHandle, scope};
+use std::thread::scope;
+
+use crate::analysis::threads::join;
 
 /// Each worker holds a whole trace, and a disk seldom feeds more.
 const MAX_WORKERS: usize = 8;
@@ -37,10 +39,4 @@ pub fn both<T: Send>(first: impl FnOnce() -> T + Send, second: impl FnOnce() -> 
         let second = second();
         (join(first), second)
     })
-}
-
-fn join<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread
-        .join()
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

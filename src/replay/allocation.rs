@@ -19,6 +19,8 @@ pub struct Allocation {
     /// The first moment at which it is not active. Never before `released`.
     pub completed: Moment,
     pub stack: StackId,
+    /// That of the event which released it. It is a copy, since looking that event up would miss the cache.
+    pub free_stack: StackId,
     pub context: ContextId,
 }
 
@@ -53,6 +55,25 @@ impl Allocation {
     #[inline]
     pub fn is_live(&self, metric: Metric, at: Moment) -> bool {
         self.born <= at && at < self.end(metric)
+    }
+
+    /// The stack under which the program freed it, if the trace has that event.
+    #[inline]
+    pub fn free_stack(&self) -> Option<StackId> {
+        if self.released == Moment::START || self.released == Moment::NEVER {
+            None
+        } else {
+            Some(self.free_stack)
+        }
+    }
+
+    /// Releases it at `moment`, by an event with this `stack`, unless it has been released already.
+    #[inline]
+    pub(super) fn release(&mut self, moment: Moment, stack: StackId) {
+        if moment < self.released {
+            self.released = moment;
+            self.free_stack = stack;
+        }
     }
 
     pub fn known_address(&self) -> Option<u64> {

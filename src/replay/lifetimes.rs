@@ -39,7 +39,7 @@ pub fn pair(
     let survivors = match_final_blocks(&mut pairer, device);
     history.frees_repeat_allocations = frees_repeat_allocations(&pairer, recording);
     if history.frees_repeat_allocations {
-        take_stacks_from_frees(&mut pairer.older, events);
+        take_stacks_from_frees(&mut pairer.older);
     }
 
     let traced = pairer.traced.len();
@@ -74,6 +74,11 @@ fn pair_events(mut pairer: Pairer, device: &Device, events: &[Event]) -> Pairer 
     if lacks_requests {
         for older in &mut pairer.older {
             older.released = older.completed;
+            let free = older
+                .completed
+                .event()
+                .and_then(|number| events.get(number));
+            older.free_stack = free.map_or(StackId::EMPTY, |free| free.stack);
         }
     }
     pairer
@@ -140,6 +145,7 @@ fn older_than_the_trace(block: &Block) -> Allocation {
         },
         completed: Moment::NEVER,
         stack: block.stack,
+        free_stack: StackId::EMPTY,
         context: block.context,
     }
 }
@@ -168,13 +174,12 @@ fn frees_repeat_allocations(pairer: &Pairer, recording: &Recording) -> bool {
 }
 
 /// Where frees repeat their allocation's stack, they tell where even an older block was made.
-fn take_stacks_from_frees(older: &mut [Allocation], events: &[Event]) {
+fn take_stacks_from_frees(older: &mut [Allocation]) {
     for allocation in older {
         if allocation.stack == StackId::EMPTY
-            && let Some(number) = allocation.released.event()
-            && let Some(free) = events.get(number)
+            && let Some(stack) = allocation.free_stack()
         {
-            allocation.stack = free.stack;
+            allocation.stack = stack;
         }
     }
 }

@@ -136,7 +136,7 @@ impl Pairer {
         let place = Place::traced(self.traced.len());
         if let Some(never_freed) = self.open.insert(event.address, place) {
             self.mismatches += 1;
-            self.end(never_freed, now, now);
+            self.end(never_freed, event, now, now);
         }
         self.traced.push(allocation(event, now, event.stack));
     }
@@ -165,13 +165,13 @@ impl Pairer {
         let freed = *self.get(place);
         self.mismatches += usize::from(freed.requested != event.size);
         self.frees_differ |= is_request && !place.is_older() && freed.stack != event.stack;
-        self.end(place, requested, completed);
+        self.end(place, event, requested, completed);
     }
 
     #[inline]
-    fn end(&mut self, place: Place, requested: Moment, completed: Moment) {
+    fn end(&mut self, place: Place, event: &Event, requested: Moment, completed: Moment) {
         let allocation = self.get(place);
-        allocation.released = allocation.released.min(requested).min(completed);
+        allocation.release(requested.min(completed), event.stack);
         allocation.completed = completed;
         if completed != Moment::NEVER {
             self.completions.push(place);
@@ -194,6 +194,7 @@ fn allocation(event: &Event, born: Moment, stack: StackId) -> Allocation {
         released: Moment::NEVER,
         completed: Moment::NEVER,
         stack,
+        free_stack: StackId::EMPTY,
         context: event.context(),
     }
 }

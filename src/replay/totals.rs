@@ -76,7 +76,7 @@ fn end_unreported_frees(events: &[Event], stated: &[u64], history: &mut History)
         let missing = expected.saturating_sub(stated[number + 1]);
         if let Some(index) = unfreed_by_size.get_mut(&missing).and_then(Vec::pop) {
             let gone = &mut history.allocations[index];
-            gone.released = gone.released.min(Moment::after(number));
+            gone.release(Moment::after(number), event.stack);
             gone.completed = gone.released;
         }
         if event.action() == Action::Alloc {
@@ -133,6 +133,7 @@ fn hold_untracked(bytes: i64, moments: Range<usize>, history: &mut History) {
         released: end,
         completed: end,
         stack: StackId::EMPTY,
+        free_stack: StackId::EMPTY,
         context: ContextId::default(),
     });
 }

@@ -17,10 +17,10 @@ impl Cure {
         for (position, &index) in order.iter().enumerate() {
             positions[index as usize] = position;
         }
-        let of_one = |finding: &Finding| match &finding.change {
-            Some(change) => Self {
-                freed: renumbered_by_start(change.freed(history), &positions),
-                added: renumbered_by_start(change.added(history), &positions),
+        let of_one = |finding: &Finding| match &finding.effect {
+            Some(effect) => Self {
+                freed: renumbered_by_start(effect.freed(history), &positions),
+                added: renumbered_by_start(effect.added(history), &positions),
             },
             None => Self::default(),
         };

@@ -1,37 +1,38 @@
-//! What a cure would do to the blocks of a trace, and the peak that follows.
-//!
-//! A saving is never a subtraction, since the peak may move. Without block `a`, this trace's peak falls by 1, not by 4:
-//!
-//! ```text
-//! a, 4 bytes   [=====]
-//! b, 2 bytes     [=========]
-//! c, 3 bytes             [===]
-//! level        4 6   6 2 5 5 3
-//! without a    0 2   2 2 5 5 3
-//! ```
+//! What a cure would do to the blocks of a trace.
 
-use crate::model::{IndexMap, Metric, Moment};
+use crate::model::Moment;
 use crate::replay::{Allocation, History};
 
-/// Blocks are named by their index in the history. A cure only ever shrinks one or ends it sooner, and whatever it
-/// holds for longer is an added block. So any two changes can be made together.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// A list of edits, as a search makes them. Blocks are named by their index in the history.
+///
+/// A cure only ever shrinks a block or ends it sooner, and whatever it holds for longer is an added block. So any two
+/// changes can be made together.
+#[derive(Default)]
 pub struct Change {
-    edits: IndexMap<usize, Edit>,
+    edits: Vec<Edit>,
     added: Vec<Added>,
+}
+
+/// A finished [`Change`]: it has one edit for each block, in the history's order.
+#[derive(Debug, Default, PartialEq)]
+pub struct Effect {
+    edits: Vec<Edit>,
+    added: Vec<Added>,
+    shrinks_any: bool,
 }
 
 /// Upper bounds on one block.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Edit {
-    size: u64,
+    block: u32,
     end: Moment,
+    size: u64,
 }
 
 /// A block that only the cured program has. It is a copy of `like`, and shrinks if that does.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Added {
-    like: usize,
+    like: u32,
     born: Moment,
     end: Moment,
 }
@@ -53,10 +54,7 @@ impl Holding {
 }
 
 impl Edit {
-    const NONE: Self = Self {
-        size: u64::MAX,
-        end: Moment::NEVER,
-    };
+    const ANY_SIZE: u64 = u64::MAX;
 
     fn applied_to(self, block: &Allocation) -> Allocation {
         let end = self.end.max(block.born);
@@ -80,48 +78,93 @@ impl Change {
     }
 
     pub fn shrink(&mut self, index: usize, size: u64) {
-        let edit = self.edits.entry(index).or_insert(Edit::NONE);
-        edit.size = edit.size.min(size);
+        self.edits.push(Edit {
+            block: index as u32,
+            end: Moment::NEVER,
+            size,
+        });
     }
 
     /// `end` is the first moment without the block.
     pub fn end_at(&mut self, index: usize, end: Moment) {
-        let edit = self.edits.entry(index).or_insert(Edit::NONE);
-        edit.end = edit.end.min(end);
+        self.edits.push(Edit {
+            block: index as u32,
+            end,
+            size: Edit::ANY_SIZE,
+        });
     }
 
     /// Adds a copy of the block `like`, which lives from `born` until `end`.
     pub fn add_copy(&mut self, like: usize, born: Moment, end: Moment) {
         if born < end {
+            let like = like as u32;
             self.added.push(Added { like, born, end });
         }
     }
 
     /// Makes `other` as well.
-    pub fn join(&mut self, other: &Self) {
-        for (&index, edit) in &other.edits {
-            self.shrink(index, edit.size);
-            self.end_at(index, edit.end);
-        }
+    pub fn join(&mut self, other: &Effect) {
+        self.edits.extend(&other.edits);
         self.added.extend(&other.added);
     }
 
-    fn edited(&self, history: &History, index: usize) -> Allocation {
-        let edit = self.edits.get(&index).unwrap_or(&Edit::NONE);
-        edit.applied_to(&history.allocations[index])
+    pub fn finish(self) -> Effect {
+        let Self { mut edits, added } = self;
+        // Searches go through the trace in order, and this sort is quick on what is nearly sorted.
+        edits.sort_by_key(|edit| edit.block);
+        edits.dedup_by(|later, kept| {
+            let is_same_block = later.block == kept.block;
+            if is_same_block {
+                kept.end = kept.end.min(later.end);
+                kept.size = kept.size.min(later.size);
+            }
+            is_same_block
+        });
+        Effect {
+            shrinks_any: edits.iter().any(|edit| edit.size != Edit::ANY_SIZE),
+            edits,
+            added,
+        }
+    }
+}
+
+impl Effect {
+    /// Whether it leaves every block as it is. The peak then cannot fall.
+    pub fn is_empty(&self) -> bool {
+        self.edits.is_empty()
+    }
+
+    fn edited(&self, history: &History, index: u32) -> Allocation {
+        let block = &history.allocations[index as usize];
+        match self.edits.binary_search_by_key(&index, |edit| edit.block) {
+            Ok(found) => self.edits[found].applied_to(block),
+            Err(_) => *block,
+        }
+    }
+
+    #[inline]
+    fn added_block(&self, history: &History, added: &Added) -> Allocation {
+        // The copy takes only its size from an edit, so most changes need no search.
+        let like = if self.shrinks_any {
+            self.edited(history, added.like)
+        } else {
+            history.allocations[added.like as usize]
+        };
+        Allocation {
+            born: added.born,
+            released: added.end,
+            completed: added.end,
+            ..like
+        }
     }
 
     /// Every block of the cured program, in no order. An added block repeats the address of the one that it copies.
     pub fn blocks(&self, history: &History) -> impl Iterator<Item = Allocation> {
-        let edited = (0..history.allocations.len()).map(|index| self.edited(history, index));
-        let added = self.added.iter().map(|added| Allocation {
-            born: added.born,
-            released: added.end,
-            completed: added.end,
-            ..self.edited(history, added.like)
-        });
+        let indices = 0..history.allocations.len() as u32;
+        let edited = indices.map(|index| self.edited(history, index));
+        let added = self.added.iter();
         edited
-            .chain(added)
+            .chain(added.map(|added| self.added_block(history, added)))
             .filter(|block| block.size > 0 && block.born < block.completed)
     }
 
@@ -133,7 +176,8 @@ impl Change {
     /// freed    [-rest-][----whole----]
     /// ```
     pub fn freed(&self, history: &History) -> impl Iterator<Item = Holding> {
-        let parts = self.edits.iter().flat_map(|(&index, edit)| {
+        let parts = self.edits.iter().flat_map(|edit| {
+            let index = edit.block as usize;
             let block = &history.allocations[index];
             let cured = edit.applied_to(block);
             let rest = Holding {
@@ -156,32 +200,10 @@ impl Change {
     /// What only the cured program holds.
     pub fn added(&self, history: &History) -> impl Iterator<Item = Holding> {
         self.added.iter().map(|added| Holding {
-            block: added.like,
+            block: added.like as usize,
             from: added.born,
             until: added.end,
-            bytes: self.edited(history, added.like).size,
+            bytes: self.added_block(history, added).size,
         })
-    }
-
-    /// The cured program's peak of allocated bytes.
-    pub fn peak(&self, history: &History) -> u64 {
-        if self.is_empty() {
-            return history.peaks.allocated;
-        }
-        let levels = history.levels(Metric::Allocated);
-        // The spare entry takes the ends of whatever outlives the trace.
-        let mut steps = vec![0i64; levels.len() + 1];
-        let mut hold = |holding: Holding, sign: i64| {
-            steps[holding.from.index().min(levels.len())] += sign * holding.bytes as i64;
-            steps[holding.until.index().min(levels.len())] -= sign * holding.bytes as i64;
-        };
-        self.freed(history).for_each(|holding| hold(holding, -1));
-        self.added(history).for_each(|holding| hold(holding, 1));
-        let (mut difference, mut peak) = (0, 0);
-        for (&level, step) in levels.iter().zip(steps) {
-            difference += step;
-            peak = peak.max(level.saturating_add_signed(difference));
-        }
-        peak
     }
 }

@@ -20,7 +20,7 @@ use super::repeated::{self, Kind, Part, Source};
 use super::scene::{Call, Scene};
 use super::{autocast, graphless, no_grad};
 use crate::attribute::{Category, Signs, Stage};
-use crate::model::{IndexMap, Metric, Moment, Text};
+use crate::model::{IndexMap, Metric, Text};
 
 /// With fewer calls, the one that is computed again holds most of what was saved.
 const MIN_CALLS: usize = 2;
@@ -179,12 +179,13 @@ fn checkpoint(
 ) {
     let saved = avoidable(scene, part);
     let returned = scene.just_after(part.blocks.end - 1);
-    let mut ends: IndexMap<usize, Moment> = saved.iter().map(|&index| (index, returned)).collect();
-    graphless::ends(scene, part.blocks.clone(), 0, |index, end| {
-        ends.entry(index).and_modify(|known| *known = end);
-    });
     let pass_end = scene.just_after(pass.end - 1);
-    for (index, end) in ends {
+    let mut ends = vec![returned; part.blocks.len()];
+    graphless::ends(scene, part.blocks.clone(), 0, |index, end| {
+        ends[index - part.blocks.start] = end;
+    });
+    for &index in &saved {
+        let end = ends[index - part.blocks.start];
         change.end_at(index, autocast::end_with_cache(scene, index, end, pass_end));
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::change::Change;
+use super::change::Effect;
 use crate::analysis::Keeper;
 use crate::model::{DeviceId, Metric, Text};
 
@@ -19,7 +19,7 @@ pub struct Finding {
     /// For this change alone. `None` where no figure can be given.
     pub gain: Option<Gain>,
     /// What the cure does to the blocks of the trace. `None` for one that leaves them as they are.
-    pub(in crate::analysis) change: Option<Arc<Change>>,
+    pub(in crate::analysis) effect: Option<Arc<Effect>>,
 }
 
 /// What a change does to a peak.
@@ -148,7 +148,7 @@ impl Finding {
             metric: Metric::Allocated,
             site,
             gain: None,
-            change: None,
+            effect: None,
         }
     }
 }

@@ -8,6 +8,7 @@ mod autocast;
 mod capacity;
 mod change;
 mod checkpointing;
+mod cured_peak;
 mod cycles;
 mod devices;
 mod finding;
@@ -30,10 +31,13 @@ pub use change::Holding;
 pub use finding::{AttentionCode, Finding, Gain, ModelLibrary, Waste};
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use super::{Analysis, Leaks, Query};
+use super::{Analysis, DeviceSummary, Leaks, Query, threads};
 use crate::attribute::Attribution;
-use change::Change;
+use crate::model::Metric;
+use change::{Change, Effect};
+use cured_peak::CuredPeaks;
 use proposal::{Cost, Proposal};
 use scene::Scene;
 
@@ -47,27 +51,42 @@ pub struct Findings {
 }
 
 impl Analysis {
-    pub(super) fn findings_of(&self, device: usize, query: &Query, leaks: &Leaks) -> Findings {
+    /// `summary` is the device's.
+    pub(super) fn findings_of(
+        &self,
+        device: usize,
+        summary: &DeviceSummary,
+        query: &Query,
+        leaks: &Leaks,
+    ) -> Findings {
         let history = &self.histories[device];
-        let mut findings = Findings::default();
         if !history.has_history() {
-            return findings;
+            return Findings::default();
         }
-        let proposals = self.with_attribution(device, &query.naming, |attribution| {
-            propose(attribution, leaks)
-        });
-        for proposal in proposals {
-            let peak = history.peaks.allocated;
-            let peak_after = proposal.change.peak(history);
-            if peak.saturating_sub(peak_after) >= proposal.cost.least_saving(peak) {
-                let gain = self.gain(device, &proposal.change, peak_after, proposal.is_exact);
-                findings.each.push(proposal.into_finding(gain));
+        let search = || {
+            self.with_attribution(device, &query.naming, |attribution| {
+                propose(attribution, leaks)
+            })
+        };
+        // These need no names, so they can be worked out meanwhile.
+        let from_sizes = || {
+            let mut setting = None;
+            if settings::may_help(history, summary) {
+                setting = settings::find(self, device);
             }
+            (setting, CuredPeaks::new(history))
+        };
+        let (proposals, (setting, mut peaks)) =
+            threads::both(history.end.index(), search, from_sizes);
+
+        let mut findings = Findings::default();
+        for proposal in proposals {
+            findings
+                .each
+                .extend(self.if_worthwhile(device, proposal, &mut peaks));
         }
-        findings.together = self.together(device, &findings.each);
-        findings
-            .each
-            .extend(settings::find(self, device, &query.naming));
+        findings.together = self.together(device, &findings.each, &mut peaks);
+        findings.each.extend(setting);
         findings.each.extend(devices::uneven(self, device));
         findings
             .each
@@ -75,29 +94,50 @@ impl Analysis {
         findings
     }
 
-    fn gain(&self, device: usize, change: &Change, peak_after: u64, is_exact: bool) -> Gain {
+    fn if_worthwhile(
+        &self,
+        device: usize,
+        proposal: Proposal,
+        peaks: &mut CuredPeaks,
+    ) -> Option<Finding> {
+        let effect = proposal.change.finish();
+        let (peak, peak_after) = (self.histories[device].peaks.allocated, peaks.after(&effect));
+        if peak.saturating_sub(peak_after) < proposal.cost.least_saving(peak) {
+            return None;
+        }
+        Some(Finding {
+            waste: proposal.waste,
+            metric: Metric::Allocated,
+            site: proposal.site,
+            gain: Some(self.gain(device, &effect, peak_after, proposal.is_exact)),
+            effect: Some(Arc::new(effect)),
+        })
+    }
+
+    fn gain(&self, device: usize, effect: &Effect, peak_after: u64, is_exact: bool) -> Gain {
         Gain {
             saves: self.histories[device].peaks.allocated - peak_after,
             peak_after,
             is_exact,
-            fits: capacity::fits(self, device, change),
+            fits: capacity::fits(self, device, effect, peak_after),
         }
     }
 
-    /// Each of `alone` has a change and a gain.
-    fn together(&self, device: usize, alone: &[Finding]) -> Option<Gain> {
+    /// Each of `alone` has an effect and a gain.
+    fn together(&self, device: usize, alone: &[Finding], peaks: &mut CuredPeaks) -> Option<Gain> {
         if alone.len() < 2 {
             return None;
         }
-        let history = &self.histories[device];
         let mut all = Change::default();
-        for change in alone.iter().filter_map(|finding| finding.change.as_ref()) {
-            all.join(change);
+        for effect in alone.iter().filter_map(|finding| finding.effect.as_ref()) {
+            all.join(effect);
         }
-        let peak_after = all.peak(history);
+        let all = all.finish();
+        let peak_after = peaks.after(&all);
         let gains = || alone.iter().filter_map(|finding| finding.gain);
         let best = gains().map(|gain| gain.peak_after).min()?;
-        if best.saturating_sub(peak_after) < Cost::OneLine.least_saving(history.peaks.allocated) {
+        let least_saving = Cost::OneLine.least_saving(self.histories[device].peaks.allocated);
+        if best.saturating_sub(peak_after) < least_saving {
             return None;
         }
         let is_exact = gains().all(|gain| gain.is_exact);

@@ -175,11 +175,7 @@ fn is_saved(scene: &Scene, index: usize, end: Moment) -> bool {
         return false;
     }
     if let Some((stack, _)) = scene.clues.free_of(block)
-        && scene
-            .clues
-            .code(stack)
-            .iter()
-            .any(|&frame| scene.clues.is_forward(frame))
+        && scene.clues.is_in_module(stack)
     {
         return false;
     }

@@ -98,9 +98,7 @@ fn is_freed_by_loop(scene: &Scene, index: usize) -> bool {
         .clues
         .free_of(scene.block(index))
         .is_some_and(|(stack, stage)| {
-            let in_module = |&frame| scene.clues.is_forward(frame);
-            matches!(stage, Stage::Other | Stage::Forward)
-                && !scene.clues.code(stack).iter().any(in_module)
+            matches!(stage, Stage::Other | Stage::Forward) && !scene.clues.is_in_module(stack)
         })
 }
 

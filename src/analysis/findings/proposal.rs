@@ -1,11 +1,9 @@
 //! A cure as it is found, before a replay has shown what it is worth.
 
-use std::sync::Arc;
-
 use super::change::Change;
-use super::finding::{Finding, Gain, Waste};
+use super::finding::Waste;
 use crate::allocator::MIB;
-use crate::model::{Metric, Text};
+use crate::model::Text;
 
 /// Less than this is within what a GPU's context varies by, and nobody edits a program for it.
 const MIN_SAVING: u64 = 8 * MIB;
@@ -40,17 +38,5 @@ impl Cost {
     /// The least that such a cure must take off `peak`.
     pub fn least_saving(self, peak: u64) -> u64 {
         (peak / 100 * self.worthwhile_percent()).max(MIN_SAVING)
-    }
-}
-
-impl Proposal {
-    pub fn into_finding(self, gain: Gain) -> Finding {
-        Finding {
-            waste: self.waste,
-            metric: Metric::Allocated,
-            site: self.site,
-            gain: Some(gain),
-            change: Some(Arc::new(self.change)),
-        }
     }
 }

@@ -204,8 +204,6 @@ impl<'a> Scene<'a> {
 
     /// The block's code, up to the line that calls the outermost module.
     pub fn caller(&self, index: usize) -> &'a [FrameId] {
-        let code = self.code(index);
-        let module = code.iter().position(|&frame| self.clues.is_forward(frame));
-        &code[..module.unwrap_or(code.len())]
+        self.clues.caller(self.block(index).stack)
     }
 }

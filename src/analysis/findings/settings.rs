@@ -7,12 +7,10 @@
 use std::ops::Range;
 
 use super::capacity;
-use super::change::Change;
 use super::finding::{Finding, Gain, Waste};
 use super::workload::Workload;
 use crate::allocator::{MIB, Ties};
-use crate::analysis::{Analysis, oom};
-use crate::attribute::Naming;
+use crate::analysis::{Analysis, DeviceSummary, oom};
 use crate::model::{Metric, Moment, Settings};
 use crate::replay::History;
 
@@ -69,18 +67,17 @@ impl Cure {
     }
 }
 
-pub fn find(analysis: &Analysis, device: usize, naming: &Naming) -> Option<Finding> {
-    let finding = best_setting(analysis, device)?;
-    if oom::fatal_event(&analysis.histories[device]).is_none() {
-        return Some(finding);
-    }
-    // The trace ends at the failure. What the job would have needed next may rule a setting out.
-    let summary = analysis.summary(naming);
-    let failure = summary.devices[device].ooms.last()?;
-    Some(finding).filter(|_| failure.advice.is_setting())
+/// Whether a setting could spare the job its out-of-memory, if it had one. The trace ends at the failure, and what
+/// the job would have needed next may rule a setting out.
+pub fn may_help(history: &History, device: &DeviceSummary) -> bool {
+    oom::fatal_event(history).is_none()
+        || device
+            .ooms
+            .last()
+            .is_some_and(|failure| failure.advice.is_setting())
 }
 
-fn best_setting(analysis: &Analysis, device: usize) -> Option<Finding> {
+pub fn find(analysis: &Analysis, device: usize) -> Option<Finding> {
     let trial = Trial::new(analysis, device)?;
     if analysis.recording.can_expand_segments() {
         return trial.finding(Cure::ExpandableSegments);
@@ -164,7 +161,7 @@ impl<'a> Trial<'a> {
     fn finding(&self, cure: Cure) -> Option<Finding> {
         let recorded = &self.analysis.recording.settings;
         let settings = cure.added_to(recorded)?;
-        let fits = capacity::fits_under(self.analysis, self.device, &Change::default(), &settings);
+        let fits = capacity::fits_under(self.analysis, self.device, &settings);
         let capacity = match fits {
             Some(true) => self.analysis.exceeded_capacity()?,
             _ => self.capacity,
@@ -185,7 +182,7 @@ impl<'a> Trial<'a> {
                 is_exact: self.is_whole && self.modelled == self.reserved,
                 fits,
             }),
-            change: None,
+            effect: None,
         })
     }
 

@@ -3,13 +3,15 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use crate::allocator::{Model, Ties};
+use crate::allocator::{Model, Ties, is_small};
 use crate::analysis::Analysis;
 use crate::model::{Action, Event, Moment, Settings, StackId};
 use crate::replay::Allocation;
 
 /// The model may take this many steps for each call. Real jobs take under ten.
 const EFFORT_PER_CALL: usize = 256;
+/// The largest models hold some 20,000 tensors. Serving many more, one by one, would take longer than all the rest.
+const MAX_SINGLE_BLOCKS: usize = 50_000;
 /// Intel's GPUs have addresses from here on, and no CUDA device does.
 const FIRST_XPU_ADDRESS: u64 = 1 << 63;
 
@@ -85,6 +87,7 @@ impl Workload {
         let (mut blocks, later): (Vec<Allocation>, Vec<Allocation>) = blocks
             .filter(|block| block.born < window.end && block.completed > window.start)
             .partition(|block| block.born <= window.start);
+        merge_lasting_small(&mut blocks, window.end);
         blocks.sort_by_key(|block| Reverse(block.completed));
         blocks.extend(later);
 
@@ -159,6 +162,24 @@ impl Workload {
         }
         Outcome::Served(model.reserved_peak)
     }
+}
+
+/// Small blocks that last through the window only fill their segments, so a few as large as a small block can be may
+/// stand for very many. With a limit of 8, the sizes `3 3 3 1 5` become `6 4 5`.
+fn merge_lasting_small(blocks: &mut Vec<Allocation>, window_end: Moment) {
+    if blocks.len() <= MAX_SINGLE_BLOCKS {
+        return;
+    }
+    let lasts = |block: &Allocation| block.completed >= window_end;
+    blocks.dedup_by(|later, kept| {
+        let size = kept.size.saturating_add(later.size);
+        let is_merged =
+            lasts(kept) && lasts(later) && kept.context == later.context && is_small(size);
+        if is_merged {
+            (kept.size, kept.requested) = (size, size);
+        }
+        is_merged
+    });
 }
 
 /// One call for each run of events that give memory back. The device forced it if the same call then failed or

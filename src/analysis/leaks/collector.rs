@@ -114,9 +114,7 @@ fn teeth(clues: &Clues, survivors: &[Survivor], marks: usize) -> Vec<Tooth> {
     let mut teeth = Vec::new();
     for blocks in waited.chunk_by(|a, b| a.first_dead == b.first_dead) {
         let is_of_several_steps = blocks.iter().any(|block| block.age() != blocks[0].age());
-        if is_of_several_steps
-            && let Some(stack) = clues.free_stack(clues.allocation(blocks[0].index))
-        {
+        if is_of_several_steps && let Some(stack) = clues.allocation(blocks[0].index).free_stack() {
             let blocks = blocks.to_vec();
             teeth.push(Tooth { blocks, stack });
         }

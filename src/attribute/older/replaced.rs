@@ -73,7 +73,7 @@ pub fn find(
     let all = counts.only(|size, _| gradients.of(size) > 0);
     // The line that makes a weight frees the old one, unless an earlier line has replaced it already. A weight that
     // the trace both makes and frees shows which.
-    let free_line = |index| line_of(clues, clues.free_stack(clues.allocation(index))?);
+    let free_line = |index| line_of(clues, clues.allocation(index).free_stack()?);
     let first_step = passes.iter().find(|pass| pass.stage == Stage::Optimizer)?;
     let dropping = clues
         .left_by_optimizer(first_step)

@@ -1,0 +1,116 @@
+//! The peak of allocated bytes that a cure leaves.
+//!
+//! A saving is never a subtraction, since the peak may move. Without block `a`, this trace's peak falls by 1, not by 4:
+//!
+//! ```text
+//! a, 4 bytes   [=====]
+//! b, 2 bytes     [=========]
+//! c, 3 bytes             [===]
+//! level        4 6       5          at each birth
+//! without a    0 2       5
+//! ```
+//!
+//! A level peaks only when a block is born, so it is worked out at those moments alone, which are a third of all.
+
+use super::change::{Effect, Holding};
+use crate::model::Moment;
+use crate::replay::History;
+
+const WORD: usize = u64::BITS as usize;
+
+pub struct CuredPeaks<'a> {
+    history: &'a History,
+    births: Births,
+    /// By birth, how much the recorded level differs from that at the birth before. A fall wraps, and the sum wraps
+    /// back. A spare entry takes the ends of whatever outlives the last birth.
+    steps: Vec<u64>,
+}
+
+impl<'a> CuredPeaks<'a> {
+    pub fn new(history: &'a History) -> Self {
+        let births = Births::new(history);
+        let mut peaks = Self {
+            history,
+            steps: vec![0; births.before(Moment::NEVER) + 1],
+            births,
+        };
+        for block in &history.allocations {
+            peaks.hold(block.born, block.released, block.size);
+        }
+        peaks
+    }
+
+    pub fn after(&mut self, effect: &Effect) -> u64 {
+        if effect.is_empty() {
+            return self.history.peaks.allocated;
+        }
+        // Undoing the effect afterwards takes less than a fresh copy of the steps would.
+        self.apply(effect, false);
+        let (mut level, mut peak) = (0u64, 0);
+        for &step in &self.steps[..self.steps.len() - 1] {
+            level = level.wrapping_add(step);
+            peak = peak.max(level);
+        }
+        self.apply(effect, true);
+        peak
+    }
+
+    fn apply(&mut self, effect: &Effect, is_undone: bool) {
+        let history = self.history;
+        let mut change = |holding: Holding, is_added: bool| {
+            let bytes = if is_added == is_undone {
+                holding.bytes.wrapping_neg()
+            } else {
+                holding.bytes
+            };
+            self.hold(holding.from, holding.until, bytes);
+        };
+        effect.freed(history).for_each(|freed| change(freed, false));
+        effect.added(history).for_each(|added| change(added, true));
+    }
+
+    #[inline]
+    fn hold(&mut self, from: Moment, until: Moment, bytes: u64) {
+        let (first, after_last) = (self.births.before(from), self.births.before(until));
+        self.steps[first] = self.steps[first].wrapping_add(bytes);
+        self.steps[after_last] = self.steps[after_last].wrapping_sub(bytes);
+    }
+}
+
+/// The moments at which some block is born, as one bit for each moment.
+struct Births {
+    words: Vec<Word>,
+    /// The first moment beyond the trace.
+    beyond: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Word {
+    bits: u64,
+    /// How many bits the words before it have set.
+    earlier: u32,
+}
+
+impl Births {
+    fn new(history: &History) -> Self {
+        let beyond = history.end.index() + 1;
+        let mut words = vec![Word::default(); beyond / WORD + 1];
+        for block in &history.allocations {
+            words[block.born.index() / WORD].bits |= 1 << (block.born.index() % WORD);
+        }
+        let mut earlier = 0;
+        for word in &mut words {
+            word.earlier = earlier;
+            earlier += word.bits.count_ones();
+        }
+        Self { words, beyond }
+    }
+
+    /// How many there are before `moment`.
+    #[inline]
+    fn before(&self, moment: Moment) -> usize {
+        let moment = moment.index().min(self.beyond);
+        let word = self.words[moment / WORD];
+        (word.earlier + (word.bits & ((1 << (moment % WORD)) - 1)).count_ones()) as usize
+    }
+}
