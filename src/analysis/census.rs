@@ -119,7 +119,7 @@ impl Analysis {
             Position::Peak
         } else if moment
             .event()
-            .is_some_and(|event| clues.events()[event].action() == Action::Oom)
+            .is_some_and(|event| clues.events().at(event).action() == Action::Oom)
         {
             Position::Oom
         } else {

@@ -10,7 +10,7 @@
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use super::{Analysis, threads};
-use crate::model::{Device, Event, Log, Recording, TensorIndex};
+use crate::model::{Device, Event, EventList, Log, Recording, TensorIndex};
 use crate::read::{self, Draft, Input, Likeness, ReadError, Sink, Source, Stream, Unread, Visitor};
 use crate::replay::{History, Pairer};
 
@@ -78,7 +78,7 @@ impl Visitor for Loader<'_> {
         let mut collector = Collector {
             member,
             ordinal: 0,
-            events: Vec::new(),
+            events: EventList::default(),
             pairer: Pairer::default(),
             use_threads,
             deliver: self.deliver,
@@ -192,7 +192,7 @@ impl Sink for Handoff {
 struct Collector<'a> {
     member: &'a str,
     ordinal: usize,
-    events: Vec<Event>,
+    events: EventList,
     /// Most values hold one trace, so pairing starts on that assumption while the rest is decoded.
     pairer: Pairer,
     use_threads: bool,
@@ -204,10 +204,10 @@ impl Collector<'_> {
         for message in messages {
             match message {
                 Message::Events(mut batch) => {
+                    self.pairer.follow(&batch);
                     self.add_events(&mut batch);
                     // The decoder may have finished, and want no more.
                     let _ = give_back.send(batch);
-                    self.pairer.follow(&self.events);
                 }
                 Message::EndOfValue(draft) => self.end_value(draft),
             }
@@ -226,7 +226,7 @@ impl Collector<'_> {
 
 impl Sink for Collector<'_> {
     fn add_events(&mut self, events: &mut Vec<Event>) {
-        self.events.append(events);
+        self.events.extend(events.drain(..));
     }
 
     fn end_value(&mut self, draft: Option<Draft>) {

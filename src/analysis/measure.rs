@@ -232,7 +232,7 @@ impl Analysis {
         let devices = self.recording.devices.iter().zip(&*self.histories);
         // Releases that stamp their events record every device, so one with no events stayed as it was.
         let records_every_device = devices.clone().any(|(device, history)| {
-            history.has_history() && self.recording.events_of(device)[0].time != Event::NO_TIME
+            history.has_history() && self.recording.events_of(device).time(0) != Event::NO_TIME
         });
         devices
             .map(|(device, history)| DevicePeaks {

@@ -8,7 +8,7 @@ use crate::model::{Event, Metric, Moment, Phase, Text};
 use crate::replay::{Annotation, History};
 
 pub fn at(clues: &Clues, moment: Moment) -> Phase {
-    let Some(event) = moment.event().map(|event| &clues.events()[event]) else {
+    let Some(event) = moment.event().map(|event| clues.events().at(event)) else {
         return Phase::default();
     };
     let tables = &clues.recording().tables;
@@ -26,7 +26,7 @@ pub fn at(clues: &Clues, moment: Moment) -> Phase {
 
     let context = tables.context(event.context());
     Phase {
-        stage: stage_name(stage_at(clues, event, moment)).map(Text::name),
+        stage: stage_name(stage_at(clues, &event, moment)).map(Text::name),
         annotations,
         compile_context: tables.remark(context.compile_context),
         user_metadata: tables.remark(context.user_metadata),

@@ -11,7 +11,7 @@ use super::tensors::Tensors;
 use super::workspaces::HopperWorkspaces;
 use crate::model::names::InstanceId;
 use crate::model::{
-    Context, Device, Event, IndexMap, Map, Recording, Set, StackId, annotation_kind,
+    Context, Device, Events, IndexMap, Map, Recording, Set, StackId, annotation_kind,
 };
 use crate::replay::{Allocation, Annotation, History};
 
@@ -58,7 +58,7 @@ impl Clues {
         &self.recording().devices[self.device_index]
     }
 
-    pub fn events(&self) -> &[Event] {
+    pub fn events(&self) -> Events<'_> {
         self.recording().events_of(self.device())
     }
 

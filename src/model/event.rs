@@ -50,10 +50,8 @@ const _: () = {
         assert!(Action::ALL[number].0 as usize == number);
         number += 1;
     }
-    assert!(size_of::<Event>() == 32);
 };
 
-/// 32 bytes: a trace's memory is mostly these.
 #[derive(Clone, Copy)]
 pub struct Event {
     /// For [`Action::Oom`], the bytes free on the device, or [`Event::UNKNOWN_FREE`].
@@ -64,7 +62,7 @@ pub struct Event {
     pub time: i64,
     pub stack: StackId,
     /// The context id above the action's number.
-    tag: u32,
+    pub(super) tag: u32,
 }
 
 impl Event {
@@ -94,6 +92,14 @@ impl Event {
         // The bound never applies, but spares the look-up its check.
         let (action, _) = Action::ALL[number.min(Action::ALL.len() - 1)];
         action
+    }
+
+    #[inline]
+    pub(super) fn with_action(self, action: Action) -> Self {
+        Self {
+            tag: self.tag >> ACTION_BITS << ACTION_BITS | action as u32,
+            ..self
+        }
     }
 
     pub fn context(&self) -> ContextId {

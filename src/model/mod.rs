@@ -3,6 +3,7 @@
 mod capabilities;
 mod device;
 mod event;
+mod events;
 mod evidence;
 mod excerpt;
 mod gpus;
@@ -26,6 +27,7 @@ pub mod units;
 pub use capabilities::{Capabilities, EventSizes, Frames, Stacks};
 pub use device::DeviceId;
 pub use event::{Action, Context, ContextId, Event, Moment, Pool, Totals};
+pub use events::{EventList, Events};
 pub use evidence::Evidence;
 pub use excerpt::{Cause, DevicePeaks, Excerpt, JudgedOom, Phase, Shortage};
 pub use gpus::{GPUS, Gpu, gpus_of_size};

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::names::ProgramNames;
 use super::{
-    Capabilities, ContextId, DeviceId, Event, Excerpt, IndexMap, Pool, Run, Set, Settings, StackId,
-    StrId, Tables, TensorIndex, Text, Totals,
+    Capabilities, ContextId, DeviceId, EventList, Events, Excerpt, IndexMap, Pool, Run, Set,
+    Settings, StackId, StrId, Tables, TensorIndex, Text, Totals,
 };
 
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub struct Recording {
     pub names: ProgramNames,
     pub tables: Tables,
     /// The events of all devices; each device owns a range.
-    pub events: Vec<Event>,
+    pub events: EventList,
     /// No event's size is above this.
     pub largest_size: u64,
     /// Devices with a segment or an event, in id order.
@@ -41,8 +41,8 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn events_of(&self, device: &Device) -> &[Event] {
-        &self.events[device.events.clone()]
+    pub fn events_of(&self, device: &Device) -> Events<'_> {
+        self.events.part(device.events.clone())
     }
 
     /// Whether `expandable_segments:True` would take effect. It does not on Windows.

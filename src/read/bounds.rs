@@ -61,7 +61,7 @@ fn event_bytes(recording: &Recording, device: &Device) -> u64 {
         return rough_bound;
     }
     let mut total = Total::default();
-    for event in events {
+    for event in events.iter() {
         // A failed request may be of any size: it is never added to anything.
         if event.action().changes_state() {
             total.add(event.size);
@@ -97,7 +97,7 @@ fn check_paths(recording: &Recording, file_bytes: u64) -> Result<()> {
         return Ok(());
     }
     let mut paths = Set::default();
-    for event in &recording.events {
+    for event in recording.events.all().iter() {
         paths.insert(PathParts::new(tables, event.stack, event.context()));
     }
     for block in recording.devices.iter().flat_map(Device::blocks) {

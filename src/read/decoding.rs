@@ -5,7 +5,7 @@ use super::error::Result;
 use super::meter::Meter;
 use super::profiler::Trace;
 use super::snapshot::{Builder, Value};
-use crate::model::{Event, Recording};
+use crate::model::{Event, EventList, Recording};
 
 /// Events are passed on, and limits checked, about this often.
 const SYNC_BYTES: u64 = 32 << 10;
@@ -31,7 +31,7 @@ impl Draft {
     }
 
     /// Calls `each` once for every recording, in the file's order.
-    pub fn finish(self, events: Vec<Event>, mut each: impl FnMut(Result<Recording>)) {
+    pub fn finish(self, events: EventList, mut each: impl FnMut(Result<Recording>)) {
         let bytes = self.builder.bytes_read();
         self.builder.finish(&self.roots, events, |recording| {
             each(within_bounds(recording, bytes))

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::model::{AnnotationEdge, DeviceId, Event, Map, Moment, StrId};
+use crate::model::{AnnotationEdge, DeviceId, Event, Events, Map, Moment, StrId};
 
 #[derive(Clone, Copy)]
 pub struct Annotation {
@@ -30,14 +30,12 @@ struct Timed {
 }
 
 /// By start, the outer of two that start together first. Empty if the events have no times.
-pub fn spans(edges: &[AnnotationEdge], device: &DeviceId, events: &[Event]) -> Vec<Annotation> {
-    let (Some(first), Some(last)) = (events.first(), events.last()) else {
-        return Vec::new();
-    };
-    if last.time == Event::NO_TIME {
+pub fn spans(edges: &[AnnotationEdge], device: &DeviceId, events: Events) -> Vec<Annotation> {
+    if events.is_empty() || events.time(events.len() - 1) == Event::NO_TIME {
         return Vec::new();
     }
-    let mut timed = pair_edges(edges_of(device, edges), first.time, last.time);
+    let (first, last) = (events.time(0), events.time(events.len() - 1));
+    let mut timed = pair_edges(edges_of(device, edges), first, last);
     timed.sort_by_key(|span| (span.start, Reverse(span.end)));
     place_among(events, &timed)
 }
@@ -89,12 +87,12 @@ fn pair_edges<'a>(
 }
 
 /// `spans` are by start. An event at the very time of an edge lies inside.
-fn place_among(events: &[Event], spans: &[Timed]) -> Vec<Annotation> {
+fn place_among(events: Events, spans: &[Timed]) -> Vec<Annotation> {
     let mut annotations = Vec::with_capacity(spans.len());
     let mut first = 0;
     for span in spans {
-        first += leading(&events[first..], |event| event.time < span.start);
-        let last = first + leading(&events[first..], |event| event.time <= span.end);
+        first = first_failing(events, first, |time| time < span.start);
+        let last = first_failing(events, first, |time| time <= span.end);
         annotations.push(Annotation {
             name: span.name,
             first: Moment(first as u32),
@@ -105,15 +103,23 @@ fn place_among(events: &[Event], spans: &[Timed]) -> Vec<Annotation> {
     annotations
 }
 
-/// How many events at the front pass `test`. The answer is usually small, and a search of the whole trace would miss
-/// the cache at every step. So this looks at the events 1, 2, 4, 8, … until one fails, and searches the last stride.
-fn leading(events: &[Event], test: impl Fn(&Event) -> bool) -> usize {
-    let mut bound = 1;
-    while events.get(bound).is_some_and(&test) {
-        bound *= 2;
+/// The first event from `start` on whose time fails `test`. It is usually near, and a search of the whole trace would
+/// miss the cache at every step. So this goes 1, 2, 4, 8, … events on until one fails, and halves the last stride.
+fn first_failing(events: Events, start: usize, test: impl Fn(i64) -> bool) -> usize {
+    let mut stride = 1;
+    while start + stride < events.len() && test(events.time(start + stride)) {
+        stride *= 2;
     }
-    let passed = bound / 2;
-    passed + events[passed..bound.min(events.len())].partition_point(test)
+    let (mut low, mut high) = (start + stride / 2, events.len().min(start + stride));
+    while low < high {
+        let middle = low.midpoint(high);
+        if test(events.time(middle)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    low
 }
 
 /// A part of the trace that annotations cover without a break.

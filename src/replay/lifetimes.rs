@@ -5,7 +5,7 @@
 
 use super::pairer::{Pairer, Place};
 use super::{Allocation, History, late_blocks};
-use crate::model::{Action, Block, Device, Event, Moment, Recording, Set, StackId};
+use crate::model::{Action, Block, Device, Event, Events, Moment, Recording, Set, StackId};
 
 /// Frees that have their allocation's stack at this many different places do not have it by chance.
 const PLACES_BEYOND_CHANCE: usize = 8;
@@ -31,7 +31,7 @@ pub struct Survivor {
 pub fn pair(
     recording: &Recording,
     device: &Device,
-    events: &[Event],
+    events: Events,
     pairer: Pairer,
     history: &mut History,
 ) -> Pairing {
@@ -58,11 +58,11 @@ pub fn pair(
 
 /// `skip_actions` may have dropped all requests of frees, or all completions. It leaves no mark, but the kind that
 /// remains gives it away, and then stands for both.
-fn pair_events(mut pairer: Pairer, device: &Device, events: &[Event]) -> Pairer {
+fn pair_events(mut pairer: Pairer, device: &Device, events: Events) -> Pairer {
     pairer.finish(events);
 
     let still_pending = device.blocks().filter(|block| block.pending).count();
-    let is_completion = |event: &Event| event.action() == Action::FreeCompleted;
+    let is_completion = |event: Event| event.action() == Action::FreeCompleted;
     let lacks_completions = pairer.requests > still_pending && !events.iter().any(is_completion);
     if lacks_completions {
         pairer = Pairer::without_completions();

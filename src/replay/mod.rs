@@ -32,7 +32,7 @@ pub use segments::SegmentSpan;
 pub use skipped::Skipped;
 
 use crate::allocator::KEPT_REMAINDER;
-use crate::model::{Action, Device, Event, Metric, Moment, Peaks, Recording};
+use crate::model::{Action, Device, Events, Metric, Moment, Peaks, Recording};
 use split_limit::OpenBlock;
 
 /// Counts of the file's own cross-checks that failed.
@@ -103,11 +103,11 @@ impl History {
         let events = recording.events_of(device);
         Self {
             ooms: having_action(Action::Oom, events, 0..events.len()),
-            ..Self::replay(recording, device, &[], Pairer::default())
+            ..Self::replay(recording, device, events.take(0), Pairer::default())
         }
     }
 
-    fn replay(recording: &Recording, device: &Device, events: &[Event], pairer: Pairer) -> Self {
+    fn replay(recording: &Recording, device: &Device, events: Events, pairer: Pairer) -> Self {
         let mut history = Self {
             end: Moment(events.len() as u32),
             ..Self::default()
@@ -131,7 +131,7 @@ impl History {
     }
 
     /// How many of the `snapshot` events with these numbers differ from the active bytes, which they hold.
-    fn failed_checksums(&self, events: &[Event], numbers: &[usize]) -> usize {
+    fn failed_checksums(&self, events: Events, numbers: &[usize]) -> usize {
         if numbers.is_empty() {
             return 0;
         }
@@ -140,7 +140,7 @@ impl History {
         let levels = self.levels_at(Metric::Active, moments);
         let mut failed = 0;
         for (&number, active) in numbers.iter().zip(levels) {
-            if !(active..=active + doubt).contains(&events[number].size) {
+            if !(active..=active + doubt).contains(&events.at(number).size) {
                 failed += 1;
             }
         }
@@ -170,7 +170,7 @@ impl History {
 
     /// The device's annotations, by start.
     pub fn annotations(&self, recording: &Recording, device: &Device) -> Vec<Annotation> {
-        let events = &recording.events_of(device)[..self.end.index()];
+        let events = recording.events_of(device).take(self.end.index());
         annotations::spans(&recording.annotations, &device.id, events)
     }
 
@@ -205,7 +205,7 @@ impl History {
 }
 
 /// Whether a device's `events` show how its state came about.
-fn is_history(recording: &Recording, events: &[Event]) -> bool {
+fn is_history(recording: &Recording, events: Events) -> bool {
     // A ring of one entry is what PyTorch keeps when only the state is recorded.
     if events.len() == 1 && !recording.capabilities.has_running_totals {
         return false;
@@ -216,10 +216,10 @@ fn is_history(recording: &Recording, events: &[Event]) -> bool {
 /// Those of `numbers` whose event has this action.
 fn having_action(
     action: Action,
-    events: &[Event],
+    events: Events,
     numbers: impl Iterator<Item = usize>,
 ) -> Vec<usize> {
     numbers
-        .filter(|&number| events[number].action() == action)
+        .filter(|&number| events.at(number).action() == action)
         .collect()
 }

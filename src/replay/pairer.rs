@@ -11,7 +11,7 @@
 use std::collections::hash_map::Entry;
 
 use super::Allocation;
-use crate::model::{Action, Event, Map, Moment, StackId};
+use crate::model::{Action, Event, Events, Map, Moment, StackId};
 
 /// The place of an allocation in one of the pairer's two lists.
 #[derive(Clone, Copy)]
@@ -50,6 +50,10 @@ impl Place {
 #[derive(Default)]
 pub struct Pairer {
     next_event: usize,
+    /// The last event, if it is a request. It waits to see whether the next completes it.
+    request: Option<Event>,
+    /// That of the last event.
+    time: Option<i64>,
     /// The trace lacks its `free_completed` events, so each request stands for its completion too.
     requests_complete: bool,
     /// Those that an event made, in order of birth.
@@ -79,47 +83,54 @@ impl Pairer {
         }
     }
 
-    /// Pairs what it can of a trace that is still being read. The last event waits for the one after it.
+    /// Pairs the next `events` of a trace that is still being read.
     pub fn follow(&mut self, events: &[Event]) {
-        self.advance(events, events.len().saturating_sub(1));
+        events.iter().for_each(|event| self.take(event));
     }
 
     /// Pairs the rest of a whole trace.
-    pub(super) fn finish(&mut self, events: &[Event]) {
-        self.advance(events, events.len());
+    pub(super) fn finish(&mut self, events: Events) {
+        for number in self.next_event..events.len() {
+            self.take(&events.at(number));
+        }
+        if let Some(request) = self.request.take() {
+            self.request_alone(&request, Moment::after(self.next_event - 1));
+        }
     }
 
-    fn advance(&mut self, events: &[Event], until: usize) {
-        let mut number = self.next_event;
-        let mut previous_time = events[..number].last().map_or(Event::NO_TIME, |e| e.time);
-        while let Some(event) = events[..until].get(number) {
-            let now = Moment::after(number);
-            self.time_runs_backwards |= event.time < previous_time && event.time != Event::NO_TIME;
-            match event.action() {
-                Action::Alloc => self.allocate(event, now),
-                Action::FreeRequested => {
-                    self.requests += 1;
-                    // Nearly every request completes in the next event. One look-up then serves both.
-                    if events
-                        .get(number + 1)
-                        .is_some_and(|next| completes(next, event))
-                    {
-                        number += 1;
-                        self.free(event, now, Moment::after(number));
-                    } else if self.requests_complete {
-                        self.free(event, now, now);
-                    } else {
-                        self.free(event, now, Moment::NEVER);
-                    }
-                }
-                Action::FreeCompleted => self.free(event, Moment::NEVER, now),
-                Action::Free => self.free(event, now, now),
-                _ => self.other_events.push(number),
+    #[inline(always)]
+    fn take(&mut self, event: &Event) {
+        let now = Moment::after(self.next_event);
+        self.next_event += 1;
+        let previous_time = self.time.replace(event.time);
+        if let Some(request) = self.request.take() {
+            // Nearly every request completes in the next event. One look-up then serves both.
+            if completes(event, &request) {
+                return self.free(&request, now.previous(), now);
             }
-            previous_time = events[number].time;
-            number += 1;
+            self.request_alone(&request, now.previous());
         }
-        self.next_event = number;
+        self.time_runs_backwards |=
+            Some(event.time) < previous_time && event.time != Event::NO_TIME;
+        match event.action() {
+            Action::Alloc => self.allocate(event, now),
+            Action::FreeRequested => {
+                self.requests += 1;
+                self.request = Some(*event);
+            }
+            Action::FreeCompleted => self.free(event, Moment::NEVER, now),
+            Action::Free => self.free(event, now, now),
+            _ => self.other_events.push(self.next_event - 1),
+        }
+    }
+
+    fn request_alone(&mut self, request: &Event, moment: Moment) {
+        let completed = if self.requests_complete {
+            moment
+        } else {
+            Moment::NEVER
+        };
+        self.free(request, moment, completed);
     }
 
     #[inline]

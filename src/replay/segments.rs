@@ -12,7 +12,7 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 
 use crate::allocator::{MIB, Rules};
-use crate::model::{Action, Device, Event, Moment, Pool, Recording, Segment};
+use crate::model::{Action, Device, Event, Events, Moment, Pool, Recording, Segment};
 
 /// A segment, for as long as its addresses stay the same.
 #[derive(Clone, Copy)]
@@ -138,7 +138,7 @@ impl Segments {
     pub fn rewind(
         recording: &Recording,
         device: &Device,
-        events: &[Event],
+        events: Events,
         numbers: &[usize],
     ) -> Self {
         let mut rewound = Self::default();
@@ -147,7 +147,8 @@ impl Segments {
         }
         let mut pending = Vec::new();
         for &number in numbers.iter().rev() {
-            if let Some(mut change) = Change::of(recording, &events[number], Moment::after(number))
+            if let Some(mut change) =
+                Change::of(recording, &events.at(number), Moment::after(number))
             {
                 rewound.undo(&mut change);
                 pending.push(change);
@@ -328,7 +329,9 @@ mod tests {
         let mut device = Device::new(DeviceId::Index(0));
         device.segments = at_dump;
         let numbers: Vec<usize> = (0..events.len()).collect();
-        let mut segments = Segments::rewind(&Recording::default(), &device, events, &numbers);
+        let mut list = crate::model::EventList::default();
+        list.extend(events.iter().copied());
+        let mut segments = Segments::rewind(&Recording::default(), &device, list.all(), &numbers);
         segments.advance(Moment::NEVER);
         assert_eq!(segments.mismatches, 0);
         assert!(segments.spans.is_sorted_by_key(|span| span.born));

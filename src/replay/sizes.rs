@@ -14,13 +14,13 @@ use super::segments::Segments;
 use super::split_limit::SplitLimit;
 use super::{Allocation, History, rounding};
 use crate::allocator::{KEPT_REMAINDER, Rounding, Rules, SMALL_BLOCK, is_small};
-use crate::model::{Device, Event, Map, Moment, Recording, Segment};
+use crate::model::{Device, Events, Map, Moment, Recording, Segment};
 
 /// Sets the size of every allocation in `history`, and its segments.
 pub fn derive(
     recording: &Recording,
     device: &Device,
-    events: &[Event],
+    events: Events,
     pairing: &Pairing,
     history: &mut History,
 ) {
@@ -28,11 +28,7 @@ pub fn derive(
     let segments = Segments::rewind(recording, device, events, &pairing.other_events);
     let mut sizer = Sizer::new(recording, device, rounding, segments);
     sizer.size_older(&mut history.allocations, history.traced);
-    sizer.size_traced(
-        &mut history.allocations,
-        history.traced,
-        &pairing.completions,
-    );
+    sizer.size_traced(&mut history.allocations, history.traced);
     sizer.segments.advance(history.end);
 
     history.mismatches.segments = sizer.segments.mismatches;
@@ -94,6 +90,11 @@ enum Size {
     BeforeFreeSpace,
 }
 
+struct Occupant {
+    address: u64,
+    completed: Moment,
+}
+
 /// Follows the segments and the active large blocks through the trace.
 struct Sizer {
     rounding: Rounding,
@@ -106,8 +107,8 @@ struct Sizer {
     split_limit: Option<SplitLimit>,
     /// How many large blocks lie in no segment.
     homeless: usize,
-    /// The addresses of the active large blocks, by bucket.
-    large: Map<u64, u64>,
+    /// The last large block to start in each bucket. It may be gone, since taking it out would double the work.
+    large: Map<u64, Occupant>,
     /// The indices of older blocks whose size is in doubt, by the bucket in which their rounded request ends.
     unsettled: Map<u64, usize>,
 }
@@ -149,14 +150,9 @@ impl Sizer {
     }
 
     /// Sizes the first `traced` allocations, each in the state that it was born into.
-    fn size_traced(&mut self, allocations: &mut [Allocation], traced: usize, completions: &[u32]) {
-        let mut completions = completions.iter().map(|&index| index as usize).peekable();
+    fn size_traced(&mut self, allocations: &mut [Allocation], traced: usize) {
         for index in 0..traced {
             let born = allocations[index].born;
-            while let Some(gone) = completions.next_if(|&next| allocations[next].completed <= born)
-            {
-                self.vacate(&allocations[gone]);
-            }
             let block = &mut allocations[index];
             self.place(block);
             if !is_small(block.size) {
@@ -172,14 +168,11 @@ impl Sizer {
     fn place(&mut self, block: &mut Allocation) {
         block.size = self.rounding.round(block.requested);
         if !is_small(block.size) {
-            self.large.insert(bucket(block.address), block.address);
-        }
-    }
-
-    #[inline]
-    fn vacate(&mut self, block: &Allocation) {
-        if !is_small(block.size) {
-            self.large.remove(&bucket(block.address));
+            let Allocation {
+                address, completed, ..
+            } = *block;
+            self.large
+                .insert(bucket(address), Occupant { address, completed });
         }
     }
 
@@ -220,9 +213,10 @@ impl Sizer {
         let reach = end..=end.saturating_add(self.rules.largest_remainder(block.size));
         for bucket in [bucket(end), bucket(end) + 1] {
             if let Some(next) = self.large.get(&bucket)
-                && reach.contains(next)
+                && reach.contains(&next.address)
+                && (next.completed > block.born || block.is_older())
             {
-                return Some(*next);
+                return Some(next.address);
             }
         }
         segment_end.filter(|segment_end| reach.contains(segment_end))

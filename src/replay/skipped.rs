@@ -3,7 +3,7 @@
 
 use super::{Allocation, History, SegmentSpan};
 use crate::allocator::SMALL_SEGMENT;
-use crate::model::{Action, Device, Event, Metric, Moment};
+use crate::model::{Action, Device, Event, Events, Metric, Moment};
 
 /// Another thread may free a few blocks while a dump is taken. More than this are missing events.
 const FREES_DURING_A_DUMP: usize = 8;
@@ -20,13 +20,13 @@ pub enum Skipped {
 /// `history` was replayed from `events` as if none were missing. `others` are those that concern no block.
 pub fn find(
     device: &Device,
-    events: &[Event],
+    events: Events,
     others: &[usize],
     history: &History,
 ) -> Option<Skipped> {
     let mut segment_events = SegmentEvents::default();
     for &number in others {
-        match events[number].action() {
+        match events.at(number).action() {
             Action::SegmentAlloc | Action::SegmentMap => segment_events.reserve = true,
             Action::SegmentFree | Action::SegmentUnmap => segment_events.release = true,
             _ => {}
@@ -59,7 +59,7 @@ fn lacks_allocations(history: &History, segment_events: SegmentEvents) -> bool {
 }
 
 /// A trace may well have no free, but then all its blocks must be there at the dump.
-fn lacks_frees(device: &Device, events: &[Event], history: &History) -> bool {
+fn lacks_frees(device: &Device, events: Events, history: &History) -> bool {
     let lost_blocks = history.mismatches.blocks;
     if device.segments.is_empty() || lost_blocks == 0 || events.iter().any(is_free) {
         return false;
@@ -73,7 +73,7 @@ fn lacks_frees(device: &Device, events: &[Event], history: &History) -> bool {
 
 fn lacks_segments(
     device: &Device,
-    events: &[Event],
+    events: Events,
     history: &History,
     segment_events: SegmentEvents,
 ) -> bool {
@@ -89,7 +89,7 @@ fn lacks_segments(
     history.homeless > 0 || (segment_events.release && idle_segment_outlasts_flush(events, history))
 }
 
-fn is_free(event: &Event) -> bool {
+fn is_free(event: Event) -> bool {
     matches!(
         event.action(),
         Action::FreeRequested | Action::FreeCompleted | Action::Free
@@ -120,7 +120,7 @@ fn starts_outside_segments(history: &History) -> bool {
 /// ```text
 /// alloc at A, free at A, segment_free A, alloc at B      B cannot have been cached from the start
 /// ```
-fn idle_segment_outlasts_flush(events: &[Event], history: &History) -> bool {
+fn idle_segment_outlasts_flush(events: Events, history: &History) -> bool {
     if events.iter().any(|event| event.action() == Action::Oom) {
         return false;
     }

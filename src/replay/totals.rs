@@ -14,12 +14,12 @@ use std::ops::Range;
 
 use super::peaks::Peak;
 use super::{Allocation, History};
-use crate::model::{Action, ContextId, Event, Map, Metric, Moment, StackId, Totals};
+use crate::model::{Action, ContextId, Event, Events, Map, Metric, Moment, StackId, Totals};
 
 /// Adds the untracked allocations and sets the peaks. `totals` has an entry for each event, or none at all.
-pub fn reconcile(events: &[Event], totals: &[Totals], history: &mut History) {
+pub fn reconcile(events: Events, totals: &[Totals], history: &mut History) {
     if !events.is_empty() && !totals.is_empty() {
-        let stated = allocated_levels(&events[0], totals);
+        let stated = allocated_levels(&events.at(0), totals);
         if totals.iter().any(|totals| totals.reserved > 0) {
             let reserved = reserved_levels(totals, &stated);
             history.set_peak(Metric::Reserved, Peak::of_levels(&reserved));
@@ -64,7 +64,7 @@ fn drop_excess_older(at_start: u64, history: &mut History) {
 
 /// Where the total drops with no event, by the size of a block that no event frees, that block has gone. Of several
 /// such blocks, it is the latest.
-fn end_unreported_frees(events: &[Event], stated: &[u64], history: &mut History) {
+fn end_unreported_frees(events: Events, stated: &[u64], history: &mut History) {
     let mut unfreed_by_size: Map<u64, Vec<usize>> = Map::default();
     let mut next_allocation = 0;
     for (number, event) in events.iter().enumerate() {
@@ -89,7 +89,7 @@ fn end_unreported_frees(events: &[Event], stated: &[u64], history: &mut History)
     }
 }
 
-fn has_free_event(block: &Allocation, events: &[Event]) -> bool {
+fn has_free_event(block: &Allocation, events: Events) -> bool {
     let end = block.released.event().and_then(|number| events.get(number));
     end.is_some_and(|event| event.action() == Action::Free)
 }

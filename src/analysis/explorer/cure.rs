@@ -18,10 +18,14 @@ impl Cure {
             positions[index as usize] = position;
         }
         let of_one = |finding: &Finding| match &finding.effect {
-            Some(effect) => Self {
-                freed: renumbered_by_start(effect.freed(history), &positions),
-                added: renumbered_by_start(effect.added(history), &positions),
-            },
+            Some(effect) => {
+                let mut freed = Vec::new();
+                effect.each_freed(history, |holding| freed.push(holding));
+                Self {
+                    freed: renumbered_by_start(freed.into_iter(), &positions),
+                    added: renumbered_by_start(effect.added(history), &positions),
+                }
+            }
             None => Self::default(),
         };
         findings.iter().map(of_one).collect()

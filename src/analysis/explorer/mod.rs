@@ -14,13 +14,13 @@ use super::reserved::CacheRule;
 use super::{By, PhaseRow, Report, Reserved, phases};
 use crate::allocator::Rules;
 use crate::attribute::{Attribution, Origin};
-use crate::model::{Action, Event, IndexSet, Metric, Moment, Setting, StrId, Tensor, Text};
+use crate::model::{Action, Event, Events, IndexSet, Metric, Moment, Setting, StrId, Tensor, Text};
 use crate::replay::{Allocation, History, SegmentSpan};
 use frees::Frees;
 
 pub struct Explorer<'a> {
     history: &'a History,
-    events: &'a [Event],
+    events: Events<'a>,
     rules: Rules,
     /// Places in the history, in order of birth. An allocation is known by its position in this.
     order: Vec<u32>,
@@ -118,7 +118,9 @@ impl Report {
         let reserved_peak = history.peak_moment(Metric::Reserved);
         Explorer {
             history,
-            events: &recording.events_of(&recording.devices[device])[..history.end.index()],
+            events: recording
+                .events_of(&recording.devices[device])
+                .take(history.end.index()),
             rules,
             order,
             origins,
@@ -231,7 +233,7 @@ impl Explorer<'_> {
     pub fn times(&self) -> Option<impl Iterator<Item = u64>> {
         let start = self
             .events
-            .first()
+            .get(0)
             .map(|first| first.time)
             .filter(|&time| time != Event::NO_TIME)?;
         Some(

@@ -175,8 +175,9 @@ impl Effect {
     /// cured    [======]
     /// freed    [-rest-][----whole----]
     /// ```
-    pub fn freed(&self, history: &History) -> impl Iterator<Item = Holding> {
-        let parts = self.edits.iter().flat_map(|edit| {
+    #[inline]
+    pub fn each_freed(&self, history: &History, mut visit: impl FnMut(Holding)) {
+        for edit in &self.edits {
             let index = edit.block as usize;
             let block = &history.allocations[index];
             let cured = edit.applied_to(block);
@@ -192,9 +193,13 @@ impl Effect {
                 until: block.released,
                 bytes: block.size,
             };
-            [rest, whole]
-        });
-        parts.filter(|holding| !holding.is_empty())
+            if !rest.is_empty() {
+                visit(rest);
+            }
+            if !whole.is_empty() {
+                visit(whole);
+            }
+        }
     }
 
     /// What only the cured program holds.

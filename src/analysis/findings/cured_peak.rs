@@ -12,7 +12,7 @@
 //!
 //! A level peaks only when a block is born, so it is worked out at those moments alone, which are a third of all.
 
-use super::change::{Effect, Holding};
+use super::change::Effect;
 use crate::model::Moment;
 use crate::replay::History;
 
@@ -21,52 +21,55 @@ const WORD: usize = u64::BITS as usize;
 pub struct CuredPeaks<'a> {
     history: &'a History,
     births: Births,
-    /// By birth, how much the recorded level differs from that at the birth before. A fall wraps, and the sum wraps
-    /// back. A spare entry takes the ends of whatever outlives the last birth.
-    steps: Vec<u64>,
+    /// The recorded level at each birth.
+    levels: Vec<u64>,
 }
 
 impl<'a> CuredPeaks<'a> {
     pub fn new(history: &'a History) -> Self {
         let births = Births::new(history);
-        let mut peaks = Self {
-            history,
-            steps: vec![0; births.before(Moment::NEVER) + 1],
-            births,
-        };
+        let mut steps = Steps::new(&births);
         for block in &history.allocations {
-            peaks.hold(block.born, block.released, block.size);
+            steps.hold(block.born, block.released, block.size);
         }
-        peaks
+        let levels = steps.into_levels().collect();
+        Self {
+            history,
+            births,
+            levels,
+        }
     }
 
-    pub fn after(&mut self, effect: &Effect) -> u64 {
+    pub fn after(&self, effect: &Effect) -> u64 {
         if effect.is_empty() {
             return self.history.peaks.allocated;
         }
-        // Undoing the effect afterwards takes less than a fresh copy of the steps would.
-        self.apply(effect, false);
-        let (mut level, mut peak) = (0u64, 0);
-        for &step in &self.steps[..self.steps.len() - 1] {
-            level = level.wrapping_add(step);
-            peak = peak.max(level);
+        let mut steps = Steps::new(&self.births);
+        effect.each_freed(self.history, |freed| {
+            steps.hold(freed.from, freed.until, freed.bytes.wrapping_neg())
+        });
+        for added in effect.added(self.history) {
+            steps.hold(added.from, added.until, added.bytes);
         }
-        self.apply(effect, true);
-        peak
+        let cured = steps.into_levels().zip(&self.levels);
+        cured
+            .map(|(change, level)| level.wrapping_add(change))
+            .max()
+            .unwrap_or(0)
     }
+}
 
-    fn apply(&mut self, effect: &Effect, is_undone: bool) {
-        let history = self.history;
-        let mut change = |holding: Holding, is_added: bool| {
-            let bytes = if is_added == is_undone {
-                holding.bytes.wrapping_neg()
-            } else {
-                holding.bytes
-            };
-            self.hold(holding.from, holding.until, bytes);
-        };
-        effect.freed(history).for_each(|freed| change(freed, false));
-        effect.added(history).for_each(|added| change(added, true));
+/// By birth, how much a level differs from that at the birth before. A fall wraps, and the sum wraps back.
+struct Steps<'a> {
+    births: &'a Births,
+    /// A spare entry takes the ends of whatever outlives the last birth.
+    steps: Vec<u64>,
+}
+
+impl<'a> Steps<'a> {
+    fn new(births: &'a Births) -> Self {
+        let steps = vec![0; births.before(Moment::NEVER) + 1];
+        Self { births, steps }
     }
 
     #[inline]
@@ -74,6 +77,15 @@ impl<'a> CuredPeaks<'a> {
         let (first, after_last) = (self.births.before(from), self.births.before(until));
         self.steps[first] = self.steps[first].wrapping_add(bytes);
         self.steps[after_last] = self.steps[after_last].wrapping_sub(bytes);
+    }
+
+    fn into_levels(mut self) -> impl Iterator<Item = u64> + use<> {
+        self.steps.pop();
+        let mut level = 0u64;
+        self.steps.into_iter().map(move |step| {
+            level = level.wrapping_add(step);
+            level
+        })
     }
 }
 

@@ -76,16 +76,15 @@ impl Analysis {
             }
             (setting, CuredPeaks::new(history))
         };
-        let (proposals, (setting, mut peaks)) =
-            threads::both(history.end.index(), search, from_sizes);
+        let (proposals, (setting, peaks)) = threads::both(history.end.index(), search, from_sizes);
 
         let mut findings = Findings::default();
         for proposal in proposals {
             findings
                 .each
-                .extend(self.if_worthwhile(device, proposal, &mut peaks));
+                .extend(self.if_worthwhile(device, proposal, &peaks));
         }
-        findings.together = self.together(device, &findings.each, &mut peaks);
+        findings.together = self.together(device, &findings.each, &peaks);
         findings.each.extend(setting);
         findings.each.extend(devices::uneven(self, device));
         findings
@@ -98,7 +97,7 @@ impl Analysis {
         &self,
         device: usize,
         proposal: Proposal,
-        peaks: &mut CuredPeaks,
+        peaks: &CuredPeaks,
     ) -> Option<Finding> {
         let effect = proposal.change.finish();
         let (peak, peak_after) = (self.histories[device].peaks.allocated, peaks.after(&effect));
@@ -124,7 +123,7 @@ impl Analysis {
     }
 
     /// Each of `alone` has an effect and a gain.
-    fn together(&self, device: usize, alone: &[Finding], peaks: &mut CuredPeaks) -> Option<Gain> {
+    fn together(&self, device: usize, alone: &[Finding], peaks: &CuredPeaks) -> Option<Gain> {
         if alone.len() < 2 {
             return None;
         }

@@ -134,7 +134,7 @@ impl<'a> Trial<'a> {
         };
         if let Some(number) = oom::fatal_event(history) {
             let (failure, moment) = (
-                &recording.events_of(&recording.devices[device])[number],
+                recording.events_of(&recording.devices[device]).at(number),
                 Moment::after(number),
             );
             if !window.contains(&moment) {

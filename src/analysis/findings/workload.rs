@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::allocator::{Model, Ties, is_small};
 use crate::analysis::Analysis;
-use crate::model::{Action, Event, Moment, Settings, StackId};
+use crate::model::{Action, Event, Events, Moment, Settings, StackId};
 use crate::replay::Allocation;
 
 /// The model may take this many steps for each call. Real jobs take under ten.
@@ -170,16 +170,21 @@ fn merge_lasting_small(blocks: &mut Vec<Allocation>, window_end: Moment) {
     if blocks.len() <= MAX_SINGLE_BLOCKS {
         return;
     }
-    let lasts = |block: &Allocation| block.completed >= window_end;
-    blocks.dedup_by(|later, kept| {
-        let size = kept.size.saturating_add(later.size);
-        let is_merged =
-            lasts(kept) && lasts(later) && kept.context == later.context && is_small(size);
-        if is_merged {
-            (kept.size, kept.requested) = (size, size);
+    let mut merged: Vec<Allocation> = Vec::new();
+    blocks.retain(|block| {
+        if block.completed < window_end || !is_small(block.size) {
+            return true;
         }
-        is_merged
+        match merged.last_mut() {
+            Some(last) if last.context == block.context && is_small(last.size + block.size) => {
+                last.size += block.size;
+                last.requested = last.size;
+            }
+            _ => merged.push(*block),
+        }
+        false
     });
+    blocks.append(&mut merged);
 }
 
 /// One call for each run of events that give memory back. The device forced it if the same call then failed or
@@ -189,12 +194,12 @@ fn merge_lasting_small(blocks: &mut Vec<Allocation>, window_end: Moment) {
 /// segment_free at a.py:3   segment_free at a.py:3   segment_alloc at a.py:3     forced
 /// segment_free at a.py:7   segment_alloc at a.py:8                              empty_cache()
 /// ```
-fn releases(events: &[Event], window: &Range<Moment>) -> Vec<(Moment, Call)> {
+fn releases(events: Events, window: &Range<Moment>) -> Vec<(Moment, Call)> {
     let is_release =
-        |event: &Event| matches!(event.action(), Action::SegmentFree | Action::SegmentUnmap);
+        |event: Event| matches!(event.action(), Action::SegmentFree | Action::SegmentUnmap);
     let mut calls = Vec::new();
     for number in window.start.index()..window.end.index().min(events.len()) {
-        let (event, next) = (&events[number], events.get(number + 1));
+        let (event, next) = (events.at(number), events.get(number + 1));
         if !is_release(event) || next.is_some_and(is_release) {
             continue;
         }

@@ -66,7 +66,7 @@ impl Analysis {
             .collect();
         let mut repeats: Map<u64, usize> = Map::default();
         let mut numbers: Map<u64, usize> = Map::default();
-        for event in self.recording.events_of(device) {
+        for event in self.recording.events_of(device).iter() {
             match event.action() {
                 Action::Alloc => {
                     let stream = tables.context(event.context()).stream;

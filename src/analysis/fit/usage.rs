@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::Analysis;
-use crate::model::{Action, Ending, Event, Set};
+use crate::model::{Action, Ending, Events, Set};
 
 /// All sizes are bytes. The peaks are those of the device that has the highest.
 #[derive(Clone, Copy, Debug, Default)]
@@ -98,10 +98,10 @@ struct Segment {
     blocks: usize,
 }
 
-fn pinned_peak(events: &[Event]) -> u64 {
+fn pinned_peak(events: Events) -> u64 {
     let mut segments: BTreeMap<u64, Segment> = BTreeMap::new();
     let (mut pinned, mut peak) = (0_u64, 0);
-    for event in events {
+    for event in events.iter() {
         match event.action() {
             Action::SegmentAlloc => {
                 let size = event.size;

@@ -33,7 +33,7 @@ struct Held {
 pub fn still_to_come(attribution: &mut Attribution, oom: &Oom) -> Option<StillToCome> {
     let clues = &attribution.clues;
     let moment = Moment::after(oom.event);
-    let stage = clues.stack_facts(clues.events()[oom.event].stack).stage;
+    let stage = clues.stack_facts(clues.events().at(oom.event).stack).stage;
     let passes = &clues.stages().passes;
     let passes = &passes[..passes.partition_point(|pass| pass.first <= moment)];
     let first_pass = passes.first()?.first;

@@ -119,7 +119,7 @@ pub fn diagnose(
 
     let mut ooms = Vec::new();
     for (place, &number) in history.ooms.iter().enumerate() {
-        let event = &events[number];
+        let event = &events.at(number);
         let context = recording.tables.context(event.context());
         let space = surveyor.next(moments[place], event.size, context);
         let reserved = reserved.as_ref().map(|reserved| reserved[place]);

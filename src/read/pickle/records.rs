@@ -186,7 +186,7 @@ impl Reader<'_, '_> {
             before_time.expect(&mut self.cursor)?;
             microseconds = Some(self.whole_number()? as i64);
         }
-        template.before_frames.expect(&mut self.cursor)?;
+        template.expect_before_frames(&mut self.cursor, self.memo)?;
         self.memo.append_all(&template.entries);
         let frames = if self.cursor.eat(EMPTY_LIST) {
             self.list()?

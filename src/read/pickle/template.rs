@@ -13,6 +13,8 @@
 //!
 //! Equal bytes mean equal values only while the memo's entries stay the same, so a template serves one run of records.
 
+use std::ops::Range;
+
 use super::memo::Memo;
 use super::ops::*;
 use crate::model::ContextId;
@@ -31,11 +33,23 @@ pub struct Template {
     pub before_size: Literal<SHORT>,
     /// `None` for releases whose events have no time.
     pub before_time: Option<Literal<SHORT>>,
-    pub before_frames: Literal<LONG>,
+    before_frames: Literal<LONG>,
+    /// The values among those bytes that may be other objects each time, as `N/A` is in a trace that was copied.
+    references: Vec<Reference>,
     /// What the bytes before the frames add to the memo.
     pub entries: Vec<Packed>,
     pub context: ContextId,
 }
+
+/// The operand of a `LONG_BINGET`, which the literal leaves open.
+#[derive(Clone)]
+struct Reference {
+    /// From the literal's start.
+    offset: usize,
+    value: Packed,
+}
+
+const OPERAND_BYTES: usize = 4;
 
 /// Up to `N` bytes. A comparison of fixed length takes a few instructions, where any other takes a call.
 pub struct Literal<const N: usize> {
@@ -51,6 +65,11 @@ impl<const N: usize> Literal<N> {
         bytes.get_mut(..len)?.copy_from_slice(spelled);
         mask[..len].fill(u8::MAX);
         Some(Self { bytes, mask, len })
+    }
+
+    fn leave_open(&mut self, places: Range<usize>) {
+        self.bytes[places.clone()].fill(0);
+        self.mask[places].fill(0);
     }
 
     /// Consumes these bytes, or gives `None` if others come next, or if the window is about to end.
@@ -80,6 +99,7 @@ impl Template {
             cursor: Cursor::new(&event[3..]),
             unclaimed: event,
             memoized: 0,
+            references: Vec::new(),
             memo,
         };
         let before_action = scan.literal_before(Key::Action)?;
@@ -94,15 +114,32 @@ impl Template {
         }
         // The first entry is the event itself.
         let entries = (1..=scan.memoized).map(|offset| memo.packed(first_entry + offset));
+        let mut before_frames = scan.literal()?;
+        for &Reference { offset, .. } in &scan.references {
+            before_frames.leave_open(offset..offset + OPERAND_BYTES);
+        }
         Some(Self {
             before_action,
             before_address,
             before_size,
             before_time,
-            before_frames: scan.literal()?,
+            before_frames,
+            references: scan.references,
             entries: entries.collect::<Option<_>>()?,
             context,
         })
+    }
+
+    /// Consumes the bytes between the last number and the frames, if they say what the template's did.
+    #[inline(always)]
+    pub fn expect_before_frames(&self, cursor: &mut Cursor, memo: &Memo) -> Option<()> {
+        for &Reference { offset, value } in &self.references {
+            let index = Cursor::new(cursor.rest().get(offset..)?).memo_index(LONG_BINGET)?;
+            if memo.packed(index)? != value {
+                return None;
+            }
+        }
+        self.before_frames.expect(cursor)
     }
 }
 
@@ -114,6 +151,8 @@ struct Scan<'a> {
     unclaimed: &'a [u8],
     /// How many of the values so far were memoized.
     memoized: usize,
+    /// Those among the `unclaimed` bytes so far.
+    references: Vec<Reference>,
     memo: &'a Memo,
 }
 
@@ -126,11 +165,16 @@ impl Scan<'_> {
         let literal = self.literal()?;
         self.skip_value()?;
         self.unclaimed = self.cursor.rest();
+        self.references.clear();
         Some(literal)
     }
 
     fn literal<const N: usize>(&self) -> Option<Literal<N>> {
-        Literal::new(&self.unclaimed[..self.unclaimed.len() - self.cursor.rest().len()])
+        Literal::new(&self.unclaimed[..self.offset()])
+    }
+
+    fn offset(&self) -> usize {
+        self.unclaimed.len() - self.cursor.rest().len()
     }
 
     /// Stops before its value, and gives the id of its string.
@@ -152,7 +196,12 @@ impl Scan<'_> {
             self.cursor = Cursor::new(rest);
         } else {
             match self.cursor.u8()? {
-                op @ (BINGET | LONG_BINGET) => _ = self.cursor.memo_index(op)?,
+                BINGET => _ = self.cursor.memo_index(BINGET)?,
+                LONG_BINGET => {
+                    let offset = self.offset();
+                    let value = self.memo.packed(self.cursor.memo_index(LONG_BINGET)?)?;
+                    self.references.push(Reference { offset, value });
+                }
                 op @ (BININT1 | BININT2 | BININT | LONG1) => _ = self.cursor.int(op)?,
                 SHORT_BINUNICODE => {
                     let len = self.cursor.length(SHORT_BINUNICODE)?;

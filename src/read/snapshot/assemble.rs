@@ -7,8 +7,8 @@ use super::budget::Budget;
 use super::extract::extract;
 use super::{Builder, Fields, Key, Kind, RawSegment, Value, names, run, saved};
 use crate::model::{
-    Action, Capabilities, Device, DeviceId, Event, EventSizes, Recording, Segment, Settings,
-    Stacks, StrId, Tables, names_format, recorder_format, saved_format,
+    Action, Capabilities, Device, DeviceId, Event, EventList, EventSizes, Recording, Segment,
+    Settings, Stacks, StrId, Tables, names_format, recorder_format, saved_format,
 };
 use crate::read::error::{ReadError, Result};
 use crate::read::limits::{DEVICES, OBJECTS, PATH_ALLOWANCE, REPEAT_ALLOWANCE, REPEATS};
@@ -18,7 +18,7 @@ type Devices = BTreeMap<u64, Device>;
 
 /// What the snapshots of one value share while they are put together.
 struct Shared {
-    events: Vec<Event>,
+    events: EventList,
     /// For every event, segment, block and annotation that some snapshot lists.
     listed: Budget,
     /// For the events alone, against the number that are distinct.
@@ -42,7 +42,7 @@ impl Builder {
     pub fn finish(
         self,
         roots: &[Value],
-        events: Vec<Event>,
+        events: EventList,
         mut each: impl FnMut(Result<Recording>),
     ) {
         let bytes = self.bytes_read();
@@ -234,7 +234,6 @@ impl Builder {
         }
         let start = shared.events.len();
         OBJECTS.check(start as u64 + count)?;
-        shared.events.reserve_exact(count as usize);
         for run in runs {
             shared.events.extend_from_within(run.ids());
         }
@@ -243,12 +242,12 @@ impl Builder {
 
     /// Whether `profile_plot` made the snapshot from a profiler trace. Its segments then have no type, and its
     /// allocations a category but no time.
-    fn is_converted(&self, recording: &Recording, events: &[Event]) -> bool {
+    fn is_converted(&self, recording: &Recording, events: &EventList) -> bool {
         let mut segments = recording.devices.iter().flat_map(|device| &device.segments);
         let mut traced = recording
             .devices
             .iter()
-            .flat_map(|device| &events[device.events.clone()]);
+            .flat_map(|device| events.part(device.events.clone()).iter());
         if segments.any(|segment| segment.small.is_some()) {
             return false;
         }
@@ -296,9 +295,9 @@ fn adopt_converted(recording: &mut Recording, trace_count: u64) {
 }
 
 /// Newer PyTorch marks each snapshot in the trace of every GPU of the machine, though a rank uses one.
-fn drop_idle_devices(devices: &mut Vec<Device>, events: &[Event]) {
+fn drop_idle_devices(devices: &mut Vec<Device>, events: &EventList) {
     let is_used = |device: &Device| {
-        let mut trace = events[device.events.clone()].iter();
+        let mut trace = events.part(device.events.clone()).iter();
         !device.segments.is_empty() || trace.any(|event| event.action() != Action::Snapshot)
     };
     if devices.iter().any(is_used) {

@@ -3,7 +3,7 @@
 
 use super::budget::Budget;
 use crate::model::{
-    Context, ContextId, Event, Frame, FrameId, Map, Recording, StackId, StrId, Tables,
+    Context, ContextId, Event, EventList, Frame, FrameId, Map, Recording, StackId, StrId, Tables,
 };
 use crate::read::error::Result;
 
@@ -11,7 +11,7 @@ use crate::read::error::Result;
 pub fn extract(
     mut recording: Recording,
     tables: &Tables,
-    events: &[Event],
+    events: &EventList,
     budget: &mut Budget,
 ) -> Result<Recording> {
     let mut copier = Copier {
@@ -33,7 +33,7 @@ pub fn extract(
     }
     for device in &mut recording.devices {
         let first = recording.events.len();
-        for event in &events[device.events.clone()] {
+        for event in events.part(device.events.clone()).iter() {
             let stack = copier.stack(event.stack)?;
             let context = copier.context(event.context())?;
             recording.events.push(Event::new(

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::machine::{Machine, Step};
 use super::ops::{APPENDS, Cursor, SETITEMS};
 use super::records::FastPath;
-use crate::model::{ContextId, Map, Recording, StackId, Tables};
+use crate::model::{ContextId, EventList, Map, Recording, StackId, Tables};
 use crate::read::snapshot::Builder;
 use writer::{Data, Dialect, Object, write};
 
@@ -114,7 +114,8 @@ fn decode(pickle: &[u8], mut window_len: impl FnMut() -> usize) -> Decoded {
         }
     }
     let root = machine.result(&mut builder).unwrap();
-    let events = std::mem::take(&mut builder.recent_events);
+    let mut events = EventList::default();
+    events.extend(builder.recent_events.drain(..));
     let mut recording = Recording::default();
     builder.finish(&[root], events, |found| recording = found.unwrap());
     Decoded {
@@ -130,7 +131,7 @@ fn describe(recording: &Recording) -> Vec<String> {
     let tables = &recording.tables;
     let mut lines = Vec::new();
     for device in &recording.devices {
-        for event in recording.events_of(device) {
+        for event in recording.events_of(device).iter() {
             let origin = describe_origin(tables, event.stack, event.context());
             let action = event.action();
             lines.push(format!(
@@ -192,6 +193,7 @@ struct Program {
     strings: Map<String, Object>,
     frames: Map<u64, Object>,
     lists: Map<u64, Object>,
+    metadata: Vec<Object>,
 }
 
 impl Program {
@@ -202,6 +204,7 @@ impl Program {
             strings: Map::default(),
             frames: Map::default(),
             lists: Map::default(),
+            metadata: Vec::new(),
         }
     }
 
@@ -252,10 +255,7 @@ impl Program {
             ("size", int(self.number(34))),
             ("stream", int(turn % 2)),
             ("time_us", int(1_700_000_000_000_000 + index)),
-            (
-                "user_metadata",
-                Rc::new(Data::Str(format!("step {}", index / 100))),
-            ),
+            ("user_metadata", self.metadata(index)),
             ("pool_id", Rc::new(Data::Pair(0, pool))),
             ("frames", self.stack()),
         ];
@@ -264,6 +264,19 @@ impl Program {
             fields.rotate_right(1);
         }
         self.dict(fields)
+    }
+
+    /// In the second half it refers to an earlier event's, and mostly to one of the same text.
+    fn metadata(&mut self, index: i64) -> Object {
+        if let Some(earlier) = self
+            .metadata
+            .get((index as usize).wrapping_sub(EVENTS / 2 + 30))
+        {
+            return earlier.clone();
+        }
+        let text = Rc::new(Data::Str(format!("step {}", index / 100)));
+        self.metadata.push(text.clone());
+        text
     }
 
     /// Of any width up to `bits`, so that every integer opcode occurs.
