@@ -162,7 +162,11 @@ impl Census {
                 origin: attribution.origin(index as usize),
                 is_pending: metric == Metric::Reserved && allocation.released <= moment,
             };
-            let group = keys.insert_full(key).0 as u32;
+            // Where very many blocks are live, neighbours are mostly alike.
+            let group = match live.last() {
+                Some(&Live { group, .. }) if keys[group as usize] == key => group,
+                _ => keys.insert_full(key).0 as u32,
+            };
             live.push(Live {
                 bytes: allocation.bytes(metric),
                 address: allocation.address,

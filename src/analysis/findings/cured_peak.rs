@@ -72,7 +72,7 @@ impl<'a> Steps<'a> {
         Self { births, steps }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hold(&mut self, from: Moment, until: Moment, bytes: u64) {
         let (first, after_last) = (self.births.before(from), self.births.before(until));
         self.steps[first] = self.steps[first].wrapping_add(bytes);
@@ -119,7 +119,7 @@ impl Births {
     }
 
     /// How many there are before `moment`.
-    #[inline]
+    #[inline(always)]
     fn before(&self, moment: Moment) -> usize {
         let moment = moment.index().min(self.beyond);
         let word = self.words[moment / WORD];

@@ -87,7 +87,8 @@ impl Workload {
         let (mut blocks, later): (Vec<Allocation>, Vec<Allocation>) = blocks
             .filter(|block| block.born < window.end && block.completed > window.start)
             .partition(|block| block.born <= window.start);
-        merge_lasting_small(&mut blocks, window.end);
+        let last_birth = later.iter().map(|block| block.born).max();
+        merge_lasting_small(&mut blocks, last_birth.unwrap_or(window.start));
         blocks.sort_by_key(|block| Reverse(block.completed));
         blocks.extend(later);
 
@@ -139,7 +140,14 @@ impl Workload {
     fn run(&self, mut model: Model, repeats_forced_releases: bool) -> Outcome {
         let most_effort = self.calls.len() * EFFORT_PER_CALL;
         let mut blocks = vec![None; self.requests.len()];
-        for &(_, call) in &self.calls {
+        // What follows the last request cannot raise the peak.
+        let is_request = |(_, call): &(Moment, Call)| matches!(call, Call::Allocate(_));
+        let needed = self
+            .calls
+            .iter()
+            .rposition(is_request)
+            .map_or(0, |last| last + 1);
+        for &(_, call) in &self.calls[..needed] {
             match call {
                 Call::Allocate(number) => {
                     let Request { size, stream } = self.requests[number as usize];
@@ -164,15 +172,15 @@ impl Workload {
     }
 }
 
-/// Small blocks that last through the window only fill their segments, so a few as large as a small block can be may
+/// Small blocks that outlast the `last_birth` only fill their segments, so a few as large as a small block can be may
 /// stand for very many. With a limit of 8, the sizes `3 3 3 1 5` become `6 4 5`.
-fn merge_lasting_small(blocks: &mut Vec<Allocation>, window_end: Moment) {
+fn merge_lasting_small(blocks: &mut Vec<Allocation>, last_birth: Moment) {
     if blocks.len() <= MAX_SINGLE_BLOCKS {
         return;
     }
     let mut merged: Vec<Allocation> = Vec::new();
     blocks.retain(|block| {
-        if block.completed < window_end || !is_small(block.size) {
+        if block.completed <= last_birth || !is_small(block.size) {
             return true;
         }
         match merged.last_mut() {
