@@ -9,6 +9,9 @@ use std::ops::Range;
 use super::Allocation;
 use crate::model::Block;
 
+/// A prime, since addresses are aligned. A step seldom has more blocks.
+const RECENT_SLOTS: usize = 8191;
+
 /// Takes out of `blocks` those that some allocation overlaps, and returns how many. The rest are left by address.
 ///
 /// An allocation may overlap very many blocks, so only the ends of each overlap are noted. Overlaps of the blocks
@@ -23,8 +26,16 @@ pub fn remove<'a>(
     blocks.sort_by_key(|block| block.address);
     let starts: Vec<u64> = blocks.iter().map(|block| block.address).collect();
     let mut reaches = vec![0; blocks.len()];
+    // A loop takes the same addresses again and again, and those that were looked up already add nothing.
+    let mut recent = vec![0..0; RECENT_SLOTS];
     for allocation in allocations {
-        if let Some(overlap) = overlapped(blocks, &starts, allocation.addresses()) {
+        let addresses = allocation.addresses();
+        let seen = &mut recent[(addresses.start % RECENT_SLOTS as u64) as usize];
+        if seen.start == addresses.start && seen.end >= addresses.end {
+            continue;
+        }
+        *seen = addresses.clone();
+        if let Some(overlap) = overlapped(blocks, &starts, addresses) {
             reaches[overlap.start] = reaches[overlap.start].max(overlap.end);
         }
     }

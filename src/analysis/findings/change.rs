@@ -175,7 +175,7 @@ impl Effect {
     /// cured    [======]
     /// freed    [-rest-][----whole----]
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn each_freed(&self, history: &History, mut visit: impl FnMut(Holding)) {
         for edit in &self.edits {
             let index = edit.block as usize;

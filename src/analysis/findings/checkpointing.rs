@@ -93,9 +93,19 @@ fn find_repeated(scene: &Scene) -> Option<Repeated> {
 /// Puts a checkpoint around each call of `repeated`, in every forward pass.
 fn checkpoint_all(scene: &Scene, repeated: &Repeated) -> Change {
     let mut change = Change::default();
+    let (mut last_pass, mut parts) = (0..0, Vec::new());
     for pass in scene.forward_passes() {
-        let mut parts = repeated::parts(scene, pass.clone(), repeated.source, repeated.depth);
-        parts.retain(|part| part.kind == repeated.kind);
+        if repeated.source == Source::Frames && has_same_stacks(scene, &last_pass, &pass) {
+            // Most passes repeat the one before, and so divide in the same way.
+            let distance = pass.start - last_pass.start;
+            for Part { blocks, .. } in &mut parts {
+                *blocks = blocks.start + distance..blocks.end + distance;
+            }
+        } else {
+            parts = repeated::parts(scene, pass.clone(), repeated.source, repeated.depth);
+            parts.retain(|part| part.kind == repeated.kind);
+        }
+        last_pass = pass.clone();
         let mut previous_start = None;
         for part in &parts {
             // Its input is the last thing that was made before it.
@@ -106,6 +116,12 @@ fn checkpoint_all(scene: &Scene, repeated: &Repeated) -> Change {
         }
     }
     change
+}
+
+fn has_same_stacks(scene: &Scene, one: &Range<usize>, other: &Range<usize>) -> bool {
+    let stacks =
+        |blocks: &Range<usize>| scene.blocks[blocks.clone()].iter().map(|block| block.stack);
+    stacks(one).eq(stacks(other))
 }
 
 /// Whether the block waits for a backward pass. One that an out-of-memory forestalled counts too, unless the pass

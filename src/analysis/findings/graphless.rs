@@ -85,6 +85,7 @@ pub fn result_of(scene: &Scene, blocks: Range<usize>) -> usize {
 }
 
 /// Whether the block at `later` only serves the operator that made the one at `result`.
+#[inline]
 fn is_by_product(scene: &Scene, result: usize, later: usize) -> bool {
     let block = scene.block(later);
     let is_scratch = scene

@@ -51,7 +51,7 @@ struct Reference {
 
 const OPERAND_BYTES: usize = 4;
 
-/// Up to `N` bytes. A comparison of fixed length takes a few instructions, where any other takes a call.
+/// Up to `N` bytes, which is a multiple of eight. A comparison of fixed length takes a few instructions, where any other takes a call.
 pub struct Literal<const N: usize> {
     /// Both are zero beyond `len`.
     bytes: [u8; N],
@@ -76,9 +76,11 @@ impl<const N: usize> Literal<N> {
     #[inline(always)]
     pub fn expect(&self, cursor: &mut Cursor) -> Option<()> {
         let ahead: &[u8; N] = cursor.rest().first_chunk()?;
+        let word = |bytes: &[u8; N], index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
         let mut differences = 0;
-        for index in 0..N {
-            differences |= ahead[index] & self.mask[index] ^ self.bytes[index];
+        for index in 0..N / size_of::<u64>() {
+            differences |=
+                (word(ahead, index) & word(&self.mask, index)) ^ word(&self.bytes, index);
         }
         if differences != 0 {
             return None;
