@@ -13,20 +13,21 @@
 //! Most of a file is the references inside such lists, and the same lists come again and again. So each list's bytes
 //! are hashed, and a list that has been seen before is not decoded again.
 //!
-//! Most of the rest is the same in neighbouring events, which a [`Template`] makes use of.
+//! Most of the rest is the same in neighbouring events, which [`fitting`] makes use of.
 //!
 //! A function that reads returns `None` for "not for the fast path": an unexpected opcode, or the end of the window.
 //! The current dict is then undone and left to the general decoder, which gives the same result or the error.
+
+mod fitting;
 
 use memchr::memmem::Finder;
 
 use super::memo::{ListHash, Memo, Slot};
 use super::ops::*;
-use super::template::Template;
-use crate::model::{Pool, StackId, StrId};
+use crate::model::Pool;
 use crate::read::error::Result;
 use crate::read::limits::OBJECTS;
-use crate::read::snapshot::{Builder, EventFields, Key, Kind, Value};
+use crate::read::snapshot::{Builder, Key, Kind, Value};
 
 /// How far to look for the end of a frames list: about 800 frames. Few stacks are deeper, and those are only slower.
 const LIST_SEARCH: usize = 4096;
@@ -143,84 +144,6 @@ struct Reader<'a, 'window> {
 }
 
 impl Reader<'_, '_> {
-    /// For the `event` that has just been read, and whose entries in the memo start at `first_entry`.
-    #[inline(always)]
-    fn template_of(&self, event: &[u8], first_entry: usize) -> Option<Template> {
-        if !self.ended_with_frames {
-            return None;
-        }
-        Template::of(event, self.memo, first_entry, self.builder.usual_context()?)
-    }
-
-    /// Reads events onto `stack` for as long as they fit the template.
-    #[inline(always)]
-    fn events_like(&mut self, template: &Template, stack: &mut Vec<Value>) -> Result<()> {
-        loop {
-            let (start, memo_len) = (self.cursor, self.memo.len());
-            let slot = self.memo.append(Value::EMPTY_DICT);
-            let Some(fields) = self.event_like(template) else {
-                self.cursor = start;
-                self.memo.truncate(memo_len);
-                return Ok(());
-            };
-            let event = self.builder.add_event(&fields)?;
-            self.memo.fill(slot, event);
-            stack.push(event);
-            #[cfg(test)]
-            {
-                self.fast_path.fitted += 1;
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn event_like(&mut self, template: &Template) -> Option<EventFields> {
-        template.before_action.expect(&mut self.cursor)?;
-        let action = self.reference().filter(|name| name.kind == Kind::Str)?;
-        template.before_address.expect(&mut self.cursor)?;
-        let address = self.whole_number()?;
-        template.before_size.expect(&mut self.cursor)?;
-        let size = self.whole_number()?;
-        let mut microseconds = None;
-        if let Some(before_time) = &template.before_time {
-            before_time.expect(&mut self.cursor)?;
-            microseconds = Some(self.whole_number()? as i64);
-        }
-        template.expect_before_frames(&mut self.cursor, self.memo)?;
-        self.memo.append_all(&template.entries);
-        let frames = if self.cursor.eat(EMPTY_LIST) {
-            self.list()?
-        } else {
-            self.reference()?
-        };
-        self.cursor.expect(SETITEMS)?;
-        if !matches!(frames.kind, Kind::Stack | Kind::EmptyList) {
-            return None;
-        }
-        Some(EventFields {
-            action: StrId(action.data as u32),
-            address,
-            size,
-            microseconds,
-            // The id of an empty list is that of the empty stack.
-            stack: StackId(frames.data as u32),
-            is_stack_shared: frames.shared,
-            context: template.context,
-        })
-    }
-
-    #[inline(always)]
-    fn whole_number(&mut self) -> Option<u64> {
-        let number = match self.cursor.u8()? {
-            LONG1 => self.cursor.int(LONG1)?,
-            BININT => self.cursor.int(BININT)?,
-            BININT2 => self.cursor.int(BININT2)?,
-            BININT1 => self.cursor.int(BININT1)?,
-            _ => return None,
-        };
-        Some(number.data).filter(|_| number.kind == Kind::Int)
-    }
-
     /// A dict that is one of a snapshot's records.
     #[inline(always)]
     fn record(&mut self) -> Result<Option<Value>> {
