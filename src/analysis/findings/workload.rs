@@ -226,3 +226,38 @@ fn releases(events: Events, window: &Range<Moment>) -> Vec<(Moment, Call)> {
     }
     calls
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::allocator::{MIB, SMALL_BLOCK};
+    use crate::model::ContextId;
+
+    fn block(size: u64, completed: Moment) -> Allocation {
+        Allocation {
+            address: 0,
+            size,
+            requested: size,
+            born: Moment::START,
+            released: completed,
+            completed,
+            stack: StackId::EMPTY,
+            free_stack: StackId::EMPTY,
+            context: ContextId::default(),
+        }
+    }
+
+    #[test]
+    fn only_small_blocks_that_last_are_merged_and_no_byte_is_lost() {
+        let mut blocks = vec![block(512, Moment::NEVER); MAX_SINGLE_BLOCKS];
+        blocks.extend([block(4 * MIB, Moment::NEVER), block(1024, Moment(5))]);
+        let bytes = |blocks: &[Allocation]| blocks.iter().map(|block| block.requested).sum::<u64>();
+        let before = bytes(&blocks);
+
+        merge_lasting_small(&mut blocks, Moment(9));
+        assert_eq!(bytes(&blocks), before);
+        assert_eq!((blocks[0].size, blocks[1].size), (4 * MIB, 1024));
+        let merged = (MAX_SINGLE_BLOCKS as u64 * 512).div_ceil(SMALL_BLOCK);
+        assert_eq!(blocks.len() as u64, 2 + merged);
+    }
+}
