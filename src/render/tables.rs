@@ -97,6 +97,8 @@ pub fn modules(modules: &[ModuleRow], style: &Style) -> Table {
 /// `32 × layers.*.norm, norm`.
 pub fn places(places: &[Place]) -> String {
     let spell = |place: &Place| match place.count {
+        // A child of a bare `Sequential` is named by a number, which would read as a count.
+        1 if place.path.parse::<usize>().is_ok() => format!("[{}]", place.path),
         1 => place.path.to_string(),
         count => format!("{count} × {}", place.path),
     };
