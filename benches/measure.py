@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 Command = Sequence[str | Path]
@@ -58,13 +59,30 @@ def in_turn(costs: Sequence[Cost]) -> Cost:
     return Cost(sum(c.seconds for c in costs), max(c.memory for c in costs))
 
 
-def best(runs: int, *jobs: Job) -> list[Cost]:
-    """Each job's least time and memory. They alternate, so drift affects all alike."""
-    rounds = [[job() for job in jobs] for _ in range(runs)]
-    return [
-        Cost(min(c.seconds for c in costs), min(c.memory for c in costs))
-        for costs in zip(*rounds, strict=True)
-    ]
+class Comparison(NamedTuple):
+    """Medians over pairs of runs."""
+
+    first: Cost
+    second: Cost
+    time_ratio: float
+    """How many times as long the second job took."""
+    memory_ratio: float
+
+
+def paired(runs: int, first: Job, second: Job) -> Comparison:
+    """Runs two jobs in turn. A ratio is taken within each pair, so a slow spell hits both its sides."""
+    pairs = [(first(), second()) for _ in range(runs)]
+    return Comparison(
+        first=_median_cost([a for a, _ in pairs]),
+        second=_median_cost([b for _, b in pairs]),
+        time_ratio=median(b.seconds / a.seconds for a, b in pairs),
+        memory_ratio=median(b.memory / a.memory for a, b in pairs),
+    )
+
+
+def _median_cost(costs: Sequence[Cost]) -> Cost:
+    seconds, memory = median(c.seconds for c in costs), median(c.memory for c in costs)
+    return Cost(seconds, round(memory))
 
 
 def warm(path: Path) -> Path:

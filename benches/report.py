@@ -6,8 +6,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from measure import Cost, Failure
+from measure import Comparison, Cost, Failure
 
 
 class Report:
@@ -53,15 +54,25 @@ def verdict(met: bool, target: str) -> str:
     return f"{'met' if met else 'MISSED'} ({target})"
 
 
-def against(
-    tool: Cost, baseline: Cost, speed: float, memory: float | None = None
-) -> list[str]:
-    """The cells under `AGAINST`, given the least ratios that meet the target."""
-    faster, smaller = baseline.seconds / tool.seconds, baseline.memory / tool.memory
-    met = faster >= speed and (memory is None or smaller >= memory)
-    target = f"{speed:g}x" + (f", {memory:g}x" if memory else "")
-    ratios = [f"{faster:.1f}x", f"{smaller:.1f}x"]
-    return [cost(tool), cost(baseline), *ratios, verdict(met, target)]
+class Target(NamedTuple):
+    """The least ratios to the baseline that are good enough."""
+
+    faster: float
+    smaller: float = 0
+
+    def __str__(self) -> str:
+        return ", ".join(f"{ratio:g}x" for ratio in self if ratio)
+
+
+def compared(result: Comparison) -> list[str]:
+    ratios = [f"{result.time_ratio:.1f}x", f"{result.memory_ratio:.1f}x"]
+    return [cost(result.first), cost(result.second), *ratios]
+
+
+def against(result: Comparison, target: Target) -> list[str]:
+    """The cells under `AGAINST`."""
+    met = result.time_ratio >= target.faster and result.memory_ratio >= target.smaller
+    return [*compared(result), verdict(met, str(target))]
 
 
 AGAINST = ("stormlog-peak", "Baseline", "Faster", "Smaller", "Target")

@@ -2,18 +2,16 @@
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from measure import Command, Cost, Job, best, in_turn, run, warm
-from report import AGAINST, Report, against, cost, megabytes, verdict
-from shapes import NAMES, RANKS, SIZES
+from bench import ROOT, Bench
+from measure import Command, Cost, Job, in_turn, run, warm
+from report import AGAINST, Target, against, compared, cost, megabytes, verdict
+from shapes import HARD, NAMES, RANKS, SIZES
 
 SNAPSHOTS = "STORMLOG_PEAK_SNAPSHOTS"
 MAIN_JOB = "`FILE -o x.svg -o x.json`"
@@ -21,60 +19,47 @@ MAIN_FORMATS = ("text", "svg", "json")
 OTHER_FORMATS = ("xla", "markdown", "csv", "folded", "dot", "html", "preview", "pickle")
 GROUPINGS = ("site", "category", "module", "tensor")
 
+TARGET = Target(faster=10, smaller=10)
+HARD_TARGET = Target(faster=5)
+OTHER_FORMAT_TARGET = Target(faster=2)
+# Below this size, starting a process is much of the time on both sides.
+SMALL_FILE_BYTES = 50_000_000
+SMALL_FILE_TARGET = Target(faster=4)
+PROFILER_TARGET = Target(faster=3, smaller=5)
 
-@dataclass
-class Bench:
-    binary: Path
-    data: Path
-    scratch: Path
-    runs: int
-    timeout: float
-    shapes: list[str] | None
-    trace_megabytes: int
-    report: Report
 
-    def simulated(self, *args: str) -> Path:
-        """An input, made by another process so that this one stays small."""
-        script = Path(__file__).with_name("generate.py")
-        command: Command = [sys.executable, script, "--data", self.data, *args]
-        return warm(Path(subprocess.check_output(command, text=True).rstrip("\n")))
+def _target(shape: str) -> Target:
+    return HARD_TARGET if shape in HARD else TARGET
 
-    def tool(self, *args: str | Path) -> Job:
-        return partial(run, [self.binary, *args], self.timeout)
 
-    def main_job(self, path: Path) -> Job:
-        svg, json = self.scratch / "x.svg", self.scratch / "x.json"
-        return self.tool(path, "-o", svg, "-o", json)
+def _file_row(bench: Bench, name: str, path: Path, target: Target) -> None:
+    with bench.report.row(name) as cells:
+        result = bench.compare(bench.main_job(warm(path)), bench.baseline(path))
+        cells += [megabytes(path.stat().st_size), *against(result, target)]
 
-    def baseline(self, path: Path, module: str = "pickle") -> Job:
-        """Only loads the file, with the collector off and no clean-up at exit."""
-        modules, opener = f"gc, os, sys, {module}", "open"
-        if path.suffix == ".gz":
-            modules, opener = modules + ", gzip", "gzip.open"
-        elif path.suffix == ".zst":  # The standard library cannot read it.
-            path = warm(path.with_suffix(""))
-        load = f"data = {module}.load({opener}(sys.argv[1], 'rb'))"
-        code = f"import {modules}; gc.disable(); {load}; os._exit(0)"
-        return partial(run, [sys.executable, "-c", code, path], self.timeout)
 
-    def page_row(self, path: Path, limit: int) -> None:
-        with self.report.row(f"page for {path.name}") as cells:
-            page = self.scratch / "x.html"
-            page.write_bytes(b"")
-            self.tool(path, "-o", page)()
-            size = page.stat().st_size
-            target = verdict(0 < size < limit, f"under {limit / 1e6:g} MB")
-            cells += [megabytes(size), "", "", "", target]
+def _one_by_one(jobs: list[Job]) -> Job:
+    return lambda: in_turn([job() for job in jobs])
+
+
+def dumps(bench: Bench) -> None:
+    for python in bench.torch_pythons:
+        for stacks in ("python", "all"):
+            bench.make_dump(python, stacks)
+    if not (paths := sorted(bench.data.glob("torch-*.pickle"))):
+        print("\nDumps: skipped, because there are none yet and --torch is not given.")
+        return
+    note = f"Written by PyTorch on the stand-in, a million events: {MAIN_JOB}."
+    bench.report.table("Dumps", note, "PyTorch and stacks", "File", *AGAINST)
+    for path in paths:
+        _file_row(bench, path.stem, path, TARGET)
 
 
 def shapes(bench: Bench) -> None:
     note = f"Simulated, a million events: {MAIN_JOB}. zstd has the plain baseline."
     bench.report.table("Shapes", note, "Shape", "File", *AGAINST)
     for shape in bench.shapes or NAMES:
-        path = bench.simulated(shape)
-        with bench.report.row(shape) as cells:
-            tool, base = best(bench.runs, bench.main_job(path), bench.baseline(path))
-            cells += [megabytes(path.stat().st_size), *against(tool, base, 8, 7)]
+        _file_row(bench, shape, bench.simulated(shape), _target(shape))
 
 
 def formats(bench: Bench) -> None:
@@ -90,16 +75,16 @@ def formats(bench: Bench) -> None:
         bench.report.table(f"Formats: {shape}", note, "Command", *AGAINST)
         for args in commands:
             with bench.report.row(f"`{' '.join(args)}`") as cells:
-                job = bench.tool(*args, path)
-                tool, base = best(bench.runs, job, bench.baseline(path))
+                result = bench.compare(bench.tool(*args, path), bench.baseline(path))
                 main = args[-1] in MAIN_FORMATS
-                cells += against(tool, base, 8, 7) if main else against(tool, base, 2)
+                target = _target(shape) if main else OTHER_FORMAT_TARGET
+                cells += against(result, target)
         after = bench.simulated(shape, "--seed", "1")
         with bench.report.row("`diff`") as cells:
-            diff = bench.tool("diff", path, after)
-            tool, single = best(bench.runs, diff, bench.tool(path))
-            cells += against(tool, in_turn([single, single]), 1)
-        bench.page_row(path, 10_000_000)
+            twice = _one_by_one([bench.tool(path), bench.tool(after)])
+            result = bench.compare(bench.tool("diff", path, after), twice)
+            cells += against(result, Target(faster=1))
+        bench.page_size(path, 10_000_000)
 
 
 def scaling(bench: Bench) -> None:
@@ -109,12 +94,36 @@ def scaling(bench: Bench) -> None:
     for shape in bench.shapes or NAMES:
         paths = [bench.simulated(shape, "--size", size) for size in SIZES]
         with bench.report.row(shape) as cells:
-            costs = best(bench.runs, *map(bench.main_job, paths))
-            times = [b.seconds / a.seconds for a, b in pairwise(costs)]
-            memories = [b.memory / a.memory for a, b in pairwise(costs)]
-            cells += map(cost, costs)
+            jobs = map(bench.main_job, paths)
+            steps = [bench.compare(small, large) for small, large in pairwise(jobs)]
+            times = [step.time_ratio for step in steps]
+            memories = [step.memory_ratio for step in steps]
+            cells += [cost(steps[0].first), *(cost(step.second) for step in steps)]
             cells += (", ".join(f"{f:.1f}x" for f in fs) for fs in (times, memories))
             cells.append(verdict(max(times + memories) <= 11, "at most 11x"))
+
+
+def findings(bench: Bench) -> None:
+    note = "Simulated, ten million events. `leaks` reads and replays too, but seeks no findings."
+    columns = ("`leaks FILE`", MAIN_JOB, "Times the time", "Times the memory")
+    bench.report.table("Findings", note, "Shape", *columns, "Findings")
+    for shape in bench.shapes or ["mixed"]:
+        path = bench.simulated(shape, "--size", "10M")
+        with bench.report.row(shape) as cells:
+            result = bench.compare(bench.tool("leaks", path), bench.main_job(path))
+            cells += [*compared(result), str(bench.count_findings())]
+
+
+def package(bench: Bench) -> None:
+    paths = [ROOT / "fixtures" / "example.pickle.gz"]
+    for shape in bench.shapes or ["mixed"]:
+        paths += [bench.simulated(shape, "--size", size) for size in ("1M", "10M")]
+    note = "`report()` writes every format. Its figures include Python's start-up."
+    columns = (MAIN_JOB, "`report().data`", "Times the time", "Times the memory")
+    bench.report.table("The Python package", note, "Input", *columns)
+    for path in paths:
+        with bench.report.row(path.name) as cells:
+            cells += compared(bench.compare(bench.main_job(path), bench.package(path)))
 
 
 def real(bench: Bench) -> None:
@@ -122,15 +131,14 @@ def real(bench: Bench) -> None:
         print(f"\nReal files: skipped, because {SNAPSHOTS} is not set.")
         return
     note = f"Each pickle above 1 MB, start-up included: {MAIN_JOB}."
-    bench.report.table("Real files", note, "File", *AGAINST)
+    bench.report.table("Real files", note, "Name", "File", *AGAINST)
     for path in sorted(Path(folder).rglob("*")):
         if path.is_file() and path.stat().st_size > 1_000_000 and _is_pickle(path):
-            with bench.report.row(str(path.relative_to(folder))) as cells:
-                job = bench.main_job(warm(path))
-                tool, base = best(bench.runs, job, bench.baseline(path))
-                cells += against(tool, base, 4)
+            is_small = path.stat().st_size < SMALL_FILE_BYTES
+            target = SMALL_FILE_TARGET if is_small else TARGET
+            _file_row(bench, str(path.relative_to(folder)), path, target)
     if (path := Path(folder, "training-step.pickle")).exists():
-        bench.page_row(path, 1_000_000)
+        bench.page_size(path, 1_000_000)
 
 
 def _is_pickle(path: Path) -> bool:
@@ -146,11 +154,9 @@ def ranks(bench: Bench) -> None:
     columns = ("As a directory", "One by one", "Share of the time", "Target")
     bench.report.table("Ranks", note, "Files", *columns)
     with bench.report.row(str(RANKS)) as cells:
-        together, apart = best(
-            bench.runs, bench.tool(folder), lambda: in_turn([job() for job in singles])
-        )
-        share = together.seconds / apart.seconds
-        cells += [cost(together), cost(apart), f"{share:.2f}"]
+        result = bench.compare(bench.tool(folder), _one_by_one(singles))
+        share = 1 / result.time_ratio
+        cells += [cost(result.first), cost(result.second), f"{share:.2f}"]
         cells.append(verdict(share <= 0.6, "at most 0.6"))
 
 
@@ -159,9 +165,8 @@ def profiler(bench: Bench) -> None:
     note = f"Simulated: {MAIN_JOB}, against `json.load` with the collector off."
     bench.report.table("Profiler trace", note, "Trace", *AGAINST)
     with bench.report.row(megabytes(path.stat().st_size)) as cells:
-        job = bench.main_job(path)
-        tool, base = best(bench.runs, job, bench.baseline(path, "json"))
-        cells += against(tool, base, 3, 5)
+        result = bench.compare(bench.main_job(path), bench.baseline(path, "json"))
+        cells += against(result, PROFILER_TARGET)
 
 
 def _ptmem(path: Path) -> list[Command]:
@@ -186,22 +191,29 @@ def peers(bench: Bench) -> None:
     for shape in bench.shapes or ["mixed"]:
         path = bench.simulated(shape)
         note = f"Simulated, a million events, against {MAIN_JOB}."
-        columns = ("Cost", "Times our time", "Times our memory")
+        columns = ("stormlog-peak", "The peer", "Times our time", "Times our memory")
         bench.report.table(f"Peers: {shape}", note, "Program", *columns)
-        with bench.report.row("stormlog-peak") as cells:
-            cells += map(cost, best(bench.runs, bench.main_job(path)))
         for name, commands in (("ptmem", _ptmem), ("pt-snap-cli", _pt_snap)):
             with bench.report.row(name, ours=False) as cells:
                 if not shutil.which(commands(path)[0][0]):
                     cells.append("not on PATH")
                     continue
                 job = partial(_peer, bench, commands, path)
-                tool, peer = best(bench.runs, bench.main_job(path), job)
-                cells += [cost(peer), f"{peer.seconds / tool.seconds:.0f}x"]
-                cells.append(f"{peer.memory / tool.memory:.0f}x")
+                cells += compared(bench.compare(bench.main_job(path), job))
 
 
 SECTIONS = {
     section.__name__: section
-    for section in (shapes, formats, scaling, real, ranks, profiler, peers)
+    for section in (
+        dumps,
+        shapes,
+        formats,
+        scaling,
+        findings,
+        package,
+        real,
+        ranks,
+        profiler,
+        peers,
+    )
 }

@@ -9,8 +9,6 @@ class Shape:
     """Frames in a stack: exactly if Python-only, else roughly."""
     native: bool = False
     layers: int = 24
-    lean: bool = False
-    """Events have only the keys that PyTorch 2.2 wrote."""
     shared_frames: bool = True
     events_per_stack: int = 0
     """If set, a stack never seen before appears this often."""
@@ -21,9 +19,7 @@ class Shape:
 
 SHAPES = {
     "python": Shape(15),
-    "lean": Shape(8, lean=True),
     "mixed": Shape(60, native=True),
-    "deep100": Shape(100, native=True),
     "deep150": Shape(150, native=True),
     "many-stacks": Shape(15, layers=120, events_per_stack=10),
     "many-live": Shape(15, live_share=0.5),
@@ -33,6 +29,8 @@ SHAPES = {
 COMPRESSED = {"gzip": ".gz", "zstd": ".zst"}
 """Copies of `mixed`, by the program that makes them."""
 NAMES = [*SHAPES, *COMPRESSED]
+HARD = ("many-stacks", "many-live", "many-segments")
+"""Their cost lies in the analysis, which the baseline does not do."""
 SIZES = {"100k": 100_000, "1M": 1_000_000, "10M": 10_000_000}
 RANKS = 64
 

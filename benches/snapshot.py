@@ -35,7 +35,7 @@ class _Writer:
         self._live_captures: dict[int, int] = {}
         self._last_capture = (-1, 0)
         self._empty_list: int | None = None
-        self._templates: dict[int, tuple[bytes, int]] = {}
+        self._templates: dict[int, bytes] = {}
 
     def write(self) -> None:
         rec, p = self._rec, self._pickler
@@ -106,13 +106,12 @@ class _Writer:
         if action not in self._templates:
             self._first_event(event)
             return
-        template, new_objects = self._templates[action]
-        p.out += template % (
+        p.out += self._templates[action] % (
             integer(rec.address[event]),
             integer(rec.size[event]),
             integer(rec.time_us[event]),
         )
-        p.memo_size += new_objects
+        p.memo_size += 2  # The dict and its "N/A".
         self._event_frames(event)
         p.out += pickle.SETITEMS
 
@@ -126,11 +125,10 @@ class _Writer:
             "size": rec.size[event],
             "stream": 0,
             "time_us": rec.time_us[event],
+            "compile_context": partial(p.fresh_string, "N/A"),
+            "user_metadata": "",
+            "frames": partial(self._event_frames, event),
         }
-        if not rec.shape.lean:
-            fields["compile_context"] = partial(p.fresh_string, "N/A")
-            fields["user_metadata"] = ""
-        fields["frames"] = partial(self._event_frames, event)
         p.mapping(fields)
 
         def shared(text: str) -> bytes:
@@ -145,7 +143,7 @@ class _Writer:
         }
         template = pickle.EMPTY_DICT + pickle.MEMOIZE + pickle.MARK
         template += b"".join(shared(key) + values.get(key, b"%b") for key in fields)
-        self._templates[rec.action[event]] = template, 1 if rec.shape.lean else 2
+        self._templates[rec.action[event]] = template
 
     def _event_frames(self, event: int) -> None:
         """One list per capture: a block, its `alloc` and its segment share it."""
