@@ -20,6 +20,7 @@ mod second_run;
 mod survey;
 mod workers;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -98,7 +99,12 @@ pub fn main() -> ExitCode {
         };
         return ExitCode::from(exit as u8);
     }
-    ExitCode::from(dispatch(Cli::parse()).unwrap_or_else(|failure| failure.print() as u8))
+    ExitCode::from(main_with(std::env::args_os()))
+}
+
+/// Runs a command line, whose first word is the program's name, and returns the exit code. The fuzzer enters here.
+pub fn main_with(words: impl IntoIterator<Item = OsString>) -> u8 {
+    dispatch(Cli::parse_from(words)).unwrap_or_else(|failure| failure.print() as u8)
 }
 
 /// Returns the exit code.

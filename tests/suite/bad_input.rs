@@ -5,10 +5,14 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 use crate::assert_has;
+use crate::messages;
 use crate::support::allocator::Allocator;
-use crate::support::exercise::exercise;
+use crate::support::exercise::{ORDERLY_EXITS, arguments, exercise};
 use crate::support::program::Training;
-use crate::support::{Folder, example, fixture, gunzip, gzip, paths, pickle, report, sums};
+use crate::support::recipe;
+use crate::support::{
+    Folder, Run, command, example, fixture, gunzip, gzip, paths, pickle, report, sums,
+};
 
 #[track_caller]
 fn assert_refused(input: &[u8], cause: &str) {
@@ -311,5 +315,45 @@ fn cut_and_mutated_fixtures_never_panic() {
             let end = bytes.trim_ascii_end().len();
             prop_assert!(!exercise(&samples[sample][..cut.index(end - 1)], variant));
         }
+    });
+}
+
+/// What the fuzzer's recipes build, each with words that show that its reader was reached.
+fn recipes() -> Vec<(Vec<u8>, &'static str)> {
+    let snapshot = Allocator::holding(&[("forward /p/net.py:7", 1 << 20)]).pickle();
+    let described = |start: &str| [start.as_bytes(), b"\n", &snapshot].concat();
+    let run = r#"{"version":2,"ended":"exit","steps":3,"peaks":[],"prediction":{"gpu":"t4","capacity":99999999}}"#;
+    let names = r#"{"version":1,"classes":[{"filename":"/p/net.py","name":"forward","line":7,"class":"Net"}],"modules":[],"tensors":[],"devices":[]}"#;
+    vec![
+        (described(&format!("#r\n{run}")), "predict"),
+        (described(&format!("#n\n{names}")), "Net.forward"),
+        (described(&format!("#rtg\n{run}")), "rank1"),
+        (described("#xzb"), "rank1"),
+        (described("#cs"), "net.py:7"),
+        (format!("#g\n{}", messages::full()).into(), "3.00 GiB"),
+    ]
+}
+
+#[test]
+fn mutated_archives_logs_and_keys_of_the_recorder_never_panic() {
+    let recipes = recipes();
+    for (input, words) in &recipes {
+        let done = Run::of(command(&["-"]), &recipe::build(input)).exits(0);
+        assert_has!(done.prose(), words);
+    }
+    let config = ProptestConfig {
+        cases: 150,
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let byte = prop_oneof![any::<u8>(), b'0'..=b'9'];
+    proptest!(config, |(sample in 0..recipes.len(), at in any::<prop::sample::Index>(), byte in byte, variant in 0..100_000usize)| {
+        let mut input = recipes[sample].0.clone();
+        *at.get_mut(&mut input) = byte;
+        let bytes = recipe::build(&input);
+        exercise(&bytes, variant);
+        let done = Run::of(command(&[arguments(variant), &["-"]].concat()), &bytes);
+        prop_assert!(done.code.is_some_and(|code| ORDERLY_EXITS.contains(&code)), "{}", done.error);
     });
 }

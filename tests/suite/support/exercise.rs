@@ -6,6 +6,23 @@ use stormlog_peak::{
     Analysis, At, By, Diff, Format, Frames, Metric, NodeId, Note, Query, Style, Tree,
 };
 
+/// Done, wrong usage (such as a log with `leaks`), and bad input. Any other code is a fault.
+pub const ORDERLY_EXITS: [i32; 3] = [0, 2, 5];
+
+/// The arguments that go before a file. Only the command reads logs, and archives that hold a job's several ranks.
+pub fn arguments(variant: usize) -> &'static [&'static str] {
+    let choices: [&[&str]; 7] = [
+        &[],
+        &["--format", "json"],
+        &["--format", "html"],
+        &["--format", "markdown"],
+        &["--at", "oom"],
+        &["--by", "tensor", "--full"],
+        &["leaks"],
+    ];
+    pick(&choices, variant)
+}
+
 /// Returns whether the bytes could be read. Panics if a report fails or does not add up. `variant` picks the options.
 pub fn exercise(bytes: &[u8], variant: usize) -> bool {
     let Ok(analysis) = Analysis::read("input", Cursor::new(bytes.to_vec())) else {
@@ -26,6 +43,10 @@ pub fn exercise(bytes: &[u8], variant: usize) -> bool {
             peak.bytes()
         );
     }
+    // The page has the findings and every allocation's lifetime, so no input goes without it.
+    plain
+        .write(Format::Html, &Style::default(), &mut sink())
+        .unwrap();
     let mut query = Query::default();
     query.metric = pick(
         &[

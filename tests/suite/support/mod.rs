@@ -7,6 +7,7 @@ pub mod allocator;
 pub mod exercise;
 pub mod packing;
 pub mod program;
+pub mod recipe;
 pub mod sums;
 
 use std::io::Write;
@@ -14,6 +15,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
+
+pub use packing::gzip;
 
 pub const MIB: u64 = 1 << 20;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_stormlog-peak");
@@ -32,12 +35,6 @@ pub fn gunzip(bytes: &[u8]) -> Vec<u8> {
     let mut decoder = flate2::write::GzDecoder::new(Vec::new());
     decoder.write_all(bytes).unwrap();
     decoder.finish().unwrap()
-}
-
-pub fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
 }
 
 pub fn pickle(value: &Value) -> Vec<u8> {
