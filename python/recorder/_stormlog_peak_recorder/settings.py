@@ -31,8 +31,15 @@ def report(kind: str, detail: str) -> None:
         pass  # The launcher has gone, and the program's streams are not ours to write on.
 
 
+def report_fault(failure: str, error: Exception) -> None:
+    report("not_recorded", f"{failure} ({type(error).__name__}: {error}).")
+
+
 class Guard:
-    """Reports a fault of the recorder, and keeps it from the program."""
+    """Reports a fault of the recorder, and keeps it from the program.
+
+    Code that runs for every module or operator uses `try` and `report_fault`, which cost nothing.
+    """
 
     def __init__(self, failure: str) -> None:
         self.failure = failure
@@ -43,5 +50,5 @@ class Guard:
     def __exit__(self, kind: object, error: object, traceback: object) -> bool:
         if not isinstance(error, Exception):
             return False
-        report("not_recorded", f"{self.failure} ({type(error).__name__}: {error}).")
+        report_fault(self.failure, error)
         return True

@@ -12,7 +12,7 @@ from typing import Any, Callable
 import torch
 
 from ..imports import after_import, stop_waiting
-from ..settings import Guard
+from ..settings import report_fault
 from . import NAMING_FAILURE, Names
 from .graphs import Stretches
 from .modules import Instance
@@ -31,8 +31,9 @@ def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(*arguments: Any) -> Any:
         compiler_hook = set_compiler_hook(None)
         try:
-            with Guard(NAMING_FAILURE):
-                return function(*arguments)
+            return function(*arguments)
+        except Exception as error:  # noqa: BLE001
+            report_fault(NAMING_FAILURE, error)
         finally:
             set_compiler_hook(compiler_hook)
 

@@ -27,8 +27,12 @@ def parts_of(module: Any) -> Iterator[tuple[str, Any]]:
 
 def tensors_of(module: Any) -> dict[str, Any]:
     """Its own parameters and buffers. A scripted module's tables have only `items`."""
-    tables = [vars(module).get(name, {}) for name in ("_parameters", "_buffers")]
-    return {name: tensor for table in tables for name, tensor in list(table.items())}
+    tensors: dict[str, Any] = {}
+    for name in ("_parameters", "_buffers"):
+        table = vars(module).get(name)
+        if table is not None:
+            tensors.update(table.items())
+    return tensors
 
 
 def joined(*names: str) -> str:

@@ -101,7 +101,7 @@ class Positions:
         return self.counters[device]
 
     def find_devices(self) -> None:
-        """Follow those that are in use. Each costs about 20 µs whenever the module changes."""
+        """Follow those that are in use. Each costs about 10 µs whenever the module changes."""
         for device in range(self.native._cuda_getDeviceCount()):
             if (
                 self.native._cuda_memoryStats(device)["reserved_bytes"]["all"][

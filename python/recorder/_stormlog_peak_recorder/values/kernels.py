@@ -13,7 +13,7 @@ import torch
 from torch._C import DispatchKey, DispatchKeySet
 
 from ..imports import after_import
-from ..settings import Guard
+from ..settings import report_fault
 from . import numbers
 from .follower import FAILURE, Follower
 from .operators import Operator
@@ -21,6 +21,7 @@ from .operators import Operator
 KEYS_BELOW = torch._C._dispatch_keyset_full_after(DispatchKey.BackendSelect)
 # The compiler's own kernels for tensors without data are found through this key.
 KEYS_PASSED_ON = KEYS_BELOW | DispatchKeySet(DispatchKey.PythonDispatcher)
+CUDA = DispatchKey.CUDA
 # Collectives go to the process group, which moves values with ordinary operators.
 COLLECTIVES = ("c10d", "_c10d_functional", "symm_mem")
 # These change no value. Views share their storage's contents.
@@ -69,18 +70,23 @@ def kernel_for(operator: Operator, follower: Follower) -> Callable[..., Any]:
             # The program's `__torch_function__` has already seen this call.
             with torch._C.DisableTorchFunction():
                 positional = numbers.with_tensors_for_numbers(operator, positional)
-                if keys.highestPriorityTypeId() != DispatchKey.CUDA:
+                if keys.highestPriorityTypeId() != CUDA:
                     follower.progress.host_operators += 1
                     return operator.redispatch(keys, *positional, **named)
                 if operator.full_name in numbers.WRAPPING_ON_DEVICE:
                     return numbers.call_with_tensors(operator, positional, named)
-                host = None
-                with Guard(FAILURE):
+                try:
                     host = follower.before(operator, positional, named)
+                except Exception as fault:  # noqa: BLE001
+                    report_fault(FAILURE, fault)
+                    host = None
                 result = operator.redispatch(keys, *positional, **named)
                 if host is not None:
-                    with Guard(FAILURE), torch._C._AutoDispatchBelowADInplaceOrView():
-                        result = follower.after(host, result)
+                    try:
+                        with torch._C._AutoDispatchBelowADInplaceOrView():
+                            result = follower.after(host, result)
+                    except Exception as fault:  # noqa: BLE001
+                        report_fault(FAILURE, fault)
                 return result
         except Exception as error:
             follower.set_count(None)

@@ -98,6 +98,16 @@ class Operator:
         return set(self.written) if self.name in OVERWRITING else self.outs
 
     @cached_property
+    def read(self) -> list[str]:
+        """The parameters that can bring tensors in, alone or in a list."""
+        return [
+            parameter.name
+            for parameter in self.parameters
+            if "Tensor" in str(parameter.type)
+            and parameter.name not in self.overwritten
+        ]
+
+    @cached_property
     def is_random(self) -> bool:
         return torch.Tag.nondeterministic_seeded in self.function.tags
 
@@ -120,15 +130,17 @@ class Call:
         self.arguments = arguments
 
     def inputs(self) -> list[torch.Tensor]:
-        overwritten = self.operator.overwritten
-        items = self.arguments.items()
-        return tensors_in(value for name, value in items if name not in overwritten)
+        return tensors_in(map(self.arguments.get, self.operator.read))
 
     def outputs(self, result: Any) -> list[torch.Tensor]:
         """The arguments that were written, and then the new tensors of `result`."""
+        if not self.operator.written and isinstance(result, torch.Tensor):
+            return [result]
         written = tensors_in(map(self.arguments.get, self.operator.written))
         if not written:
             return tensors_in(result if isinstance(result, tuple) else [result])
+        if result is None or result is written[0]:
+            return written
         returned = tensors_in([result])
         return written + [
             new for new in returned if not any(new is old for old in written)
