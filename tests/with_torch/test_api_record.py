@@ -93,6 +93,35 @@ equal(peak(long), 120)
 check.assertLess(long.report().data["files"][0]["devices"][0]["events"], 3100)
 """
 
+STEADY_BLOCK = """
+from _stormlog_peak_recorder import history as recorder_history
+from _stormlog_peak_recorder.host import Host
+
+def long_block(at_turn_60):
+    with record() as recording:
+        own_history = Host.current.history
+        for turn in range(100):
+            mebibytes(30)
+            if turn == 60:
+                at_turn_60()
+            for _ in range(30):
+                torch.empty(1, device="cuda")
+            time.sleep(0.02)
+    return recording, own_history.snapshots_taken
+
+def fail():
+    with check.assertRaises(torch.cuda.OutOfMemoryError):
+        mebibytes(100_000)
+
+recorder_history.RING_EVENTS = 3000
+steady, steady_snapshots = long_block(lambda: None)
+equal(peak(steady), 30)
+failed, failed_snapshots = long_block(fail)
+equal(len(failed.report().data["files"][0]["devices"][0]["ooms"]), 1)
+check.assertLess(steady_snapshots, failed_snapshots)
+equal(peak(long_block(lambda: mebibytes(40))[0]), 40)
+"""
+
 LEAVES_NO_TRACE = """
 import torch._dynamo
 
@@ -266,6 +295,9 @@ class Blocks(Case):
 
     def test_a_model_that_was_built_earlier_is_named_and_not_kept_alive(self):
         self.without_run(NAMES)
+
+    def test_a_long_block_is_read_again_only_for_a_new_peak_or_a_failure(self):
+        self.without_run(STEADY_BLOCK)
 
     def test_on_a_cpu_the_profiler_records(self):
         done = subprocess.run(

@@ -125,6 +125,8 @@ class Recording(RecorderCase):
         self.assertEqual(note(snapshot)["prediction"]["gpu"], "a100-40gb")
         allocations = events(snapshot, "alloc")
         self.assertEqual(len(allocations), stats["allocation.all.allocated"])
+        stacks = [each["frames"] for each in allocations]
+        self.assertLess(len(set(map(id, stacks))), len(stacks), "None is shared.")
         report = self.tool(self.paths()[0], "--format", "folded").stdout
         self.assertIn("aten::linear", report)
         self.assertIn("MmBackward0", report)

@@ -28,7 +28,7 @@ class Counters:
         has_risen = False
         new_events = 0
         for device in range(self.native._cuda_getDeviceCount()):
-            stats = self.native._cuda_memoryStats(device)
+            stats = self.read(device)
             count = count_events(stats)
             new_events = max(new_events, count - self.last_counts.get(device, 0))
             self.last_counts[device] = count
@@ -41,6 +41,9 @@ class Counters:
                 peaks[metric] = max(peaks[metric], self.peak(stats, device, metric))
         self.events += new_events
         return has_risen
+
+    def read(self, device: int) -> dict[str, Any]:
+        return self.native._cuda_memoryStats(device)
 
     def peak(self, stats: dict[str, Any], device: int, metric: str) -> int:
         return stats[f"{metric}_bytes"]["all"]["peak"]

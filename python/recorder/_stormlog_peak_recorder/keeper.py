@@ -24,6 +24,7 @@ from .counters import Counters
 from .history import History
 from .names import NAMES_KEY, NAMING_FAILURE, Names
 from .settings import Guard
+from .stacks import share_stacks
 from .store import Store
 
 # Counting events from statistics misses a few kinds, so the ring's last tenth is not relied on.
@@ -125,13 +126,16 @@ class Keeper:
 
     def dump(self, ended: str) -> None:
         events = self.counters.events
-        self.store.write(self.named_snapshot(), self.note(ended))
+        snapshot, starts = self.placed_snapshot()
+        self.add_names(snapshot, starts)
+        self.store.write(snapshot, self.note(ended))
         self.dumped_at = events
 
     def take_snapshot(self) -> dict[str, Any]:
         return self.history.snapshot()
 
-    def named_snapshot(self) -> dict[str, Any]:
+    def placed_snapshot(self) -> tuple[dict[str, Any], dict[int, int]]:
+        """Also return the position at which each device's trace starts."""
         starts: dict[int, int] = {}
         with Guard(NAMING_FAILURE):
             self.names.prepare_for_snapshot()
@@ -142,9 +146,12 @@ class Keeper:
         self.observe()
         if self.counters.events != events:
             self.history.align(snapshot)
+        return snapshot, starts
+
+    def add_names(self, snapshot: dict[str, Any], starts: dict[int, int]) -> None:
+        stacks = share_stacks(snapshot)
         with Guard(NAMING_FAILURE):
-            snapshot[NAMES_KEY] = self.names.describe(snapshot, starts)
-        return snapshot
+            snapshot[NAMES_KEY] = self.names.describe(stacks, starts)
 
     def note(self, ended: str) -> str:
         peaks = self.counters.listed_peaks()

@@ -8,7 +8,7 @@ so one is taken as the block starts, and the trace is later cut there:
 
 Nor are PyTorch's peaks ours to reset, and an earlier one can hide the block's. So a block that
 outgrows the ring is looked at before each turn of it, and the trace itself says which window of
-it is the highest.
+it is the highest. That look is spared while PyTorch's own peak is no higher than the kept window's.
 """
 
 from __future__ import annotations
@@ -61,11 +61,24 @@ class BlockCounters(Counters):
 
     def __init__(self, native: Any) -> None:
         super().__init__(native)
+        # No moment of the block was higher than this, though the peak may be older than the block.
+        self.requested_at_most = 0
+        self.failures = 0
+        self.last_failures: dict[int, int] = {}
         self.earlier_peaks = {}
         for device in range(native._cuda_getDeviceCount()):
             stats = native._cuda_memoryStats(device)
             for metric in METRICS:
                 self.earlier_peaks[device, metric] = super().peak(stats, device, metric)
+
+    def read(self, device: int) -> dict[str, Any]:
+        stats = super().read(device)
+        requested = super().peak(stats, device, "requested")
+        self.requested_at_most = max(self.requested_at_most, requested)
+        # The program may have reset the count.
+        self.failures += max(0, stats["num_ooms"] - self.last_failures.get(device, 0))
+        self.last_failures[device] = stats["num_ooms"]
+        return stats
 
     def peak(self, stats: dict[str, Any], device: int, metric: str) -> int:
         peak = super().peak(stats, device, metric)
@@ -77,6 +90,8 @@ class BlockCounters(Counters):
 
 class WindowKeeper(Keeper):
     """Its snapshot stays in memory, so that there is no file to clean up."""
+
+    counters: BlockCounters
 
     def __init__(self, host: Host) -> None:
         super().__init__(host.torch, host.history, host.names, self.describe_block)
@@ -96,7 +111,8 @@ class WindowKeeper(Keeper):
             self.history.snapshot()
         self.counters = BlockCounters(host.torch._C)
         self.observe()
-        self.dumped_at = self.counters.events
+        self.started_at = self.dumped_at = self.counters.events
+        self.failures_seen = self.counters.failures
 
     def describe_block(self, ended: str) -> dict[str, Any]:
         note = self.host.describe(ended)
@@ -134,20 +150,33 @@ class WindowKeeper(Keeper):
         annotations[:] = since(start_us, annotations)
         return snapshot
 
+    def may_have_better_window(self) -> bool:
+        history, counters = self.history, self.counters
+        # The size of a ring that the program set up before the block is only assumed.
+        ring_events = max(history.ring_events, history.program_events)
+        if self.is_whole and counters.events - self.started_at <= ring_events:
+            return True
+        has_failed = counters.failures != self.failures_seen
+        return has_failed or counters.requested_at_most > self.highest
+
     def save(self, ended: str) -> None:
-        """Keep the window with the highest point, or a later one with an out-of-memory."""
         self.observe()
-        events = self.counters.events
-        with collector_paused():
-            snapshot = self.named_snapshot()
-            highest = highest_requested(snapshot)
-            if self.is_whole or highest > self.highest or has_failure(snapshot):
-                file = io.BytesIO()
-                self.body_size = pickle_with_note(file, snapshot, self.note(ended))
-                self.file = file
-                self.highest = max(self.highest, highest)
-            del snapshot
-        self.dumped_at = events
+        events, failures = self.counters.events, self.counters.failures
+        if self.may_have_better_window():
+            with collector_paused():
+                self.keep_if_better(ended)
+        self.dumped_at, self.failures_seen = events, failures
+
+    def keep_if_better(self, ended: str) -> None:
+        """Keep the window with the highest point, or a later one with an out-of-memory."""
+        snapshot, starts = self.placed_snapshot()
+        highest = highest_requested(snapshot)
+        if self.is_whole or highest > self.highest or has_failure(snapshot):
+            self.add_names(snapshot, starts)
+            file = io.BytesIO()
+            self.body_size = pickle_with_note(file, snapshot, self.note(ended))
+            self.file = file
+            self.highest = max(self.highest, highest)
 
     def pickled(self, ended: str) -> bytes:
         end_with_note(self.file, self.body_size, self.note(ended))

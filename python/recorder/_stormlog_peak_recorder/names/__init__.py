@@ -98,7 +98,7 @@ class Names:
         """For a snapshot that has just been taken: the position of each trace's start."""
         return self.positions.starts_of(snapshot["device_traces"])
 
-    def describe(self, snapshot: dict[str, Any], starts: dict[int, int]) -> str:
+    def describe(self, stacks: list[list[Any]], starts: dict[int, int]) -> str:
         modules, module_numbers = self.modules.describe()
         tensors, sightings = self.tensors.describe(module_numbers, starts)
         devices = [
@@ -111,7 +111,7 @@ class Names:
         ]
         names = {
             "version": FORMAT_VERSION,
-            "classes": classes_of_frames(snapshot),
+            "classes": classes_of_frames(stacks),
             "modules": modules,
             "tensors": tensors,
             "devices": devices,

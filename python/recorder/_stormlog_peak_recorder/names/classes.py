@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 from dis import findlinestarts
-from itertools import chain
 from types import FunctionType
 from typing import Any
 
 from .objects import objects_of
 
 
-def distinct_frames(snapshot: dict[str, Any]) -> set[tuple[str, str, int]]:
-    """Those of allocations. Equal frames are one object, which is far quicker to look for."""
-    events = chain.from_iterable(snapshot["device_traces"])
-    holders = [event for event in events if not event["action"].startswith("free")]
-    for segment in snapshot["segments"]:
-        holders += segment["blocks"]
+def distinct_frames(stacks: list[list[Any]]) -> set[tuple[str, str, int]]:
+    """Equal frames are one object, which is far quicker to look for."""
     frames: dict[int, Any] = {}
-    for holder in holders:
-        stack = holder.get("frames", ())
+    for stack in stacks:
         frames.update(zip(map(id, stack), stack))
     return {(each["filename"], each["name"], each["line"]) for each in frames.values()}
 
@@ -32,9 +26,9 @@ def class_of(function: FunctionType) -> str | None:
     return scopes[-1]
 
 
-def classes_of_frames(snapshot: dict[str, Any]) -> list[dict[str, Any]]:
+def classes_of_frames(stacks: list[list[Any]]) -> list[dict[str, Any]]:
     lines: dict[tuple[str, str], set[int]] = {}
-    for filename, name, line in distinct_frames(snapshot):
+    for filename, name, line in distinct_frames(stacks):
         lines.setdefault((filename, name), set()).add(line)
     classes = {}
     for function in objects_of({FunctionType}):
