@@ -173,6 +173,31 @@ class Recording(RecorderCase):
         self.assertEqual(note(snapshot)["steps"], 3000)
         self.assertEqual(note(snapshot)["ended"], "exit")
 
+    def test_a_long_run_keeps_the_stacks_of_what_is_freed_as_main_returns(self):
+        self.program(
+            """
+            def main():
+                weight = torch.zeros(10 << 20, device="cuda", requires_grad=True)
+                optimizer = torch.optim.SGD([weight], lr=1)
+                leaked = []
+                for _ in range(1000):
+                    mebibytes(1)
+                    leaked.append(mebibytes(2))
+                    optimizer.step()
+
+            small_ring()
+            main()
+            say(torch.cuda.memory_allocated())
+            """
+        )
+        self.assertEqual(said(self.record().stdout), [0])
+        self.assertEqual(len(self.snapshot()["device_traces"][0]), 2000)
+        self.assertEqual(note(self.snapshot())["ended"], "exit")
+        report = self.tool(self.paths()[0], "--format", "folded").stdout
+        self.assertNotIn("freed later", report)
+        (leak,) = self.report(self.paths()[0])["findings"]
+        self.assertAlmostEqual(leak["saves"], 2000 * MIB, delta=6 * MIB)
+
     def test_a_long_run_without_an_optimizer_keeps_its_peak(self):
         self.program(
             """

@@ -43,7 +43,7 @@ class Host:
     def __init__(self, torch: Any) -> None:
         self.torch = torch
         self.history = History(torch)
-        self.names = Names(torch)
+        self.names = Names(torch, self.before_release)
         self.keepers: list[Keeper] = []
         # False before CUDA starts, after the last dump, and in a fork of a process with CUDA.
         self.is_recording = False
@@ -133,6 +133,12 @@ class Host:
     def observe(self) -> None:
         for keeper in self.keepers:
             self.attempt(keeper.observe)
+
+    def before_release(self) -> None:
+        # A collection may set this off in the middle of the recorder's own work.
+        if not self.is_own_call():
+            for keeper in self.keepers:
+                self.attempt(keeper.prepare_for_release)
 
     # The program's own calls.
 

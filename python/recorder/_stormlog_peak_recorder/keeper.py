@@ -61,6 +61,7 @@ class Keeper:
         self.store = Store()
         # These are counts of events.
         self.cleared_at = 0
+        self.released_at = 0
         self.dumped_at = -1
         self.peak_mark = -1
         self.failure_mark = -1
@@ -102,6 +103,17 @@ class Keeper:
         if self.peak_is_unsaved or self.failure_is_unsaved or self.is_worth_dumping():
             self.save("running")
         self.cleared_at = self.counters.events
+
+    def prepare_for_release(self) -> None:
+        """The program is letting go of its model, as when `main` returns.
+
+        A block that is older than the ring has its stack only for as long as it lives, so this is
+        the last chance to dump it. A program that makes many optimizers gets one for each ring.
+        """
+        self.observe()
+        if self.counters.events - self.released_at > self.history.ring_events:
+            self.released_at = self.counters.events
+            self.prepare_for_clearing()
 
     def is_worth_dumping(self) -> bool:
         """Whether the trace holds a mark, and has grown since the last dump."""

@@ -152,6 +152,7 @@ class Recorder(Host):
         with signals.deferred(), self.working():
             self.attempt(self.keeper.save, self.ended)
             self.is_recording = False
+            self.names.forget_optimizers()
 
     def at_exit(self) -> None:
         error = getattr(sys, "last_value", None)

@@ -111,7 +111,7 @@ class WindowKeeper(Keeper):
             self.history.snapshot()
         self.counters = BlockCounters(host.torch._C)
         self.observe()
-        self.started_at = self.dumped_at = self.counters.events
+        self.started_at = self.released_at = self.dumped_at = self.counters.events
         self.failures_seen = self.counters.failures
 
     def describe_block(self, ended: str) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import json
 import time
-from typing import Any
-from weakref import WeakSet
+from typing import Any, Callable
+from weakref import WeakSet, ref
 
 from .classes import classes_of_frames
 from .modules import Instance, Modules
@@ -25,8 +25,15 @@ FREE_SEARCH_SECONDS = 2.0
 
 
 class Names:
-    def __init__(self, torch: Any) -> None:
+    def __init__(self, torch: Any, before_release: Callable[[], None]) -> None:
+        """`before_release` is called as an optimizer goes, while its tensors are still there."""
         self.torch = torch
+        self.before_release = before_release
+        self.stepped_optimizers: set[ref[Any]] = set()
+        # PyTorch sets an attribute on what it wraps, which a method does not allow.
+        self.untraced_note_release = torch._disable_dynamo(
+            lambda optimizer: self.note_release(optimizer)
+        )
         self.positions = Positions(torch._C)
         self.modules = Modules(torch)
         self.tensors = Tensors(torch, self.modules, self.positions)
@@ -45,7 +52,12 @@ class Names:
         if self.positions.devices_have_memory():
             self.search()
 
+    def forget_optimizers(self) -> None:
+        """Also needed before Python shuts down, when the callback could no longer run."""
+        self.stepped_optimizers.clear()
+
     def remove(self) -> None:
+        self.forget_optimizers()
         if self.hooks is not None:
             self.hooks.remove()
             self.hooks = None
@@ -87,6 +99,11 @@ class Names:
             if self.may_search():
                 self.search()
         self.tensors.observe_optimizer(optimizer)
+        self.stepped_optimizers.add(ref(optimizer, self.untraced_note_release))
+
+    def note_release(self, optimizer: ref[Any]) -> None:
+        self.stepped_optimizers.discard(optimizer)
+        self.before_release()
 
     def prepare_for_snapshot(self) -> None:
         """The search comes first, since a snapshot adds a great many objects to look through."""
