@@ -21,7 +21,9 @@ pub fn of(analysis: &Analysis, attribution: &mut Attribution, breakdown: &Breakd
     if !breakdown.inferred.is_empty() {
         notes.push(Note::Inferred(breakdown.inferred.clone()));
     }
-    notes.extend(peak_outside_trace(analysis, &clues.history, breakdown));
+    let outside = |metric| peak_outside_trace(analysis, &clues.history, &breakdown.device, metric);
+    // Every report shows the reserved peak too, and the cache may grow long after the tensors have peaked.
+    notes.extend(outside(breakdown.metric).or_else(|| outside(Metric::Reserved)));
     notes.extend(open_sizes(analysis, breakdown));
     if capabilities.lacks_gpu_memory {
         notes.push(Note::NoGpuMemory);
@@ -147,14 +149,12 @@ fn open_rounding(history: &History, breakdown: &Breakdown) -> Option<Note> {
 fn peak_outside_trace(
     analysis: &Analysis,
     history: &History,
-    breakdown: &Breakdown,
+    device: &DeviceId,
+    metric: Metric,
 ) -> Option<Note> {
-    let metric = breakdown.metric;
-    let device = analysis
-        .run_devices()
-        .iter()
-        .find(|device| device.device == breakdown.device)?;
-    let bytes = device.peaks.get(metric)?;
+    let mut devices = analysis.run_devices().iter();
+    let run_peaks = devices.find(|other| other.device == *device)?.peaks;
+    let bytes = run_peaks.get(metric)?;
     (Some(bytes) > history.peaks.get(metric)).then_some(Note::PeakOutsideTrace { metric, bytes })
 }
 

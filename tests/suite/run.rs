@@ -72,6 +72,16 @@ fn a_peak_that_the_trace_has_lost_is_named_and_fails_a_budget() {
 }
 
 #[test]
+fn a_reserved_peak_that_the_trace_has_lost_is_named_beside_the_allocated_one() {
+    let peak = 10 * MIB;
+    let peaks = json!([{"device": 0, "allocated": peak, "active": peak, "requested": peak, "reserved": 3 * peak}]);
+    assert_has!(
+        run(&recorded(json!({"peaks": peaks})), &[]).prose(),
+        "PyTorch's own peak was 30.0 MiB reserved"
+    );
+}
+
+#[test]
 fn a_recording_of_version_1_keeps_its_prediction() {
     let stored = std::fs::read(fixture("saved/recorder-version-1.pickle.gz")).unwrap();
     let found = report(&stored, &[]);
