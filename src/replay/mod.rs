@@ -199,7 +199,7 @@ impl History {
     }
 
     /// The allocations that no event made.
-    fn untraced(&self) -> &[Allocation] {
+    pub fn untraced(&self) -> &[Allocation] {
         &self.allocations[self.traced..]
     }
 }

@@ -388,3 +388,58 @@ fn warm_up_a_second_long_batch_steady_doubling_and_an_evaluation_are_no_outliers
     });
     assert_eq!(finding(&gpu, "outlier_step"), Value::Null);
 }
+
+/// The kind and the saving of each finding about tensors, in a trace that lacks its first `skipped` events.
+fn savings(gpu: &Allocator, skipped: usize) -> Value {
+    let report = report(&pickle(&gpu.snapshot(skipped)), &[]);
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings
+        .filter(|finding| finding["metric"] == "allocated")
+        .map(|finding| json!([finding["kind"], finding["saves"]]))
+        .collect()
+}
+
+#[test]
+fn a_leak_saves_as_much_when_the_trace_has_lost_its_first_steps() {
+    let training = Training {
+        steps: 20,
+        annotated: true,
+        ..Training::default()
+    };
+    let (gpu, _) = training.run(|gpu, _| {
+        gpu.at("main /p/train.py:30").alloc(16 * MIB);
+    });
+    let whole = savings(&gpu, 0);
+    assert_eq!(whole[0][0], "leak");
+    assert_eq!(savings(&gpu, gpu.events.len() / 2), whole);
+}
+
+#[test]
+fn outputs_that_are_older_than_the_trace_do_not_hide_a_saving() {
+    let mut gpu = Allocator::default();
+    let mut output = None;
+    for step in 0..12 {
+        // The recorder's window has its peak in the middle.
+        if step == 8 {
+            gpu.at("main /p/run.py:19").alloc(MIB);
+        }
+        let hidden = gpu.at(&format!("{MODEL}:1")).alloc(MIB);
+        let new = gpu.at(&format!("{MODEL}:2")).alloc(64 * MIB);
+        assign(gpu.at("main /p/run.py:20"), &mut output, new);
+        // Without C++ frames, the backward pass has no stack.
+        let gradient = gpu.at("").alloc(MIB);
+        gpu.free(hidden);
+        gpu.edge("START", "Optimizer.step#SGD.step");
+        let optimizer = "main /p/run.py:22 > step $T/optim/sgd.py:100";
+        let update = gpu.at(optimizer).alloc(MIB);
+        gpu.free(update);
+        gpu.edge("END", "Optimizer.step#SGD.step");
+        gpu.at("main /p/run.py:23").free(gradient);
+    }
+    let whole = savings(&gpu, 0);
+    assert_eq!(whole, json!([["left_over", 63 * MIB]]));
+    // Between them, these cuts fall on every event of a step.
+    for skipped in 30..42 {
+        assert_eq!(savings(&gpu, skipped), whole, "{skipped}");
+    }
+}

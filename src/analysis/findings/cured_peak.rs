@@ -23,20 +23,28 @@ pub struct CuredPeaks<'a> {
     births: Births,
     /// The recorded level at each birth.
     levels: Vec<u64>,
+    /// How many of the first births do not count towards a cured peak.
+    lead_in: usize,
 }
 
 impl<'a> CuredPeaks<'a> {
-    pub fn new(history: &'a History) -> Self {
+    /// The moments before `lead_in_end` are left out, unless the recorded peak lies only among them.
+    pub fn new(history: &'a History, lead_in_end: Moment) -> Self {
         let births = Births::new(history);
         let mut steps = Steps::new(&births);
         for block in &history.allocations {
             steps.hold(block.born, block.released, block.size);
         }
-        let levels = steps.into_levels().collect();
+        let levels: Vec<u64> = steps.into_levels().collect();
+        let mut lead_in = births.before(lead_in_end);
+        if lead_in > 0 && !levels[lead_in..].contains(&history.peaks.allocated) {
+            lead_in = 0;
+        }
         Self {
             history,
             births,
             levels,
+            lead_in,
         }
     }
 
@@ -54,6 +62,7 @@ impl<'a> CuredPeaks<'a> {
         let cured = steps.into_levels().zip(&self.levels);
         cured
             .map(|(change, level)| level.wrapping_add(change))
+            .skip(self.lead_in)
             .max()
             .unwrap_or(0)
     }

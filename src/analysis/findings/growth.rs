@@ -5,13 +5,16 @@ use super::finding::Waste;
 use super::proposal::{Cost, Proposal};
 use crate::analysis::Leaks;
 use crate::attribute::{Attribution, Category};
-use crate::model::Moment;
+use crate::model::{FrameId, Metric, Moment, Set};
 
 pub fn leak(attribution: &mut Attribution, leaks: &Leaks) -> Option<Proposal> {
     let (culprit, evidence) = (leaks.culprit.as_ref()?, &leaks.evidence);
     let marks = &evidence.steps.as_ref()?.marks;
     let mut change = until_replaced(attribution, marks, &evidence.kept);
     for &index in &evidence.remade {
+        change.remove(index);
+    }
+    for index in leaked_earlier(attribution, *marks.last()?, &evidence.kept) {
         change.remove(index);
     }
     Some(Proposal {
@@ -24,6 +27,26 @@ pub fn leak(attribution: &mut Attribution, leaks: &Leaks) -> Option<Proposal> {
         is_exact: false,
         cost: Cost::OneLine,
     })
+}
+
+/// What the same lines leaked before the trace began: the older blocks that have the Python stack of a `kept` one,
+/// and are still there at `last_mark`.
+fn leaked_earlier(attribution: &mut Attribution, last_mark: Moment, kept: &[usize]) -> Vec<usize> {
+    let clues = &attribution.clues;
+    let code = |index: usize| clues.code(clues.allocation(index).stack);
+    let mut leaking: Set<&[FrameId]> = kept.iter().map(|&index| code(index)).collect();
+    // Blocks without a stack have nothing in common.
+    leaking.retain(|code| !code.is_empty());
+    let mut earlier = Vec::new();
+    for index in clues.history.traced..clues.history.allocations.len() {
+        let block = clues.allocation(index);
+        let has_lasted = block.is_older() && block.is_live(Metric::Allocated, last_mark);
+        if has_lasted && leaking.contains(code(index)) {
+            earlier.push(index);
+        }
+    }
+    earlier.retain(|&index| !is_made_once(attribution, index));
+    earlier
 }
 
 /// Ends each of `blocks` once the next step has made its own. That is when a loop's variable lets go of them, if

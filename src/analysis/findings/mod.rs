@@ -14,6 +14,7 @@ mod devices;
 mod finding;
 mod graphless;
 mod growth;
+mod lead_in;
 mod logits;
 mod no_grad;
 mod old_gradients;
@@ -74,7 +75,8 @@ impl Analysis {
             if settings::may_help(history, summary) {
                 setting = settings::find(self, device);
             }
-            (setting, CuredPeaks::new(history))
+            let peaks = CuredPeaks::new(history, lead_in::end(history, leaks));
+            (setting, peaks)
         };
         let (proposals, (setting, peaks)) = threads::both(history.end.index(), search, from_sizes);
 
