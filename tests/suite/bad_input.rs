@@ -8,11 +8,10 @@ use crate::assert_has;
 use crate::messages;
 use crate::support::allocator::Allocator;
 use crate::support::exercise::{ORDERLY_EXITS, arguments, exercise};
+use crate::support::packing::gzip;
 use crate::support::program::Training;
 use crate::support::recipe;
-use crate::support::{
-    Folder, Run, command, example, fixture, gunzip, gzip, paths, pickle, report, sums,
-};
+use crate::support::{Folder, Run, command, example, fixture, gunzip, paths, pickle, report, sums};
 
 #[track_caller]
 fn assert_refused(input: &[u8], cause: &str) {

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::assert_has;
 use crate::support::allocator::Allocator;
-use crate::support::packing::{tar, torch_save, xz, zip};
-use crate::support::{Folder, MIB, fixture, gzip, pickle};
+use crate::support::packing::{gzip, tar, torch_save, xz, zip};
+use crate::support::{Folder, MIB, fixture, pickle};
 
 fn rank(mebibytes: u64) -> Value {
     Allocator::holding(&[("f /p/a.py:1", mebibytes * MIB)]).snapshot(0)

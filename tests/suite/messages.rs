@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::support::{Folder, MIB, Run, command, example, gzip, run};
+use crate::support::packing::gzip;
+use crate::support::{Folder, MIB, Run, command, example, run};
 
 const GIB: u64 = 1024 * MIB;
 

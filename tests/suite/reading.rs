@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use crate::assert_has;
 use crate::support::allocator::Allocator;
+use crate::support::packing::gzip;
 use crate::support::program::Training;
-use crate::support::{Folder, example, gzip, paths, pickle, report, run};
+use crate::support::{Folder, example, paths, pickle, report, run};
 
 /// Writes a pickle as either of PyTorch's writers does, which serde-pickle cannot: with a memo.
 struct Writer {

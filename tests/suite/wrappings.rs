@@ -7,9 +7,9 @@ use stormlog_peak::{Analysis, ReadError};
 
 use crate::assert_has;
 use crate::support::allocator::Allocator;
-use crate::support::packing::{bzip2, tar, torch_save, with_ordered_dict, xz, zip};
+use crate::support::packing::{bzip2, gzip, tar, torch_save, with_ordered_dict, xz, zip};
 use crate::support::program::Training;
-use crate::support::{Folder, MIB, example, gzip, pickle, report};
+use crate::support::{Folder, MIB, example, pickle, report};
 
 fn rank(mebibytes: u64) -> Value {
     Allocator::holding(&[(&format!("f{mebibytes} /p/a.py:1"), mebibytes * MIB)]).snapshot(0)

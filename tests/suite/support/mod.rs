@@ -16,8 +16,6 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-pub use packing::gzip;
-
 pub const MIB: u64 = 1 << 20;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_stormlog-peak");
 
