@@ -55,7 +55,7 @@ test("a reload keeps the search, grouping, zooms and chosen row", async () => {
     await clickMiddle(page, page.getByRole("treeitem").nth(1));
     await page.getByLabel("Search").pressSequentially("train.py:2");
     await page.waitForURL(/search=train.py%3A2(&|$)/);
-    assert.match(page.url(), /by=category.*stack=site.*range=.*root=.*node=/);
+    await page.waitForURL(/by=category.*stack=site.*range=.*root=.*node=/);
     await assertSurvivesReload(page);
   });
 });
@@ -68,12 +68,12 @@ test("a reload keeps a finding, a moved row and a chosen block", async () => {
       .locator(".site select")
       .first()
       .selectOption({ label: "gradient" });
-    assert.match(page.url(), /finding=0.*moved=/);
+    await page.waitForURL(/finding=0.*moved=/);
     await assertSurvivesReload(page);
 
     await show(page, "Allocations");
     await clickMiddle(page, page.locator("#allocations .choice").first());
-    assert.match(page.url(), /allocation=/);
+    await page.waitForURL(/allocation=/);
     await assertSurvivesReload(page);
   });
 });
