@@ -14,6 +14,14 @@ pub fn both<First, Second: Send>(
     if events < PARALLEL_EVENTS {
         return (first(), second());
     }
+    side_by_side(first, second)
+}
+
+/// Does the `first` job on this thread, and the `second` on a new one meanwhile.
+pub fn side_by_side<First, Second: Send>(
+    first: impl FnOnce() -> First,
+    second: impl FnOnce() -> Second + Send,
+) -> (First, Second) {
     std::thread::scope(|scope| {
         let second = scope.spawn(second);
         (first(), join(second))

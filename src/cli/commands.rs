@@ -10,8 +10,9 @@ use super::inputs::{self, Input};
 use super::outputs::{Kind, Outputs, Sink};
 use super::places::side_names;
 use super::survey::{Plan, Survey, Surveyed};
-use super::{Exit, Failure, messages, workers};
+use super::{Exit, Failure, messages};
 use crate::analysis::fit::Fit;
+use crate::analysis::threads;
 use crate::analysis::{Gap, Gate, Limits, Note, Query, Recordings, compare_jobs, report_on_job};
 use crate::render::{Format, Style};
 
@@ -132,7 +133,7 @@ pub fn diff(
             will_revisit,
         })
     };
-    let (before, after) = workers::both(|| survey(&old_inputs), || survey(&new_inputs));
+    let (before, after) = threads::side_by_side(|| survey(&old_inputs), || survey(&new_inputs));
     let (before, after) = (before?, after?);
     outputs.protect(before.used_inputs().chain(after.used_inputs()))?;
 

@@ -31,12 +31,3 @@ pub fn each<T: Send>(count: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
     outcomes.sort_by_key(|&(index, _)| index);
     outcomes.into_iter().map(|(_, outcome)| outcome).collect()
 }
-
-/// Runs two tasks side by side.
-pub fn both<T: Send>(first: impl FnOnce() -> T + Send, second: impl FnOnce() -> T) -> (T, T) {
-    scope(|scope| {
-        let first = scope.spawn(first);
-        let second = second();
-        (join(first), second)
-    })
-}
