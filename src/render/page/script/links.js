@@ -15,15 +15,15 @@ const GLIDING_FIELDS = new Set(["at", "search", "range", "band"]);
 const REWRITE_DELAY_MILLISECONDS = 60;
 
 /**
- * Each step of the user's gets one entry in the history. A click begins a step,
- * unless it is the second of a double click, and so does any other kind of
- * change than the last. So typing `relu` in the
- * search box and then holding → makes two entries.
+ * Each thing that the user does gets one entry in the history, so that Back
+ * undoes it whole. A double click is one thing. So is a glide, which changes one
+ * field many times with no click between. Typing `relu` in the search box and
+ * then holding → is two glides, and makes two entries.
  */
 export class Links {
   /** This is the fragment of the picture that the current entry stands for. */
   fragment = "";
-  /** The names of the fields that the user is gliding through, if any. */
+  /** The name of the field that the user is gliding through, or else empty. */
   gliding = "";
   /** The page is following the URL, so its changes are no step. */
   isFollowing = true;
